@@ -1,0 +1,79 @@
+//! The configuration as the rest of the gateway sees it: complete, checked and with defaults filled in.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use http::{HeaderMap, Uri};
+
+use crate::plugin::Blueprint;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub servers: Vec<ServerConfig>,
+    /// Run for every server, after its `policy` and before its own plugins.
+    pub plugins: Vec<PluginConfig>,
+    pub limits: Limits,
+    /// `Host` values accepted besides loopback and the bound address: `name` or `name:port`.
+    pub allow_hosts: Vec<String>,
+    /// `Origin` values accepted besides loopback ones: `scheme://name[:port]`.
+    pub allow_origins: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ServerConfig {
+    pub name: String,
+    pub upstream: UpstreamConfig,
+    pub policy: Option<PluginConfig>,
+    pub plugins: Vec<PluginConfig>,
+    /// How long one request may wait for its answer.
+    pub timeout: Duration,
+}
+
+/// How a server is reached. A reload keeps a server running for as long as this stays equal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum UpstreamConfig {
+    Stdio(StdioConfig),
+    Http(HttpConfig),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StdioConfig {
+    /// The program and its arguments; never empty.
+    pub command: Vec<String>,
+    pub cwd: Option<PathBuf>,
+    /// True for a server given by flags. A gateway file's servers get a minimal environment.
+    pub inherit_env: bool,
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HttpConfig {
+    pub url: Uri,
+    /// Values are marked sensitive, so that `Debug` does not print them.
+    pub headers: HeaderMap,
+}
+
+#[derive(Debug, Clone)]
+pub struct PluginConfig {
+    pub blueprint: Blueprint,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    /// The largest message, in bytes, from a client or a server.
+    pub message: usize,
+    /// The deepest nesting of a client's message.
+    pub depth: usize,
+    /// The most sessions that may be open at once.
+    pub sessions: usize,
+    /// A session with no request and no open stream for this long is ended.
+    pub session_idle: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { message: 32 << 20, depth: 128, sessions: 20_000, session_idle: Duration::from_secs(3600) }
+    }
+}
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);

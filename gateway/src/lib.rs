@@ -1,0 +1,5 @@
+//! Wicket, an MCP gateway whose WebAssembly plugins decide every tool call.
+
+pub mod config;
+pub mod plugin;
+pub mod store;

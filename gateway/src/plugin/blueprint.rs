@@ -1,0 +1,46 @@
+//! Everything that determines how a plugin behaves.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+/// Equal blueprints make interchangeable plugins, so a reload can keep the warm one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blueprint {
+    pub name: String,
+    pub code: Code,
+    /// The JSON text given to `configure`.
+    pub config: String,
+    pub permit: Permit,
+    pub limits: PluginLimits,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Code {
+    /// One of [`BUILT_INS`].
+    BuiltIn(&'static str),
+    /// The content of a `.wasm` file.
+    Component(Bytes),
+}
+
+pub const BUILT_INS: &[&str] = &["rules"];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Permit {
+    pub store: bool,
+    pub rewrite: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PluginLimits {
+    /// Running or sleeping time for one hook, before the allowance for what it reads.
+    pub time: Duration,
+    /// Bytes of memory for one instance.
+    pub memory: usize,
+}
+
+impl Default for PluginLimits {
+    fn default() -> Self {
+        Self { time: Duration::from_millis(100), memory: 128 << 20 }
+    }
+}

@@ -1,0 +1,1 @@
+//! Durable state: quota counters, plugin keys and the audit log.
