@@ -1,0 +1,120 @@
+//! Joins [`Plugin`] and [`Call`] to the component's exports and imports.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use bindings::exports::wicket::policy::hooks::Guest;
+use bindings::wicket::policy::{call, store};
+
+use crate::{Call, Category, Interests, Kind, Plugin, Quota, Refused, Review, Store, Verdict};
+
+#[allow(unsafe_code)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "plugin",
+        additional_derives: [PartialEq, Eq],
+        pub_export_macro: true,
+        export_macro_name: "export_hooks",
+    });
+}
+
+thread_local! {
+    // A static cannot be generic, so the plugin's type is recovered by downcasting.
+    static PLUGIN: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+}
+
+pub struct Component<P>(PhantomData<P>);
+
+impl<P: Plugin> Component<P> {
+    fn with<T>(hook: impl FnOnce(&P) -> T) -> T {
+        PLUGIN.with_borrow(|plugin| {
+            let plugin = plugin.as_ref().and_then(|plugin| plugin.downcast_ref());
+            hook(plugin.expect("the gateway configures a plugin before it calls a hook"))
+        })
+    }
+}
+
+impl<P: Plugin> Guest for Component<P> {
+    fn configure(config: String) -> Result<Interests, String> {
+        let (plugin, interests) = crate::load::<P>(&config)?;
+        PLUGIN.set(Some(Box::new(plugin)));
+        Ok(interests)
+    }
+
+    fn on_list() -> bool {
+        Self::with(|plugin| plugin.on_list(&Gateway))
+    }
+
+    fn on_call() -> Verdict {
+        Self::with(|plugin| plugin.on_call(&Gateway))
+    }
+
+    fn on_result(response: String) -> Review {
+        Self::with(|plugin| plugin.on_result(&Gateway, &response))
+    }
+}
+
+struct Gateway;
+
+impl Call for Gateway {
+    fn id(&self) -> String {
+        call::id()
+    }
+    fn kind(&self) -> Kind {
+        call::kind()
+    }
+    fn server(&self) -> String {
+        call::server()
+    }
+    fn name(&self) -> String {
+        call::name()
+    }
+    fn definition(&self) -> Option<String> {
+        call::definition()
+    }
+    fn category(&self) -> Category {
+        call::category()
+    }
+    fn grant(&self) -> String {
+        call::grant()
+    }
+    fn session(&self) -> Option<String> {
+        call::session()
+    }
+    fn claims(&self) -> String {
+        call::claims()
+    }
+    fn time(&self) -> u64 {
+        call::time()
+    }
+    fn arguments(&self) -> String {
+        call::arguments()
+    }
+    fn set_arguments(&self, arguments: &str) -> Result<(), Refused> {
+        call::set_arguments(arguments).map_err(Refused)
+    }
+    fn charge(&self, quota: &Quota) {
+        call::charge(quota);
+    }
+    fn store(&self) -> &dyn Store {
+        self
+    }
+}
+
+impl Store for Gateway {
+    fn get(&self, key: &str) -> Result<Option<String>, Refused> {
+        store::get(key).map_err(Refused)
+    }
+
+    fn swap(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        value: Option<&str>,
+        ttl_seconds: Option<u32>,
+    ) -> Result<bool, Refused> {
+        store::swap(key, expected, value, ttl_seconds).map_err(Refused)
+    }
+}

@@ -1,0 +1,146 @@
+//! Write a Wicket policy plugin: implement [`Plugin`], call [`export!`], and build a `cdylib`
+//! for `wasm32-wasip2`.
+//!
+//! ```
+//! use wicket_sdk::{Call, Json, Plugin, Verdict, testing::FakeCall};
+//!
+//! #[derive(serde::Deserialize)]
+//! #[serde(deny_unknown_fields)]
+//! struct OneBranch {
+//!     branch: String,
+//! }
+//!
+//! impl Plugin for OneBranch {
+//!     fn on_call(&self, call: &dyn Call) -> Verdict {
+//!         match Json::parse(&call.arguments()).and_then(|args| args.field::<String>("branch")) {
+//!             Ok(Some(branch)) if branch == self.branch => Verdict::Allow,
+//!             Ok(_) => Verdict::deny("branch", format!("Use the branch {}.", self.branch)),
+//!             Err(error) => Verdict::deny("branch", error.to_string()),
+//!         }
+//!     }
+//! }
+//!
+//! wicket_sdk::export!(OneBranch);
+//!
+//! let (plugin, _) = wicket_sdk::load::<OneBranch>(r#"{"branch": "dev"}"#).unwrap();
+//! let push = FakeCall::tool("push").with_arguments(r#"{"branch": "main"}"#);
+//! assert_eq!(plugin.on_call(&push), Verdict::deny("branch", "Use the branch dev."));
+//! ```
+
+#[doc(hidden)]
+pub mod component;
+mod config;
+mod json;
+pub mod testing;
+
+pub use component::bindings::wicket::policy::types::{
+    Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,
+};
+pub use config::{ConfigError, load, pointer_to};
+pub use json::{Json, JsonError, JsonType, Object, fold_case};
+
+/// A policy plugin. The type is its own configuration, read from the gateway file's `config`.
+/// To build something from the configuration first, use `#[serde(try_from = "Settings")]`.
+///
+/// The gateway runs several instances and drops them at will, so state that must last belongs
+/// in [`Call::store`] or in a counter.
+pub trait Plugin: serde::de::DeserializeOwned + 'static {
+    /// Checks the configuration, and says what the plugin wants to see besides tool calls.
+    fn configure(&mut self) -> Result<Interests, ConfigError> {
+        Ok(Interests::empty())
+    }
+
+    /// Whether this caller is shown the entry. Needs [`Interests::LISTINGS`].
+    fn on_list(&self, _call: &dyn Call) -> bool {
+        true
+    }
+
+    /// Decides a call. May run more than once for one call, for example after an approval.
+    fn on_call(&self, call: &dyn Call) -> Verdict;
+
+    /// Reviews a JSON object holding the server's `result` or `error`.
+    /// Needs [`Interests::RESULTS`].
+    fn on_result(&self, _call: &dyn Call, _response: &str) -> Review {
+        Review::Keep
+    }
+}
+
+/// The use of a tool, resource or prompt that a hook is asked about.
+/// Each method copies its answer from the gateway, so ask only for what you need, and once.
+pub trait Call {
+    /// The same when a hook runs again for this call, and on a retry that picks up its approval.
+    fn id(&self) -> String;
+    fn kind(&self) -> Kind;
+    fn server(&self) -> String;
+    /// The server's own name for the tool or prompt, or the resource's URI.
+    fn name(&self) -> String;
+    /// Its entry in the server's list, as JSON, if it has one.
+    fn definition(&self) -> Option<String>;
+    fn category(&self) -> Category;
+    fn grant(&self) -> String;
+    fn session(&self) -> Option<String>;
+    /// The verified claims of the caller's token, as a JSON object.
+    fn claims(&self) -> String;
+    /// Milliseconds since the Unix epoch. Tests and replays set it.
+    fn time(&self) -> u64;
+    /// A JSON object; empty in `on_list`. Read it with [`Json`], which sees through case tricks.
+    fn arguments(&self) -> String;
+    /// Only in `on_call`, and with the `rewrite` permission.
+    fn set_arguments(&self, arguments: &str) -> Result<(), Refused>;
+    /// Only in `on_call`. Once the whole chain has agreed, the gateway takes every charge at
+    /// once, or none and denies the call.
+    fn charge(&self, quota: &Quota);
+    fn store(&self) -> &dyn Store;
+}
+
+/// A plugin's own keys, shared by its instances and kept across swaps. Needs the `store`
+/// permission. Unlike a charge, a write takes effect at once, even if the call is then denied.
+pub trait Store {
+    fn get(&self, key: &str) -> Result<Option<String>, Refused>;
+    /// Writes `value`, or deletes the key, only if it still holds `expected`. Says whether it did.
+    fn swap(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        value: Option<&str>,
+        ttl_seconds: Option<u32>,
+    ) -> Result<bool, Refused>;
+}
+
+/// The gateway's reason for not doing what a plugin asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
+
+impl Reason {
+    /// `rule` is for the operator, `message` for the agent.
+    pub fn new(rule: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { rule: rule.into(), message: message.into() }
+    }
+}
+
+impl Verdict {
+    pub fn deny(rule: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::Deny(Reason::new(rule, message))
+    }
+
+    /// Asks a person, who has as long as the gateway's settings allow.
+    pub fn ask(rule: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::Ask(Approval { reason: Reason::new(rule, message), expires_in_seconds: None })
+    }
+}
+
+/// Makes a [`Plugin`] the component's export. Native builds export nothing, so tests link.
+#[macro_export]
+macro_rules! export {
+    ($plugin:ty) => {
+        #[allow(unsafe_code, dead_code)]
+        const _: () = {
+            type WicketExport = $crate::component::Component<$plugin>;
+            #[cfg(target_arch = "wasm32")]
+            $crate::component::bindings::export_hooks!(
+                WicketExport with_types_in $crate::component::bindings
+            );
+        };
+    };
+}
