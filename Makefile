@@ -1,0 +1,54 @@
+# Each target installs what it needs; see scripts/setup.
+
+BIN := .venv/bin
+# Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
+PLUGINS := -p wicket-sdk -p wicket-rules
+TEST_PLUGINS := -p wicket-probe
+
+# rustup's own folder, for when scripts/setup has only just installed Rust; and where Debian puts nginx.
+export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin
+
+# Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
+CARGO := env cargo
+
+.PHONY: build demo test test-rust test-e2e bench lint format
+.NOTPARALLEL:
+
+build:
+	@scripts/setup rust
+	$(CARGO) build --locked
+
+demo: build
+	@exec $(or $(CARGO_TARGET_DIR),target)/debug/wicket demo
+
+test: test-rust test-e2e
+
+test-rust:
+	@scripts/setup rust
+	$(CARGO) test --locked
+	$(CARGO) test --locked $(PLUGINS)
+
+# Choose tests with, for example, ARGS="-k reload".
+test-e2e: build
+	@scripts/setup python tmux
+	$(BIN)/pytest $(ARGS)
+
+bench:
+	@scripts/setup rust python bench
+	$(CARGO) build --locked --release
+	$(BIN)/python tests/bench/run.py $(ARGS)
+
+lint:
+	@scripts/setup rust linters python
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --all-targets $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+format:
+	@scripts/setup rust linters python
+	$(CARGO) fmt --all
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
