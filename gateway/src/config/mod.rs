@@ -1,5 +1,28 @@
-//! Turns the operator's files and flags into a checked [`Config`].
+//! Turns the operator's files and flags into a checked [`Config`], and notices when the files change.
+//!
+//! `document` reads YAML or JSON into a tree with positions, `field` gives typed access to the
+//! tree, `gateway_file` and `plugins` name the keys, and `load` joins the result with the flags.
 
+mod document;
+mod environment;
+mod error;
+mod field;
+mod gateway_file;
+mod load;
 mod model;
+mod origin;
+mod plugins;
+mod snapshot;
+mod values;
+mod watch;
 
+pub use error::ConfigError;
+pub use load::{Sources, load, load_policy_alone};
 pub use model::*;
+pub use origin::PluginOrigin;
+pub use snapshot::Snapshot;
+pub use values::{parse_duration, parse_header, parse_size, parse_url};
+pub use watch::Watcher;
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, Uri};
 
+use super::PluginOrigin;
 use crate::plugin::Blueprint;
 
 #[derive(Debug, Clone)]
@@ -56,6 +57,8 @@ pub struct HttpConfig {
 #[derive(Debug, Clone)]
 pub struct PluginConfig {
     pub blueprint: Blueprint,
+    /// Where it was written, for [`explain`](Self::explain) and [`locate`](Self::locate).
+    pub origin: PluginOrigin,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,7 +75,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { message: 32 << 20, depth: 128, sessions: 20_000, session_idle: Duration::from_secs(3600) }
+        Self {
+            message: 32 << 20,
+            depth: 128,
+            sessions: 20_000,
+            session_idle: Duration::from_secs(3600),
+        }
     }
 }
 

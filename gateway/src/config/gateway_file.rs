@@ -1,0 +1,185 @@
+//! The keys of the gateway file. To add one, list it in its section and read it below.
+
+use std::path::PathBuf;
+
+use http::HeaderMap;
+
+use super::document::Value;
+use super::field::{Field, Section};
+use super::values::{
+    parse_count, parse_header_name, parse_header_value, parse_host, parse_origin,
+    parse_process_text, parse_server_name,
+};
+use super::{
+    Config, ConfigError, DEFAULT_TIMEOUT, HttpConfig, Limits, ServerConfig, Snapshot, StdioConfig,
+    UpstreamConfig, parse_duration, parse_size, parse_url, plugins,
+};
+
+const TOP_KEYS: &[&str] = &["servers", "plugins", "limits", "allow_hosts", "allow_origins"];
+const LIMIT_KEYS: &[&str] = &["message", "depth", "sessions", "session_idle"];
+const SERVER_KEYS: &[&str] =
+    &["command", "env", "cwd", "url", "headers", "timeout", "policy", "plugins"];
+
+/// `has_flag_plugins` says whether the command line adds top-level plugins.
+pub(super) fn read(
+    root: Field,
+    has_flag_plugins: bool,
+    files: &mut Snapshot,
+) -> Result<Config, ConfigError> {
+    let mut entries = root.entries()?;
+    entries.retain(|entry| !entry.key.starts_with("x-"));
+    let top = Section::new(entries, TOP_KEYS)?;
+
+    let plugins = plugins::list(&top, files)?;
+    let mut servers = Vec::new();
+    for field in top.entries("servers")? {
+        let server = server(field, files)?;
+        if server.policy.is_none()
+            && server.plugins.is_empty()
+            && plugins.is_empty()
+            && !has_flag_plugins
+        {
+            return Err(field
+                .key_error(format!("server {:?} has neither a policy nor plugins", server.name))
+                .help("add `policy: FILE`, or `policy: {default: allow}` to allow every call on purpose"));
+        }
+        servers.push(server);
+    }
+    if servers.is_empty() {
+        let field = top.get("servers").unwrap_or(root);
+        return Err(field
+            .key_error("`servers` is empty")
+            .help("add a server with a `command` or a `url`"));
+    }
+
+    let list = |key, parse: fn(&str) -> Result<String, String>| {
+        top.items(key)?.iter().map(|item| item.parse(parse)).collect::<Result<Vec<_>, _>>()
+    };
+    Ok(Config {
+        servers,
+        plugins,
+        limits: limits(&top.section("limits", LIMIT_KEYS)?)?,
+        allow_hosts: list("allow_hosts", parse_host)?,
+        allow_origins: list("allow_origins", parse_origin)?,
+    })
+}
+
+fn limits(section: &Section) -> Result<Limits, ConfigError> {
+    let default = Limits::default();
+    Ok(Limits {
+        message: section.parse("message", parse_size)?.unwrap_or(default.message),
+        depth: section.parse("depth", parse_count)?.unwrap_or(default.depth),
+        sessions: section.parse("sessions", parse_count)?.unwrap_or(default.sessions),
+        session_idle: section
+            .parse("session_idle", parse_duration)?
+            .unwrap_or(default.session_idle),
+    })
+}
+
+fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigError> {
+    let name = parse_server_name(field.key).map_err(|cause| {
+        field.key_error(format!("invalid server name {:?}", field.key)).help(cause)
+    })?;
+    let section = field.section(SERVER_KEYS)?;
+    let upstream = match (section.get("command"), section.get("url")) {
+        (Some(command), None) => UpstreamConfig::Stdio(stdio(command, &section)?),
+        (None, Some(url)) => UpstreamConfig::Http(http(url, &section)?),
+        (Some(_), Some(url)) => {
+            return Err(url
+                .key_error(format!("server {name:?} has both `command` and `url`"))
+                .help("keep one"));
+        }
+        (None, None) => {
+            return Err(field
+                .key_error(format!("server {name:?} has neither `command` nor `url`"))
+                .help("add `command: [PROGRAM, ARGUMENT]` or `url: https://example.com/mcp`"));
+        }
+    };
+    Ok(ServerConfig {
+        name,
+        upstream,
+        timeout: section.parse("timeout", parse_duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        policy: section.get("policy").map(|policy| plugins::policy(policy, files)).transpose()?,
+        plugins: plugins::list(&section, files)?,
+    })
+}
+
+fn refuse(section: &Section, keys: &[&str], needed: &str) -> Result<(), ConfigError> {
+    match keys.iter().find_map(|key| section.get(key)) {
+        Some(field) => Err(field
+            .key_error(format!("`{}` needs a server with a `{needed}`", field.key))
+            .help("remove it")),
+        None => Ok(()),
+    }
+}
+
+fn stdio(command: Field, section: &Section) -> Result<StdioConfig, ConfigError> {
+    const HELP: &str =
+        "list the program and each argument: [npx, -y, some-server]; no shell is involved";
+    refuse(section, &["headers"], "url")?;
+    let words = match &command.node.value {
+        Value::Scalar(text, _) if text.contains(char::is_whitespace) => {
+            return Err(command.expected("a list").help(HELP));
+        }
+        Value::Scalar(..) if !command.is_null() => vec![command],
+        _ => command.items()?,
+    };
+    let mut command_line =
+        words.iter().map(|word| word.parse(parse_process_text)).collect::<Result<Vec<_>, _>>()?;
+    match command_line.first_mut() {
+        // A bare name is looked up in PATH.
+        Some(program) if program.contains('/') => {
+            let path = absolute(words[0], words[0].path()?.path)?.into_os_string().into_string();
+            *program = path.map_err(|_| {
+                words[0].error("the path is not valid UTF-8").help("rename its folder")
+            })?;
+        }
+        Some(program) if !program.is_empty() => {}
+        _ => return Err(command.error("`command` names no program").help(HELP)),
+    }
+
+    let cwd = match section.get("cwd") {
+        Some(cwd) => absolute(cwd, cwd.path()?.path)?,
+        // So that a relative path among the arguments is relative to the file, like any other.
+        None => absolute(command, PathBuf::from(".").join(command.context.folder))?,
+    };
+    let variable = |field: Field| {
+        if field.key.is_empty() || field.key.contains(['=', '\0']) {
+            return Err(field
+                .name_error("invalid name for an environment variable")
+                .help("write `NAME: value`"));
+        }
+        Ok((field.key.to_owned(), field.parse(parse_process_text)?))
+    };
+    let mut env =
+        section.entries("env")?.into_iter().map(variable).collect::<Result<Vec<_>, _>>()?;
+    // Reordering lines must not look like a change, which would restart the server.
+    env.sort();
+    Ok(StdioConfig { command: command_line, cwd: Some(cwd), inherit_env: false, env })
+}
+
+/// The server runs in another folder than the gateway. Symlinks are left as they are.
+fn absolute(field: Field, path: PathBuf) -> Result<PathBuf, ConfigError> {
+    std::path::absolute(path).map_err(|error| {
+        field.error(format!("cannot find the current folder: {error}")).help("give -c a full path")
+    })
+}
+
+fn http(url: Field, section: &Section) -> Result<HttpConfig, ConfigError> {
+    refuse(section, &["env", "cwd"], "command")?;
+    let mut headers = HeaderMap::new();
+    for field in section.entries("headers")? {
+        let name = parse_header_name(field.key)
+            .map_err(|cause| field.name_error("unusable header").help(cause))?;
+        match headers.try_insert(name, field.parse(parse_header_value)?) {
+            Ok(None) => {}
+            Ok(Some(_)) => {
+                return Err(field
+                    .key_error(format!("repeated header {:?}", field.key))
+                    .help("letter case is ignored"));
+            }
+            Err(_) => return Err(field.key_error("too many headers").help("remove some")),
+        }
+    }
+    Ok(HttpConfig { url: url.parse(parse_url)?, headers })
+}

@@ -1,0 +1,74 @@
+//! Leads from a plugin's failure back to the place in the operator's files.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::document::{Document, Node, Span};
+use super::environment::Expansions;
+use super::{ConfigError, PluginConfig};
+
+/// How many `": "` of a rejection are tried as the end of its pointer. Real keys hold one or two.
+const MAX_POINTER_ENDS: usize = 32;
+
+/// Where a plugin was written. The default is nowhere, as for a flag.
+#[derive(Clone, Default)]
+pub struct PluginOrigin {
+    pub(super) entry: Option<(Arc<Document>, Span)>,
+    /// In the same document as `entry`.
+    pub(super) config: Option<Node>,
+    /// The `.wasm` file, as messages call it.
+    pub(super) file: Option<String>,
+    pub(super) expansions: Expansions,
+}
+
+impl fmt::Debug for PluginOrigin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PluginOrigin").field("file", &self.file).finish_non_exhaustive()
+    }
+}
+
+impl PluginOrigin {
+    /// Splits `POINTER: MESSAGE` at the longest pointer that resolves.
+    fn follow<'a>(&self, rejection: &'a str) -> Option<(Span, &'a str)> {
+        let config = self.config.as_ref()?;
+        let ends = rejection.match_indices(": ").take(MAX_POINTER_ENDS);
+        ends.filter_map(|(end, separator)| {
+            let (node, key) = config.resolve(&rejection[..end])?;
+            let message = &rejection[end + separator.len()..];
+            Some((key.filter(|_| message.starts_with("unknown key")).unwrap_or(node.span), message))
+        })
+        .last()
+    }
+}
+
+impl PluginConfig {
+    /// Shows the error of the plugin's `configure` at the place it is about.
+    ///
+    /// `rejection` may start with a JSON Pointer into the configuration and `": "`, and may have a
+    /// further line that starts with `help: `.
+    pub fn explain(&self, rejection: &str) -> ConfigError {
+        let (span, rest) = self
+            .origin
+            .follow(rejection)
+            .map_or((None, rejection), |(span, rest)| (Some(span), rest));
+        let rest = self.origin.expansions.conceal(rest);
+        match rest.split_once("\nhelp: ") {
+            Some((message, help)) => self.error(span, message).help(help),
+            None => self.error(span, &rest),
+        }
+    }
+
+    /// Shows any other failure to load the plugin at its entry.
+    pub fn locate(&self, problem: &str) -> ConfigError {
+        self.error(None, &self.origin.expansions.conceal(problem))
+    }
+
+    fn error(&self, span: Option<Span>, problem: &str) -> ConfigError {
+        let file = self.origin.file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
+        let message = format!("plugin {:?}{file}: {problem}", self.blueprint.name);
+        match &self.origin.entry {
+            Some((document, entry)) => document.source.error(span.unwrap_or(*entry), message),
+            None => ConfigError::new(message),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Policies and plugin entries, from files and from flags.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::document::{Document, Node, Value};
+use super::environment::Expansions;
+use super::error::{ConfigError, suggestion};
+use super::field::{Field, NamedPath, Section};
+use super::values::{parse_bool, parse_plugin_name};
+use super::{PluginConfig, PluginOrigin, Snapshot, parse_duration, parse_size};
+use crate::plugin::{BUILT_INS, Blueprint, Code, Permit, PluginLimits};
+
+const PLUGIN_KEYS: &[&str] = &["use", "name", "config", "permit", "limits"];
+const PERMIT_KEYS: &[&str] = &["store", "rewrite"];
+const LIMIT_KEYS: &[&str] = &["time", "memory"];
+
+/// The built-in plugin that a policy configures.
+const RULES: &str = "rules";
+/// The largest `.wasm` file. One that embeds a Python interpreter is under a tenth of this.
+const MAX_COMPONENT_BYTES: u64 = 256 << 20;
+
+/// A server's `policy`: a path, or the policy itself.
+pub(super) fn policy(field: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError> {
+    match field.node.value {
+        Value::Map(_) => rules(&field.context.document, field.node),
+        Value::Scalar(..) if !field.is_null() => {
+            let document = files.document(&field.path()?, |message| field.error(message))?;
+            rules(&document, &document.root)
+        }
+        _ => Err(field
+            .expected("a path or a mapping")
+            .help("name one policy file, or write the policy here")),
+    }
+}
+
+/// The `rules` plugin, with `policy` as its configuration. `${NAME}` means nothing in a policy.
+pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginConfig, ConfigError> {
+    let config = policy.to_json(&mut |text, _| Ok(text.to_owned()))?;
+    Ok(PluginConfig {
+        blueprint: Blueprint { config, ..blueprint(RULES.to_owned(), Code::BuiltIn(RULES)) },
+        origin: PluginOrigin {
+            entry: Some((document.clone(), policy.span)),
+            config: Some(policy.clone()),
+            ..PluginOrigin::default()
+        },
+    })
+}
+
+/// The `plugins` of a section.
+pub(super) fn list(
+    section: &Section,
+    files: &mut Snapshot,
+) -> Result<Vec<PluginConfig>, ConfigError> {
+    section.items("plugins")?.into_iter().map(|item| entry(item, files)).collect()
+}
+
+fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError> {
+    let (section, used) = if matches!(item.node.value, Value::Map(_)) {
+        let section = item.section(PLUGIN_KEYS)?;
+        let missing = || {
+            item.error("this plugin has no `use`")
+                .help("add `use: FILE.wasm`, or a built-in's name")
+        };
+        let used = section.get("use").ok_or_else(missing)?;
+        (section, used)
+    } else {
+        (Section::new(Vec::new(), PLUGIN_KEYS)?, item)
+    };
+    let name = section.parse("name", parse_plugin_name)?;
+    let mut plugin = find(&used.text()?, used.path()?, name, files, |message| used.error(message))?;
+    plugin.origin.entry = Some((item.context.document.clone(), used.node.span));
+
+    if let Some(config) = section.get("config").filter(|config| !config.is_null()) {
+        let mut expansions = Expansions::default();
+        plugin.blueprint.config = config
+            .node
+            .to_json(&mut |text, span| item.context.expand(text, span, &mut expansions))?;
+        plugin.origin.config = Some(config.node.clone());
+        plugin.origin.expansions = expansions;
+    }
+    let permit = section.section("permit", PERMIT_KEYS)?;
+    plugin.blueprint.permit = Permit {
+        store: permit.parse("store", parse_bool)?.unwrap_or(false),
+        rewrite: permit.parse("rewrite", parse_bool)?.unwrap_or(false),
+    };
+    let (limits, default) = (section.section("limits", LIMIT_KEYS)?, PluginLimits::default());
+    plugin.blueprint.limits = PluginLimits {
+        time: limits.parse("time", parse_duration)?.unwrap_or(default.time),
+        memory: limits.parse("memory", parse_size)?.unwrap_or(default.memory),
+    };
+    Ok(plugin)
+}
+
+/// A `--plugin FILE|BUILT-IN`.
+pub(super) fn flag(used: &str, files: &mut Snapshot) -> Result<PluginConfig, ConfigError> {
+    let file = NamedPath { path: used.into(), name: used.to_owned() };
+    find(used, file, None, files, |message| ConfigError::new(format!("--plugin {used}: {message}")))
+}
+
+/// A bare word is a built-in, so that a new built-in never takes the place of someone's file.
+fn find(
+    used: &str,
+    file: NamedPath,
+    name: Option<String>,
+    files: &mut Snapshot,
+    error: impl Fn(String) -> ConfigError,
+) -> Result<PluginConfig, ConfigError> {
+    let (code, file) = match BUILT_INS.iter().find(|built_in| **built_in == used) {
+        Some(built_in) => (Code::BuiltIn(built_in), None),
+        None if used.contains(['/', '.']) => (
+            Code::Component(files.read(&file, MAX_COMPONENT_BYTES, &error)?.into()),
+            Some(file.name),
+        ),
+        None => {
+            let help = format!(
+                "{}\nfor a file, write a path such as ./plugin.wasm",
+                suggestion(used, BUILT_INS)
+            );
+            return Err(error("there is no built-in plugin of this name".to_owned()).help(help));
+        }
+    };
+    let name = match name {
+        Some(name) => name,
+        None => {
+            parse_plugin_name(&Path::new(used).file_stem().unwrap_or_default().to_string_lossy())
+                .map_err(|cause| {
+                    error("the plugin cannot be named after its file".to_owned()).help(cause)
+                })?
+        }
+    };
+    Ok(PluginConfig {
+        blueprint: blueprint(name, code),
+        origin: PluginOrigin { file, ..PluginOrigin::default() },
+    })
+}
+
+fn blueprint(name: String, code: Code) -> Blueprint {
+    Blueprint {
+        name,
+        code,
+        config: "{}".to_owned(),
+        permit: Permit::default(),
+        limits: PluginLimits::default(),
+    }
+}
+
+/// Counters and stored values belong to a plugin's name, so a chain cannot hold one twice.
+pub(super) fn check_unique<'a>(
+    chain: impl Iterator<Item = &'a PluginConfig>,
+) -> Result<(), ConfigError> {
+    let mut names = std::collections::HashSet::new();
+    for plugin in chain {
+        if !names.insert(&plugin.blueprint.name) {
+            return Err(plugin.locate("another plugin in the same chain has this name").help(
+                "give one of them its own `name` in the gateway file; a policy is named `rules`",
+            ));
+        }
+    }
+    Ok(())
+}

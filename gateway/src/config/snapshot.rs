@@ -1,0 +1,139 @@
+//! Reads files, and remembers what state each was in.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use super::ConfigError;
+use super::document::{Document, MAX_FILE_BYTES};
+use super::field::NamedPath;
+
+/// The files that one load read or tried to read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    files: Vec<FileState>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct FileState {
+    path: PathBuf,
+    max_bytes: u64,
+    stamp: Result<Stamp, ErrorKind>,
+    /// Tells two versions apart that were written within one tick of the file system's clock.
+    digest: Result<[u8; 32], ErrorKind>,
+}
+
+/// What `stat` says at the end of all symlinks, so a switch anywhere along the path shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Stamp {
+    device: u64,
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Snapshot {
+    /// Whether every file is still as it was read. Blocks, as it reads them again.
+    pub fn is_current(&self) -> bool {
+        self.refreshed(true) == *self
+    }
+
+    /// The same files as they are now. Without `reread`, an unchanged stamp is trusted.
+    pub(super) fn refreshed(&self, reread: bool) -> Self {
+        let refresh = |file: &FileState| {
+            if !reread && file.digest.is_ok() && stamp(&file.path) == file.stamp {
+                file.clone()
+            } else {
+                observe(&file.path, file.max_bytes).0
+            }
+        };
+        Self { files: self.files.iter().map(refresh).collect() }
+    }
+
+    /// What a file system with a coarse clock would have recorded.
+    #[cfg(test)]
+    pub(super) fn adopt_current_stamps(&mut self) {
+        for file in &mut self.files {
+            file.stamp = stamp(&file.path);
+        }
+    }
+
+    /// Reads a file and records the attempt. `error` gives a failure its place.
+    pub(super) fn read(
+        &mut self,
+        file: &NamedPath,
+        max_bytes: u64,
+        error: impl FnOnce(String) -> ConfigError,
+    ) -> Result<Vec<u8>, ConfigError> {
+        let (state, content) = observe(&file.path, max_bytes);
+        // A file that changed between two reads is listed twice, so the snapshot is never current.
+        if !self.files.contains(&state) {
+            self.files.push(state);
+        }
+        content.map_err(|cause| {
+            error(format!("cannot read {}: {cause}", file.name)).help(match cause.kind() {
+                ErrorKind::NotFound => {
+                    "check the path; one in a gateway file is relative to that file"
+                }
+                ErrorKind::PermissionDenied => {
+                    "let the gateway's user read the file and enter its folders"
+                }
+                _ => "check that the path names the right file",
+            })
+        })
+    }
+
+    pub(super) fn document(
+        &mut self,
+        file: &NamedPath,
+        error: impl FnOnce(String) -> ConfigError,
+    ) -> Result<Arc<Document>, ConfigError> {
+        Document::parse(file.name.clone(), &self.read(file, MAX_FILE_BYTES, error)?).map(Arc::new)
+    }
+}
+
+fn observe(path: &Path, max_bytes: u64) -> (FileState, io::Result<Vec<u8>>) {
+    // The stamp comes first: a write during the read then leaves it outdated, and is noticed.
+    let stamp = stamp(path);
+    let content = read_bounded(path, max_bytes);
+    let digest =
+        content.as_ref().map(|content| Sha256::digest(content).into()).map_err(io::Error::kind);
+    (FileState { path: path.to_owned(), max_bytes, stamp, digest }, content)
+}
+
+fn stamp(path: &Path) -> Result<Stamp, ErrorKind> {
+    let metadata = fs::metadata(path).map_err(|error| error.kind())?;
+    Ok(Stamp {
+        device: metadata.dev(),
+        inode: metadata.ino(),
+        size: metadata.size(),
+        modified: (metadata.mtime(), metadata.mtime_nsec()),
+        changed: (metadata.ctime(), metadata.ctime_nsec()),
+    })
+}
+
+fn read_bounded(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        io::Error::new(
+            ErrorKind::FileTooLarge,
+            format!("it is larger than {} MiB", max_bytes >> 20),
+        )
+    };
+    let metadata = fs::metadata(path)?;
+    // A pipe could block for ever, and cannot be read again for a reload.
+    if !metadata.is_file() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    if metadata.len() > max_bytes {
+        return Err(too_large());
+    }
+    let mut content = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
+    let mut reader = File::open(path)?.take(max_bytes + 1);
+    reader.read_to_end(&mut content)?;
+    if reader.limit() == 0 { Err(too_large()) } else { Ok(content) }
+}
