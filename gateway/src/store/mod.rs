@@ -1,1 +1,130 @@
 //! Durable state: quota counters, plugin keys and the audit log.
+//!
+//! [`Store`] puts jobs on a queue. One writer thread runs all that have gathered there in one
+//! SQLite transaction, and answers them once it is committed.
+
+mod audit;
+mod counters;
+mod database;
+mod error;
+mod folder;
+mod keys;
+mod ledger;
+mod model;
+mod queue;
+mod text;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use audit::{Retention, Settlement};
+use database::Database;
+pub use error::StoreError;
+pub use model::{Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Scope, Window};
+use queue::{Job, Reply};
+use writer::Writer;
+
+/// A handle to the state. Dropping the last clone commits what is queued and closes the database.
+#[derive(Clone)]
+pub struct Store {
+    writer: Arc<Writer>,
+}
+
+impl Store {
+    /// Opens the state in `dir`, creating it if need be. Different prefixes share nothing.
+    pub fn open(dir: &Path, prefix: &str) -> Result<Self, StoreError> {
+        Self::start(Database::open(dir, prefix)?, Retention::ON_DISK)
+    }
+
+    /// Scratch state that ends with its last handle.
+    pub fn in_memory() -> Result<Self, StoreError> {
+        Self::start(Database::in_memory()?, Retention::IN_MEMORY)
+    }
+
+    fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
+        Ok(Self { writer: Arc::new(Writer::start(database, retention)?) })
+    }
+
+    /// Takes every charge or none, and writes the row, in one transaction. Over a limit, the row
+    /// is written as [`Outcome::Limited`] with that charge's cause.
+    ///
+    /// If the future is dropped before the commit, the call is refunded as `cancelled`.
+    pub async fn admit(
+        &self,
+        row: AuditRow,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<Admission, StoreError> {
+        if let Some((charge, _)) =
+            charges.iter().find(|(charge, _)| charge.counter.window.seconds() == 0)
+        {
+            return Err(StoreError::EmptyWindow {
+                counter: text::bounded(&charge.counter.name).into_owned(),
+            });
+        }
+        self.run(|reply| Job::Admit { row, charges, reply }).await
+    }
+
+    /// Writes the row of a call that takes no quota, because it does not go on.
+    pub async fn record(&self, row: AuditRow) -> Result<(), StoreError> {
+        self.run(|reply| Job::Record { row, reply }).await
+    }
+
+    /// Notes how a call ended; it keeps its quota. Written with the next commit, or shortly.
+    pub fn settle(&self, receipt: Receipt, result: &'static str, duration: Duration) {
+        self.writer.queue().settle(Settlement {
+            row: receipt.row,
+            result,
+            duration,
+            refunded: false,
+        });
+    }
+
+    /// Notes how a call ended, and gives its quota back to the windows that it was taken from.
+    pub async fn refund(
+        &self,
+        receipt: Receipt,
+        result: &'static str,
+        duration: Duration,
+    ) -> Result<(), StoreError> {
+        self.run(|reply| Job::refund(receipt, result, duration, reply)).await
+    }
+
+    pub async fn get_key(
+        &self,
+        namespace: &str,
+        key: String,
+    ) -> Result<Option<String>, StoreError> {
+        let key = keys::Key::new(namespace, key)?;
+        self.run(|reply| Job::GetKey { key, reply }).await
+    }
+
+    /// Writes `value`, or deletes the key, only if it still holds `expected`. Tells whether it did.
+    pub async fn swap_key(
+        &self,
+        namespace: &str,
+        key: String,
+        expected: Option<String>,
+        value: Option<String>,
+        ttl: Option<Duration>,
+    ) -> Result<bool, StoreError> {
+        let swap = keys::Swap::new(keys::Key::new(namespace, key)?, expected, value, ttl)?;
+        self.run(|reply| Job::SwapKey { swap, reply }).await
+    }
+
+    /// Waits until all that was queued before has been committed, or has failed to be.
+    pub async fn flush(&self) {
+        if let Err(error) = self.run(|reply| Job::Flush { reply }).await {
+            tracing::warn!("the results of the last calls may be missing from the audit: {error}");
+        }
+    }
+
+    async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        self.writer.queue().push(job(reply))?;
+        answer.await.map_err(|_| StoreError::Stopped)?
+    }
+}

@@ -1,0 +1,66 @@
+//! Why the store could not do something.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rusqlite::ErrorCode;
+
+/// Each message is complete in itself. Only those from opening name a path, since the others
+/// may be shown to an agent.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {path:?} for state: {reason}")]
+    Open { path: PathBuf, reason: Box<StoreError> },
+    #[error("the state prefix is longer than {max} bytes")]
+    PrefixTooLong { max: usize },
+    #[error("the file is another program's database; move it away or choose another state folder")]
+    Foreign,
+    #[error(
+        "the state has schema version {found} and this Wicket knows up to {known}; upgrade Wicket"
+    )]
+    NewerSchema { found: i64, known: i64 },
+    #[error(
+        "the state database is corrupt ({0}); restore it from a backup, or move it away to start afresh"
+    )]
+    Corrupt(String),
+    #[error("the state database is locked by another process")]
+    Locked,
+    #[error("the disk that holds the state database is full")]
+    Full,
+    #[error("the state database failed: {0}")]
+    Database(String),
+    #[error("{0}")]
+    Io(Arc<io::Error>),
+    #[error("the state database cannot keep up: {0} requests are waiting for it")]
+    Overloaded(usize),
+    #[error("the state database's writer has stopped")]
+    Stopped,
+    #[error("the counter {counter:?} has a window of 0 seconds")]
+    EmptyWindow { counter: String },
+    #[error("the {what} is {size} bytes long, and the limit is {max}")]
+    TooLarge { what: &'static str, size: usize, max: usize },
+    #[error(
+        "the plugin's keys would take more than {max} bytes; delete some, or give them a time to live"
+    )]
+    KeyQuota { max: i64 },
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
+            Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Corrupt(error.to_string())
+            }
+            _ => Self::Database(error.to_string()),
+        }
+    }
+}
+
+impl From<io::Error> for StoreError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(Arc::new(error))
+    }
+}

@@ -1,0 +1,125 @@
+//! What callers hand to the store, and what they get back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::audit::RowId;
+use super::ledger::Taken;
+
+/// The span that a limit covers, in seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Window {
+    /// Aligned to the Unix epoch.
+    Fixed(u32),
+    /// The limit holds over every span of this length.
+    Sliding(u32),
+}
+
+impl Window {
+    pub(super) fn seconds(self) -> u32 {
+        let (Self::Fixed(seconds) | Self::Sliding(seconds)) = self;
+        seconds
+    }
+
+    pub(super) fn millis(self) -> i64 {
+        i64::from(self.seconds()) * 1000
+    }
+}
+
+/// Which callers share a counter.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Session { server: Arc<str>, session: Arc<str> },
+    Grant { server: Arc<str>, grant: Arc<str> },
+    Server(Arc<str>),
+    Global,
+}
+
+/// Counters that differ in any field count separately.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Counter {
+    pub plugin: Arc<str>,
+    pub name: String,
+    pub scope: Scope,
+    pub window: Window,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Charge {
+    pub counter: Counter,
+    pub amount: u64,
+    /// The most that the counter may hold with this call in it.
+    pub max: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct AuditRow {
+    /// Milliseconds since the Unix epoch; also the time at which the call's charges count.
+    pub time: u64,
+    pub call: Arc<str>,
+    pub grant: Arc<str>,
+    pub session: Option<Arc<str>>,
+    pub server: Arc<str>,
+    pub kind: &'static str,
+    pub name: String,
+    pub category: &'static str,
+    pub argument_names: Vec<String>,
+    pub arguments_digest: [u8; 32],
+    pub outcome: Outcome,
+    pub cause: Option<Cause>,
+}
+
+impl AuditRow {
+    /// The end of the year 9999. Up to here, a time plus any window fits SQLite's integers.
+    const LAST_TIME: u64 = 253_402_300_799_999;
+
+    pub(super) fn stored_time(&self) -> i64 {
+        self.time.min(Self::LAST_TIME).cast_signed()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Allowed,
+    Denied,
+    Limited,
+    /// A plugin or the gateway failed.
+    Failed,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Denied => "denied",
+            Self::Limited => "limited",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// The plugin and rule behind a decision.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cause {
+    pub plugin: Arc<str>,
+    pub digest: Arc<str>,
+    pub rule: String,
+}
+
+#[derive(Debug)]
+pub enum Admission {
+    Admitted(Receipt),
+    Limited {
+        /// The index of the exceeded charge with the longest wait; of equals, the first.
+        charge: usize,
+        /// `None` when the call alone asks for more than the limit, so that waiting cannot help.
+        retry_after: Option<Duration>,
+    },
+}
+
+/// Proof that a call's charges and row are committed. Not `Clone`, so a call is refunded at most once.
+#[derive(Debug)]
+pub struct Receipt {
+    pub(super) row: RowId,
+    pub(super) taken: Vec<Taken>,
+}

@@ -1,0 +1,138 @@
+//! The work that waits for the writer. Not a channel, because a settlement must be able to
+//! join it without waking the writer for a commit of its own.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use super::audit::Settlement;
+use super::keys::{Key, Swap};
+use super::ledger::Taken;
+use super::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
+
+/// Each job is a call in flight. This many commit in a fraction of a second.
+pub const MAX_JOBS: usize = 16_384;
+
+/// Settlements gather only while commits fail; this is 4 MiB of them.
+const MAX_SETTLEMENTS: usize = 65_536;
+
+/// How long a settlement waits for a commit to ride along with.
+const SETTLE_DELAY: Duration = Duration::from_millis(50);
+
+pub type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
+
+pub enum Job {
+    Admit { row: AuditRow, charges: Vec<(Charge, Cause)>, reply: Reply<Admission> },
+    Record { row: AuditRow, reply: Reply<()> },
+    Refund { taken: Vec<Taken>, settlement: Settlement, reply: Reply<()> },
+    GetKey { key: Key, reply: Reply<Option<String>> },
+    SwapKey { swap: Swap, reply: Reply<bool> },
+    Flush { reply: Reply<()> },
+}
+
+impl Job {
+    pub fn refund(
+        Receipt { row, taken }: Receipt,
+        result: &'static str,
+        duration: Duration,
+        reply: Reply<()>,
+    ) -> Self {
+        Self::Refund {
+            taken,
+            settlement: Settlement { row, result, duration, refunded: true },
+            reply,
+        }
+    }
+
+    pub fn fail(self, error: StoreError) {
+        match self {
+            Self::Admit { reply, .. } => drop(reply.send(Err(error))),
+            Self::GetKey { reply, .. } => drop(reply.send(Err(error))),
+            Self::SwapKey { reply, .. } => drop(reply.send(Err(error))),
+            Self::Record { reply, .. } | Self::Refund { reply, .. } | Self::Flush { reply } => {
+                drop(reply.send(Err(error)));
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub jobs: Vec<Job>,
+    pub settlements: Vec<Settlement>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty() && self.settlements.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: Batch,
+    /// The writer has been idle for so long that it no longer looks for settlements by itself.
+    asleep: bool,
+    closed: bool,
+}
+
+impl Queue {
+    pub fn push(&self, job: Job) -> Result<(), StoreError> {
+        let mut state = self.state.lock();
+        if state.closed {
+            return Err(StoreError::Stopped);
+        }
+        if state.waiting.jobs.len() >= MAX_JOBS {
+            return Err(StoreError::Overloaded(MAX_JOBS));
+        }
+        state.waiting.jobs.push(job);
+        drop(state);
+        self.wake.notify_one();
+        Ok(())
+    }
+
+    /// Past the bound the settlement is dropped, and its row stays `pending`.
+    pub fn settle(&self, settlement: Settlement) {
+        let mut state = self.state.lock();
+        if state.waiting.settlements.len() < MAX_SETTLEMENTS {
+            state.waiting.settlements.push(settlement);
+        }
+        if state.asleep {
+            self.wake.notify_one();
+        }
+    }
+
+    /// Waits for work, though not past `deadline`, and swaps all of it into the empty `batch`.
+    /// False once the queue is closed and this is the last batch.
+    pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
+        let mut state = self.state.lock();
+        let no_jobs = |state: &mut State| state.waiting.jobs.is_empty() && !state.closed;
+        self.wake.wait_while_until(
+            &mut state,
+            no_jobs,
+            deadline.min(Instant::now() + SETTLE_DELAY),
+        );
+        state.asleep = true;
+        self.wake.wait_while_until(
+            &mut state,
+            |state| state.waiting.is_empty() && !state.closed,
+            deadline,
+        );
+        state.asleep = false;
+        mem::swap(&mut state.waiting, batch);
+        !state.closed
+    }
+
+    pub fn close(&self) {
+        self.state.lock().closed = true;
+        self.wake.notify_one();
+    }
+}

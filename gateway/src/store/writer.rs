@@ -1,0 +1,217 @@
+//! The one thread that uses the database: it commits batches, and removes what has expired between them.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant, SystemTime};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::audit::{self, Audit, Retention};
+use super::database::Database;
+use super::ledger::{Ledger, Verdict};
+use super::queue::{Batch, Job, Queue};
+use super::{Admission, Outcome, Receipt, StoreError, counters, keys};
+
+/// Rows that one sweep may remove from each table: about a millisecond's work.
+const SWEEP_ROWS: i64 = 1000;
+
+/// The time between sweeps, once one has caught up.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+
+pub struct Writer {
+    queue: Arc<Queue>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Writer {
+    pub fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
+        let queue = Arc::new(Queue::default());
+        let worker = Worker { database, retention, queue: queue.clone() };
+        let thread =
+            thread::Builder::new().name("wicket-store".into()).spawn(move || worker.run())?;
+        Ok(Self { queue, thread: Some(thread) })
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.queue.close();
+        if let Some(thread) = self.thread.take() {
+            // A panic there has been printed already.
+            let _ = thread.join();
+        }
+    }
+}
+
+struct Worker {
+    database: Database,
+    retention: Retention,
+    queue: Arc<Queue>,
+}
+
+impl Worker {
+    fn run(&self) {
+        let mut batch = Batch::default();
+        let mut next_sweep = Instant::now() + SWEEP_INTERVAL;
+        let mut failing = false;
+        loop {
+            let open = self.queue.take(&mut batch, next_sweep);
+            let jobs = batch.jobs.len() as i64;
+            if !batch.is_empty() {
+                let result = self.commit(&mut batch);
+                match &result {
+                    Err(error) if !failing => tracing::error!("calls are refused: {error}"),
+                    Ok(()) if failing => tracing::info!("the state database works again"),
+                    _ => {}
+                }
+                failing = result.is_err();
+                if matches!(result, Err(StoreError::Locked)) {
+                    // A sweep would only make the next calls wait for the same lock.
+                    next_sweep = Instant::now() + SWEEP_INTERVAL;
+                }
+            }
+            if !open {
+                return;
+            }
+            // Allowing for the batch's own rows, sweeps outpace any load.
+            if Instant::now() >= next_sweep && !self.sweep(SWEEP_ROWS + jobs) {
+                next_sweep = Instant::now() + SWEEP_INTERVAL;
+            }
+        }
+    }
+
+    /// Empties the batch. No job is answered before the commit, and if that fails, all do.
+    fn commit(&self, batch: &mut Batch) -> Result<(), StoreError> {
+        match self.database.write(|db| apply(db, batch, now())) {
+            Ok(answers) => {
+                batch.settlements.clear();
+                batch
+                    .jobs
+                    .drain(..)
+                    .zip(answers)
+                    .for_each(|(job, answer)| self.answer(job, answer));
+                Ok(())
+            }
+            Err(error) => {
+                batch.settlements.drain(..).for_each(|settlement| self.queue.settle(settlement));
+                batch
+                    .jobs
+                    .drain(..)
+                    .for_each(|job| self.answer(job, Answer::Failed(error.clone())));
+                Err(error)
+            }
+        }
+    }
+
+    fn answer(&self, job: Job, answer: Answer) {
+        // A send fails only when the caller has stopped waiting.
+        match (job, answer) {
+            (Job::Admit { reply, .. }, Answer::Admission(admission)) => {
+                if let Err(Ok(Admission::Admitted(receipt))) = reply.send(Ok(admission)) {
+                    // Nobody holds the receipt, so the call never leaves.
+                    drop(self.queue.push(Job::refund(
+                        receipt,
+                        "cancelled",
+                        Duration::ZERO,
+                        oneshot::channel().0,
+                    )));
+                }
+            }
+            (Job::GetKey { reply, .. }, Answer::Value(value)) => drop(reply.send(Ok(value))),
+            (Job::SwapKey { reply, .. }, Answer::Swapped(swapped)) => drop(reply.send(Ok(swapped))),
+            (job, Answer::Failed(error)) => job.fail(error),
+            (Job::Record { reply, .. } | Job::Refund { reply, .. } | Job::Flush { reply }, _) => {
+                drop(reply.send(Ok(())));
+            }
+            _ => unreachable!("`apply` gives each job an answer of its own kind"),
+        }
+    }
+
+    /// Tells whether more may be left to remove.
+    fn sweep(&self, budget: i64) -> bool {
+        self.database.write(|db| sweep(db, self.retention, now(), budget)).unwrap_or_else(|error| {
+            tracing::warn!("cannot remove expired state: {error}");
+            false
+        })
+    }
+}
+
+impl Drop for Worker {
+    /// After a panic, callers get an error and do not wait for ever.
+    fn drop(&mut self) {
+        self.queue.close();
+        self.queue.take(&mut Batch::default(), Instant::now());
+    }
+}
+
+enum Answer {
+    Done,
+    Admission(Admission),
+    Value(Option<String>),
+    Swapped(bool),
+    Failed(StoreError),
+}
+
+fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<Answer>> {
+    let mut audit = Audit::new(db)?;
+    let mut ledger = Ledger::new(db, now);
+    for settlement in &batch.settlements {
+        audit.settle(settlement)?;
+    }
+    let mut answers = Vec::with_capacity(batch.jobs.len());
+    for job in &mut batch.jobs {
+        answers.push(match job {
+            Job::Admit { row, charges, .. } => {
+                Answer::Admission(match ledger.charge(row.stored_time(), charges)? {
+                    Verdict::Taken(taken) => {
+                        Admission::Admitted(Receipt { row: audit.admitted(row)?, taken })
+                    }
+                    Verdict::Exceeded { charge, retry_after } => {
+                        (row.outcome, row.cause) =
+                            (Outcome::Limited, Some(charges[charge].1.clone()));
+                        audit.stopped(row)?;
+                        Admission::Limited { charge, retry_after }
+                    }
+                })
+            }
+            Job::Record { row, .. } => {
+                audit.stopped(row)?;
+                Answer::Done
+            }
+            Job::Refund { taken, settlement, .. } => {
+                ledger.refund(taken)?;
+                audit.settle(settlement)?;
+                Answer::Done
+            }
+            Job::GetKey { key, .. } => Answer::Value(key.get(db, now)?),
+            Job::SwapKey { swap, .. } => {
+                swap.apply(db, now)?.map_or_else(Answer::Failed, Answer::Swapped)
+            }
+            Job::Flush { .. } => Answer::Done,
+        });
+    }
+    ledger.save()?;
+    Ok(answers)
+}
+
+/// One step of removing what has expired. Tells whether more may be left.
+pub fn sweep(
+    db: &Connection,
+    retention: Retention,
+    now: i64,
+    budget: i64,
+) -> rusqlite::Result<bool> {
+    Ok(counters::sweep(db, now, budget)?
+        | keys::sweep(db, now, budget)?
+        | audit::sweep(db, retention, now, budget)?)
+}
+
+/// The machine's clock, in milliseconds since the Unix epoch.
+pub fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}
