@@ -1,6 +1,8 @@
 # Each target installs what it needs; see scripts/setup.
 
 BIN := .venv/bin
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
 PLUGINS := -p wicket-sdk -p wicket-rules
 TEST_PLUGINS := -p wicket-probe
@@ -11,7 +13,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-e2e bench lint format
+.PHONY: build demo test test-rust test-plugins test-e2e bench lint format
 .NOTPARALLEL:
 
 build:
@@ -19,7 +21,7 @@ build:
 	$(CARGO) build --locked
 
 demo: build
-	@exec $(or $(CARGO_TARGET_DIR),target)/debug/wicket demo
+	@exec $(TARGET)/debug/wicket demo
 
 test: test-rust test-e2e
 
@@ -28,9 +30,14 @@ test-rust:
 	$(CARGO) test --locked
 	$(CARGO) test --locked $(PLUGINS)
 
+# In the folder where gateway/build.rs builds the built-in plugins, to share their dependencies.
+test-plugins:
+	@scripts/setup rust
+	$(CARGO) build --locked $(TEST_PLUGINS) $(WASM) --profile plugin --target-dir $(TARGET)/plugins
+
 # Choose tests with, for example, ARGS="-k reload".
-test-e2e: build
-	@scripts/setup python tmux
+test-e2e: build test-plugins
+	@scripts/setup python e2e
 	$(BIN)/pytest $(ARGS)
 
 bench:
@@ -42,7 +49,8 @@ lint:
 	@scripts/setup rust linters python
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
-	$(CARGO) clippy --locked --all-targets $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
+	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
+	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -1,0 +1,92 @@
+import os
+import time
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import TARGET, WICKET, Gateway, Recorder, save_in_place  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    """One compile cache for the whole run, and nothing written to the user's own folders."""
+    assert WICKET.is_file(), f"{WICKET} is missing: run `make build`, or name a binary in WICKET"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        for name in list(os.environ):
+            if name.lower().endswith("_proxy") or name.startswith("WICKET_"):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def probe():
+    """The component built from tests/plugins/probe."""
+    path = TARGET / "plugins/wasm32-wasip2/plugin/wicket_probe.wasm"
+    assert path.is_file(), f"{path} is missing: run `make test-plugins`"
+    return path
+
+
+@pytest.fixture
+def clear_of_midnight():
+    """For tests that count in a fixed window of a day, which would start afresh under them."""
+    left = 86400 - time.time() % 86400
+    if left < 60:
+        time.sleep(left)
+
+
+@pytest.fixture
+def server(tmp_path):
+    """The recording server, over stdio unless the test calls `listen`."""
+    recorder = Recorder(tmp_path / "record.jsonl")
+    yield recorder
+    recorder.stop()
+
+
+@pytest.fixture(params=["stdio", "http"])
+def each_transport(request, server):
+    """Runs the test once for each way to reach `server`."""
+    if request.param == "http":
+        server.listen()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Where the configuration lives, apart from the files that change with every call."""
+    path = tmp_path / "config"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def start(tmp_path, server):
+    """Starts a gateway on a configuration file. All of one test's gateways share a state folder."""
+
+    def finish(gateway):
+        gateway.stop()
+        print(gateway.log)
+        assert "panicked" not in gateway.log
+
+    def start(config, *arguments, env=None):
+        gateway = Gateway(config, tmp_path / "state", arguments, env)
+        cleanup.callback(finish, gateway)
+        gateway.wait_until_listening()
+        return gateway
+
+    with ExitStack() as cleanup:
+        yield start
+
+
+@pytest.fixture
+def serve(start, folder, server):
+    """Starts a gateway with a policy, given as text or bytes, in front of `server`."""
+
+    def serve(policy="default: allow", *flags, env=None):
+        path = folder / "policy.yaml"
+        save_in_place(path, policy)
+        return start(path, *flags, *server.flags, env=env)
+
+    return serve

@@ -1,0 +1,62 @@
+"""Runs tests/servers/recorder.py and reads what it received."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .gateway import ROOT
+from .process import Process
+
+
+@dataclass
+class Received:
+    pid: int
+    verb: str
+    headers: dict[str, str]
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.body or b"{}")
+
+
+class Recorder:
+    """A stdio server for the gateway to start or, after `listen`, a running HTTP one."""
+
+    def __init__(self, record: Path) -> None:
+        self.record = record
+        record.touch()
+        # -S: it needs only the standard library, and every session pays for its start.
+        self.command = [sys.executable, "-S", str(ROOT / "tests/servers/recorder.py"), str(record)]
+        self.process: Process | None = None
+        self.url: str | None = None
+
+    def listen(self, *options: str | Path) -> None:
+        self.process = Process([*self.command, "--http", *options])
+        self.url = self.process.wait_for("/mcp").strip()
+
+    @property
+    def flags(self) -> list[str]:
+        """What makes this the upstream of `wicket serve`."""
+        return ["--upstream", self.url] if self.url else ["--", *self.command]
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        """The same for a gateway file."""
+        return {"url": self.url} if self.url else {"command": self.command}
+
+    def received(self, method: str | None = None) -> list[Received]:
+        # What follows the last newline is still being written.
+        entries = map(json.loads, self.record.read_bytes().split(b"\n")[:-1])
+        everything = [Received(**entry | {"body": entry["body"].encode("latin-1")}) for entry in entries]
+        return [each for each in everything if method is None or each.json.get("method") == method]
+
+    def calls(self) -> list[str]:
+        """The names of the tools called, in order."""
+        return [each.json["params"]["name"] for each in self.received("tools/call")]
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.stop()

@@ -1,0 +1,81 @@
+"""The main job, with real parts at both ends: the official SDK's client, and mcp-tmux driving tmux."""
+
+import asyncio
+import json
+import re
+import subprocess
+import tempfile
+
+import pytest
+from mcp import Client
+
+from harness import ROOT
+
+MCP_TMUX = ROOT / ".venv-tmux/bin/mcp-tmux"
+POLICY = """
+default: deny
+hide: [tmux_command]
+tools:
+  tmux_list_panes: {}
+  tmux_new_window:
+    rules:
+      - action: allow
+        rate_limit: {max: 30, window: 60}
+  tmux_kill:
+    rules: [{action: deny, reason: Someone may be working there}]
+"""
+
+
+@pytest.fixture
+def tmux(folder):
+    """Runs tmux commands on a private server, which `folder/tmux.toml` names to mcp-tmux."""
+    # A socket's path has a short limit, which pytest's folders can exceed.
+    with tempfile.TemporaryDirectory(prefix="wicket-") as short:
+        socket = f"{short}/tmux"
+        (folder / "tmux.toml").write_text(f"[defaults]\nsocket_path = {json.dumps(socket)}\n")
+        (folder / "tmux.conf").write_text("set -g default-shell /bin/sh\nset -g default-command cat\n")
+
+        def tmux(*arguments):
+            return subprocess.check_output(["tmux", "-S", socket, "-f", folder / "tmux.conf", *arguments], text=True)
+
+        tmux("new-session", "-d", "-s", "work", "-n", "precious")
+        yield tmux
+        tmux("kill-server")
+
+
+def test_policy_holds_between_the_sdk_and_tmux(tmux, start, folder):
+    assert MCP_TMUX.is_file(), "run `scripts/setup e2e`"
+    (folder / "policy.yaml").write_text(POLICY)
+    gateway = start(folder / "policy.yaml", "--", MCP_TMUX, env={"MCP_TMUX_CONFIG": str(folder / "tmux.toml")})
+
+    def windows():
+        return tmux("list-windows", "-t", "work", "-F", "#{window_name}").split()
+
+    async def agent():
+        async with Client(gateway.url) as client:
+            tools = {tool.name for tool in (await client.list_tools()).tools}
+            assert {"tmux_list_panes", "tmux_new_window", "tmux_kill"} <= tools
+            assert "tmux_command" not in tools
+
+            panes = await client.call_tool("tmux_list_panes", {"session": "work"})
+            assert not panes.is_error, panes
+            assert tmux("list-panes", "-t", "work", "-F", "#{pane_id}").strip() in panes.content[0].text
+
+            for number in range(30):
+                opened = await client.call_tool("tmux_new_window", {"session": "work", "name": f"w{number}"})
+                assert not opened.is_error, opened
+            refused = await client.call_tool("tmux_new_window", {"session": "work", "name": "surplus"})
+            decision = refused.meta["wicket/decision"]
+            assert refused.is_error and decision["outcome"] == "limited"
+            assert 1 <= decision["retryAfterSeconds"] <= 61
+            assert re.search(rf"Try again in {decision['retryAfterSeconds']} s", refused.content[0].text)
+            assert windows() == ["precious", *(f"w{number}" for number in range(30))]
+
+            kill = await client.call_tool("tmux_kill", {"kind": "window", "id": "work:precious"})
+            assert kill.is_error
+            assert kill.content[0].text.startswith("[POLICY DENIED] Someone may be working there")
+            side_door = await client.call_tool("tmux_command", {"args": ["kill-window", "-t", "work:precious"]})
+            assert side_door.meta["wicket/decision"]["outcome"] == "denied"
+            assert "precious" in windows()
+
+    asyncio.run(agent())
