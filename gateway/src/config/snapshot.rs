@@ -43,6 +43,11 @@ impl Snapshot {
         self.refreshed(true) == *self
     }
 
+    /// Whether `other` knows each of these files in the same state.
+    pub(super) fn is_within(&self, other: &Self) -> bool {
+        self.files.iter().all(|file| other.files.contains(file))
+    }
+
     /// The same files as they are now. Without `reread`, an unchanged stamp is trusted.
     pub(super) fn refreshed(&self, reread: bool) -> Self {
         let refresh = |file: &FileState| {

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Snapshot;
 
@@ -67,6 +67,18 @@ impl Watcher {
             }
             sleep(POLL).await;
         }
+    }
+
+    /// Whether a load that has just ended may be used: its files have rested for 250 ms and are
+    /// still current. If not, [`changed`](Self::changed) with `loaded` resolves once they rest.
+    ///
+    /// Waits only if the load read something that was not seen to rest, such as a newly named file.
+    pub async fn confirm(&self, loaded: &Snapshot) -> bool {
+        let resting_since =
+            if loaded.is_within(&self.seen) { self.seen_at } else { Instant::now() };
+        sleep_until(resting_since + QUIET).await;
+        let loaded = loaded.clone();
+        tokio::task::spawn_blocking(move || loaded.is_current()).await.unwrap_or(false)
     }
 
     fn record(&mut self, seen: Snapshot) {

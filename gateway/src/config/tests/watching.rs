@@ -107,3 +107,22 @@ async fn a_slow_writer_is_waited_for_and_cancelling_loses_nothing() {
     }
     assert!(written.elapsed() >= Duration::from_millis(250));
 }
+
+#[tokio::test]
+async fn a_newly_named_file_must_rest_too() {
+    let (folder, before) = loaded();
+    let mut watcher = Watcher::new();
+    folder.write("live/g.yaml", GATEWAY.replace("p.yaml", "q.yaml"));
+    timeout(PATIENCE, watcher.changed(&before)).await.unwrap();
+
+    folder.write("live/q.yaml", "half: 1");
+    let half = snapshot(&folder, true);
+    let finish = async {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        folder.write("live/q.yaml", "half: 1\nrest: 2");
+    };
+    assert!(!tokio::join!(biased; finish, watcher.confirm(&half)).1);
+
+    timeout(PATIENCE, watcher.changed(&half)).await.unwrap();
+    assert!(watcher.confirm(&snapshot(&folder, true)).await);
+}
