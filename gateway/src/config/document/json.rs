@@ -91,7 +91,12 @@ impl<'a> Reader<'a> {
             let offset = self.span(part).start + (line + error.column()).saturating_sub(1);
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            let help = "check the commas, double quotes, backslashes and brackets up to here";
+            let help = match self.text.get(offset..).unwrap_or_default() {
+                rest if rest.starts_with("NaN") || rest.starts_with("Infinity") => {
+                    "JSON has no NaN or infinity"
+                }
+                _ => "check the commas, double quotes, backslashes and brackets up to here",
+            };
             Fault::new(Span::point(offset), format!("not valid JSON: {cause}"), help)
         })
     }

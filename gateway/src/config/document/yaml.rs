@@ -194,6 +194,10 @@ impl<'a> Builder<'a> {
         let event = match event {
             Event::Scalar(text, ScalarStyle::Plain, anchor, None) => {
                 let written = self.source.text.get(span.start..span.end).unwrap_or_default();
+                // Indentation made of these would become part of the name, which then matches nothing.
+                if let Some(offset) = written.find(is_odd_space) {
+                    return Err(odd_space_fault(span.start + offset));
+                }
                 if text.is_empty() || written.trim_end().contains('\n') || text.starts_with("//") {
                     let help = "look for a missing colon or comma, or a comment that does not start with `#`";
                     return Err(Fault::new(span, "this is not a usable key", help));
@@ -235,6 +239,9 @@ impl<'a> Builder<'a> {
     /// Names the usual causes, which the parser describes only by their symptoms.
     fn syntax_fault(&self, error: &ScanError) -> Fault {
         let (text, info) = (&self.source.text, error.info());
+        if let Some(fault) = paste_fault(text) {
+            return fault;
+        }
         let offset = self.offsets.of(error.marker());
         let span = Span::point(offset);
         let line_start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
@@ -275,6 +282,32 @@ impl<'a> Builder<'a> {
         };
         Fault::new(span, format!("not valid YAML: {info}"), help)
     }
+}
+
+/// What copying from a web page leaves behind, in a text that does not parse.
+fn paste_fault(text: &str) -> Option<Fault> {
+    if text.trim_start().starts_with("```") {
+        let span = Span::point(text.len() - text.trim_start().len());
+        return Some(Fault::new(
+            span,
+            "the file starts with a Markdown code fence",
+            "remove the ``` lines",
+        ));
+    }
+    let mut spaces = text.match_indices(is_odd_space).map(|(offset, _)| offset);
+    spaces.find(|offset| text[..*offset].ends_with([':', '-', '\n'])).map(odd_space_fault)
+}
+
+fn is_odd_space(c: char) -> bool {
+    c.is_whitespace() && !c.is_ascii()
+}
+
+fn odd_space_fault(offset: usize) -> Fault {
+    Fault::new(
+        Span::point(offset),
+        "YAML takes this no-break or wide space for text",
+        "type an ordinary space",
+    )
 }
 
 fn check_tag(tag: Option<&Tag>, known: &[&str], span: Span) -> Result<(), Fault> {

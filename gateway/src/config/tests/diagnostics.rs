@@ -139,3 +139,19 @@ fn mistakes_in_a_gateway_file_are_located() {
         ("servers: {}\nplugins: [{name: a}]", (2, 11), "no `use`"),
     ]);
 }
+
+#[test]
+fn a_long_line_is_cut_around_the_fault() {
+    for filler in ["x", "é", "漢", "😀", "e\u{301}"] {
+        let padding = filler.repeat(5000);
+        let error = Folder::new()
+            .load(format!(r#"{{"a":"{padding}","a":"{padding}"}}"#))
+            .unwrap_err()
+            .to_string();
+        let place = format!("wicket.yaml:1:{}\n", padding.chars().count() + 9);
+        assert!(
+            error.contains(&place) && error.contains(r#","a":"#) && error.len() < 1000,
+            "{error}"
+        );
+    }
+}
