@@ -1,0 +1,48 @@
+//! What passes between the gateway and a plugin.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytestring::ByteString;
+use futures_util::future::BoxFuture;
+
+use super::{Category, Kind, Quota, Verdict};
+
+/// What a hook is asked about. The `call` interface in `wit/policy.wit` describes each field.
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub id: Arc<str>,
+    pub kind: Kind,
+    pub server: Arc<str>,
+    pub name: String,
+    pub definition: Option<ByteString>,
+    pub category: Category,
+    pub grant: Arc<str>,
+    pub session: Option<Arc<str>>,
+    pub claims: ByteString,
+    pub time: u64,
+    pub arguments: ByteString,
+}
+
+/// The outcome of `on-call`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Answer {
+    pub verdict: Verdict,
+    pub charges: Vec<Quota>,
+    /// The JSON object given to `set-arguments`. Only its syntax has been checked.
+    pub arguments: Option<String>,
+}
+
+/// One plugin's own keys. An error's text is handed to the plugin.
+pub trait KeyStore: Send + Sync {
+    fn get(&self, key: String) -> BoxFuture<'_, Result<Option<String>, String>>;
+
+    /// Writes `value`, or deletes the key, only if it still holds `expected`.
+    fn swap(
+        &self,
+        key: String,
+        expected: Option<String>,
+        value: Option<String>,
+        ttl: Option<Duration>,
+    ) -> BoxFuture<'_, Result<bool, String>>;
+}

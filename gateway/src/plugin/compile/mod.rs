@@ -1,0 +1,131 @@
+//! Turns a plugin's bytes into linked machine code, at most once for the same bytes.
+
+mod diagnose;
+mod disk;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Weak};
+use std::thread;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tokio::sync::oneshot;
+use wasmtime::component::{Component, Linker};
+
+pub use self::disk::DiskCache;
+use super::bindings::PluginPre;
+use super::sandbox::Sandbox;
+use super::{Code, LoadError, text};
+
+/// The names and components that `build.rs` built.
+static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+
+/// Code in use always stays in memory. So does that of the last few loads, for the retry after a
+/// rejected configuration and for a swap back.
+const MAX_RECENT: usize = 4;
+/// Gives a thread that serves calls three times a compiling thread's share of a busy core.
+#[cfg(target_os = "linux")]
+const COMPILER_NICENESS: i32 = 5;
+
+pub struct Compiled {
+    pub digest: Arc<str>,
+    pub linked: PluginPre<Sandbox>,
+}
+
+pub struct Compiler {
+    linker: Linker<Sandbox>,
+    disk: Option<DiskCache>,
+    slots: Mutex<HashMap<Arc<str>, Arc<Slot>>>,
+    recent: Mutex<VecDeque<Arc<Compiled>>>,
+}
+
+/// Locked while its component compiles, so that loads of the same bytes share the work.
+type Slot = Mutex<Weak<Compiled>>;
+
+impl Compiler {
+    pub fn new(linker: Linker<Sandbox>, disk: Option<DiskCache>) -> Self {
+        Self { linker, disk, slots: Mutex::default(), recent: Mutex::default() }
+    }
+
+    pub async fn compile(self: &Arc<Self>, code: &Code) -> Result<Arc<Compiled>, LoadError> {
+        let wasm = match code {
+            Code::Component(wasm) => wasm.clone(),
+            Code::BuiltIn(name) => {
+                let found = EMBEDDED.iter().find(|(embedded, _)| embedded == name);
+                Bytes::from_static(found.ok_or(LoadError::UnknownBuiltIn(name))?.1)
+            }
+        };
+        diagnose::header(&wasm)?;
+        let (sender, receiver) = oneshot::channel();
+        let compiler = self.clone();
+        // Not `spawn_blocking`: the runtime would wait for a long compilation before it exits.
+        thread::Builder::new()
+            .name("plugin-load".into())
+            .spawn(move || _ = sender.send(compiler.find_or_build(&wasm)))
+            .map_err(|error| LoadError::Compiler(error.to_string()))?;
+        receiver.await.map_err(|_| LoadError::Compiler("it panicked".into()))?
+    }
+
+    fn find_or_build(&self, wasm: &[u8]) -> Result<Arc<Compiled>, LoadError> {
+        let digest: Arc<str> = hex::encode(Sha256::digest(wasm)).into();
+        let slot = self.slot(&digest);
+        let mut known = slot.lock();
+        let compiled = match known.upgrade() {
+            Some(compiled) => compiled,
+            None => Arc::new(Compiled { linked: self.build(wasm, &digest)?, digest }),
+        };
+        *known = Arc::downgrade(&compiled);
+
+        let mut recent = self.recent.lock();
+        recent.retain(|other| !Arc::ptr_eq(other, &compiled));
+        recent.push_front(compiled.clone());
+        recent.truncate(MAX_RECENT);
+        Ok(compiled)
+    }
+
+    fn slot(&self, digest: &Arc<str>) -> Arc<Slot> {
+        let mut slots = self.slots.lock();
+        // A slot that no load holds cannot be locked, so this never waits.
+        slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.lock().strong_count() > 0);
+        slots.entry(digest.clone()).or_default().clone()
+    }
+
+    fn build(&self, wasm: &[u8], digest: &str) -> Result<PluginPre<Sandbox>, LoadError> {
+        let engine = self.linker.engine();
+        if let Some(component) = self.disk.as_ref().and_then(|disk| disk.load(engine, digest)) {
+            return self.link(&component);
+        }
+        tracing::debug!(digest, bytes = wasm.len(), "compiling a plugin");
+        let component = background_threads()?
+            .install(|| Component::from_binary(engine, wasm))
+            .map_err(diagnose::invalid)?;
+        let linked = self.link(&component)?;
+        if let Some(disk) = &self.disk {
+            disk.save(digest, &component);
+        }
+        Ok(linked)
+    }
+
+    fn link(&self, component: &Component) -> Result<PluginPre<Sandbox>, LoadError> {
+        diagnose::exports(component)?;
+        self.linker
+            .instantiate_pre(component)
+            .and_then(PluginPre::new)
+            .map_err(|error| LoadError::Mismatch(text::line(format_args!("{error:#}"))))
+    }
+}
+
+/// Wasmtime spreads a compilation over the pool that it is called in. This one gives way to the
+/// threads that serve calls, and ends with the compilation.
+fn background_threads() -> Result<rayon::ThreadPool, LoadError> {
+    rayon::ThreadPoolBuilder::new()
+        .thread_name(|_| "plugin-compile".into())
+        .start_handler(|_| {
+            // Only on Linux does niceness belong to a thread rather than the whole process.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::process::nice(COMPILER_NICENESS);
+        })
+        .build()
+        .map_err(|error| LoadError::Compiler(error.to_string()))
+}

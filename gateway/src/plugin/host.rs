@@ -1,0 +1,53 @@
+//! The engine that all plugins share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use wasmtime::{Config, Engine};
+
+use super::compile::{Compiler, DiskCache};
+use super::instance::Recipe;
+use super::sandbox::{self, Ticker};
+use super::{Blueprint, HostError, KeyStore, LoadError, Plugin};
+
+/// Twice wasmtime's default, since interpreters recurse deeply.
+const GUEST_STACK_BYTES: usize = 1 << 20;
+/// Host functions run on the guest's stack and need room above it.
+const FIBER_STACK_BYTES: usize = GUEST_STACK_BYTES + (1 << 20);
+
+pub struct Host {
+    compiler: Arc<Compiler>,
+    ticker: Arc<Ticker>,
+}
+
+impl Host {
+    /// Keeps compiled code in `cache_dir`, which is created if it is missing.
+    pub fn new(cache_dir: Option<PathBuf>) -> Result<Self, HostError> {
+        let failed = |error: wasmtime::Error| HostError::Engine(format!("{error:#}"));
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .max_wasm_stack(GUEST_STACK_BYTES)
+            .async_stack_size(FIBER_STACK_BYTES)
+            .wasm_backtrace_max_frames(None);
+        let engine = Engine::new(&config).map_err(failed)?;
+        let linker = sandbox::linker(&engine).map_err(failed)?;
+        let disk = match cache_dir {
+            Some(folder) => DiskCache::open(folder, &engine)?,
+            None => None,
+        };
+        let ticker = Ticker::start(engine).map_err(|error| failed(error.into()))?;
+        Ok(Self { compiler: Arc::new(Compiler::new(linker, disk)), ticker: Arc::new(ticker) })
+    }
+
+    /// Compiles the plugin, off the async threads, and configures its first instance.
+    pub async fn load(
+        &self,
+        blueprint: Blueprint,
+        keys: Arc<dyn KeyStore>,
+    ) -> Result<Plugin, LoadError> {
+        let compiled = self.compiler.compile(&blueprint.code).await?;
+        let name = blueprint.name.as_str().into();
+        Plugin::start(Recipe { name, blueprint, compiled, keys, ticker: self.ticker.clone() }).await
+    }
+}

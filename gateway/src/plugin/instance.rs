@@ -1,0 +1,114 @@
+//! One configured instance of a plugin, and the steps of running a hook in it.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmtime::Store;
+
+use super::compile::Compiled;
+use super::sandbox::{Hook, Meter, Sandbox, Ticker, check};
+use super::{
+    Answer, Blueprint, Call, Fault, Interests, KeyStore, LoadError, Review, bindings, text,
+};
+
+/// For instantiating and `configure` together: enough to start an interpreter, or to compile
+/// hundreds of patterns.
+const CONFIGURE_TIME: Duration = Duration::from_secs(5);
+/// Room for a long list of problems in a policy.
+const MAX_REJECTION_BYTES: usize = 64 << 10;
+/// WebAssembly memory never shrinks, so an instance that has grown by this much since `configure`
+/// is replaced. Ordinary calls stay far below it.
+const MAX_KEPT_GROWTH_BYTES: usize = 16 << 20;
+
+/// All that it takes to start another instance.
+pub struct Recipe {
+    pub name: Arc<str>,
+    pub blueprint: Blueprint,
+    pub compiled: Arc<Compiled>,
+    pub keys: Arc<dyn KeyStore>,
+    pub ticker: Arc<Ticker>,
+}
+
+pub struct Instance {
+    store: Store<Sandbox>,
+    /// Boxed, since an instance moves in and out of the pool for every hook.
+    guest: Box<bindings::Plugin>,
+    meter: Arc<Meter>,
+    max_kept_bytes: usize,
+}
+
+impl Instance {
+    pub async fn start(recipe: &Recipe) -> Result<(Self, Interests), LoadError> {
+        let Recipe { name, blueprint, compiled, keys, ticker } = recipe;
+        let meter = Arc::new(Meter::default());
+        let sandbox = Sandbox::new(name, blueprint, keys, &meter);
+        let mut store = sandbox.into_store(compiled.linked.engine());
+        Sandbox::begin(&mut store, Hook::Configure, None, 0);
+        let started = {
+            let start = pin!(async {
+                let guest = compiled.linked.instantiate_async(&mut store).await?;
+                let hooks = guest.wicket_policy_hooks();
+                let configured = hooks.call_configure(&mut store, &blueprint.config).await?;
+                Ok((Box::new(guest), configured))
+            });
+            meter.run(ticker, CONFIGURE_TIME, start).await
+        };
+        store.data_mut().end()?;
+        let (guest, configured) = started?;
+        let interests = configured
+            .map_err(|why| LoadError::Rejected(text::shorten(why, MAX_REJECTION_BYTES)))?;
+
+        // Under a tight limit, a slow leak must retire the instance before it fails a call.
+        let used = store.data().memory_used();
+        let headroom = blueprint.limits.memory.saturating_sub(used);
+        let max_kept_bytes = used + MAX_KEPT_GROWTH_BYTES.min(headroom / 2);
+        Ok((Self { store, guest, meter, max_kept_bytes }, interests))
+    }
+
+    pub fn has_grown_large(&self) -> bool {
+        self.store.data().memory_used() > self.max_kept_bytes
+    }
+
+    pub async fn on_list(&mut self, recipe: &Recipe, call: &Arc<Call>) -> Result<bool, Fault> {
+        Sandbox::begin(&mut self.store, Hook::List, Some(call), 0);
+        let shown = {
+            let hook = pin!(self.guest.wicket_policy_hooks().call_on_list(&mut self.store));
+            self.meter.run(&recipe.ticker, recipe.blueprint.limits.time, hook).await?
+        };
+        self.store.data_mut().end()?;
+        Ok(shown)
+    }
+
+    pub async fn on_call(&mut self, recipe: &Recipe, call: &Arc<Call>) -> Result<Answer, Fault> {
+        Sandbox::begin(&mut self.store, Hook::Call, Some(call), call.arguments.len());
+        let verdict = {
+            let hook = pin!(self.guest.wicket_policy_hooks().call_on_call(&mut self.store));
+            self.meter.run(&recipe.ticker, recipe.blueprint.limits.time, hook).await?
+        };
+        let turn = self.store.data_mut().end()?;
+        check::verdict(&verdict)?;
+        Ok(Answer { verdict, charges: turn.charges, arguments: turn.arguments })
+    }
+
+    pub async fn on_result(
+        &mut self,
+        recipe: &Recipe,
+        call: &Arc<Call>,
+        response: &str,
+    ) -> Result<Review, Fault> {
+        Sandbox::begin(&mut self.store, Hook::Result, Some(call), response.len());
+        self.meter.allow_for_reading(response.len());
+        let (review,) = {
+            // The generated method takes a `&String`, which would cost a copy of the response.
+            let untyped = *self.guest.wicket_policy_hooks().func_on_result().func();
+            let typed = untyped.typed::<(&str,), (Review,)>(&self.store);
+            let typed = typed.map_err(Fault::from_wasmtime)?;
+            let hook = pin!(typed.call_async(&mut self.store, (response,)));
+            self.meter.run(&recipe.ticker, recipe.blueprint.limits.time, hook).await?
+        };
+        self.store.data_mut().end()?;
+        check::review(&review)?;
+        Ok(review)
+    }
+}

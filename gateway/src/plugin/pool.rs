@@ -1,0 +1,107 @@
+//! A loaded plugin: a bounded pool of warm instances.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::instance::{Instance, Recipe};
+use super::{Answer, Blueprint, Call, Fault, Interests, LoadError, Review, text};
+
+/// Hooks take microseconds, so few overlap unless they wait on the store. This many times the
+/// memory limit is the most that one plugin can hold.
+const MAX_INSTANCES: usize = 16;
+
+pub struct Plugin {
+    recipe: Recipe,
+    interests: Interests,
+    /// The last one in is the first one out, as its memory is still in the CPU's caches.
+    idle: Mutex<Vec<Instance>>,
+    turns: Semaphore,
+}
+
+/// An instance taken from the pool. Unless it is given back, after a fault or a cancellation for
+/// example, it is dropped, and only then is its turn passed on.
+struct Lease<'a> {
+    instance: Instance,
+    _turn: SemaphorePermit<'a>,
+}
+
+impl Plugin {
+    pub(super) async fn start(recipe: Recipe) -> Result<Self, LoadError> {
+        let (instance, interests) = Instance::start(&recipe).await?;
+        let idle = Mutex::new(vec![instance]);
+        Ok(Self { recipe, interests, idle, turns: Semaphore::new(MAX_INSTANCES) })
+    }
+
+    pub fn name(&self) -> &Arc<str> {
+        &self.recipe.name
+    }
+
+    /// The SHA-256 of the component, in hex.
+    pub fn digest(&self) -> &Arc<str> {
+        &self.recipe.compiled.digest
+    }
+
+    pub fn blueprint(&self) -> &Blueprint {
+        &self.recipe.blueprint
+    }
+
+    pub fn interests(&self) -> Interests {
+        self.interests
+    }
+
+    /// Whether the caller is shown this entry. The plugin reads the arguments as `{}`.
+    pub async fn on_list(&self, call: &Arc<Call>) -> Result<bool, Fault> {
+        let mut lease = self.lease().await?;
+        let shown = lease.instance.on_list(&self.recipe, call).await?;
+        self.give_back(lease);
+        Ok(shown)
+    }
+
+    pub async fn on_call(&self, call: &Arc<Call>) -> Result<Answer, Fault> {
+        let mut lease = self.lease().await?;
+        let answer = lease.instance.on_call(&self.recipe, call).await?;
+        self.give_back(lease);
+        Ok(answer)
+    }
+
+    /// Of a replacement, only the JSON syntax is checked.
+    pub async fn on_result(&self, call: &Arc<Call>, response: &str) -> Result<Review, Fault> {
+        let mut lease = self.lease().await?;
+        let review = lease.instance.on_result(&self.recipe, call, response).await?;
+        self.give_back(lease);
+        Ok(review)
+    }
+
+    async fn lease(&self) -> Result<Lease<'_>, Fault> {
+        let turn = self.turns.acquire().await.expect("the semaphore is never closed");
+        let warm = self.idle.lock().pop();
+        let instance = match warm {
+            Some(instance) => instance,
+            // Boxed, so that the rare start does not enlarge every hook's future.
+            None => match Box::pin(Instance::start(&self.recipe)).await {
+                Ok((instance, _)) => instance,
+                Err(LoadError::Start(fault)) => return Err(fault),
+                Err(refusal) => return Err(Fault::Reconfigure(text::line(refusal))),
+            },
+        };
+        Ok(Lease { instance, _turn: turn })
+    }
+
+    fn give_back(&self, lease: Lease<'_>) {
+        if !lease.instance.has_grown_large() {
+            self.idle.lock().push(lease.instance);
+        }
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin")
+            .field("name", self.name())
+            .field("digest", self.digest())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,156 @@
+//! The `call` interface: what a running hook can read and ask for.
+
+use std::sync::Arc;
+
+use wasmtime::Result;
+
+use super::{Sandbox, check};
+use crate::plugin::{Call, Category, Fault, Kind, Quota, bindings};
+
+/// Far more limits than a policy puts on one call, and still one quick transaction.
+const MAX_CHARGES: usize = 256;
+const NO_REWRITE: &str = "this plugin may not change arguments; to let it, add \
+    `permit: {rewrite: true}` to its entry in the gateway file";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Hook {
+    #[default]
+    Configure,
+    List,
+    Call,
+    Result,
+}
+
+impl Hook {
+    fn lacks(self, function: &'static str) -> Fault {
+        let hook = match self {
+            Self::Configure => "configure",
+            Self::List => "on-list",
+            Self::Call => "on-call",
+            Self::Result => "on-result",
+        };
+        Fault::Misplaced { function, hook }
+    }
+}
+
+/// The values that can be large enough to earn time.
+#[derive(Clone, Copy)]
+enum Value {
+    Name,
+    Definition,
+    Claims,
+    Arguments,
+}
+
+/// One run of one hook.
+#[derive(Default)]
+pub struct Turn {
+    hook: Hook,
+    call: Option<Arc<Call>>,
+    /// A bit for each [`Value`] that has been read.
+    read: u8,
+    pub charges: Vec<Quota>,
+    pub arguments: Option<String>,
+}
+
+impl Turn {
+    pub fn new(hook: Hook, call: Option<Arc<Call>>) -> Self {
+        Self { hook, call, ..Self::default() }
+    }
+
+    fn call(&self, function: &'static str) -> Result<&Call, Fault> {
+        self.call.as_deref().ok_or_else(|| self.hook.lacks(function))
+    }
+
+    fn require_on_call(&self, function: &'static str) -> Result<(), Fault> {
+        if self.hook == Hook::Call { Ok(()) } else { Err(self.hook.lacks(function)) }
+    }
+}
+
+impl Sandbox {
+    /// The first reading of a value earns the time to go through it.
+    fn hand_over(&mut self, value: Value, text: String) -> String {
+        let bit = 1 << value as u8;
+        if self.turn.read & bit == 0 {
+            self.turn.read |= bit;
+            self.meter.allow_for_reading(text.len());
+        }
+        text
+    }
+}
+
+impl bindings::call::Host for Sandbox {
+    fn id(&mut self) -> Result<String> {
+        Ok(self.turn.call("id")?.id.as_ref().into())
+    }
+
+    fn kind(&mut self) -> Result<Kind> {
+        Ok(self.turn.call("kind")?.kind)
+    }
+
+    fn server(&mut self) -> Result<String> {
+        Ok(self.turn.call("server")?.server.as_ref().into())
+    }
+
+    fn name(&mut self) -> Result<String> {
+        let name = self.turn.call("name")?.name.clone();
+        Ok(self.hand_over(Value::Name, name))
+    }
+
+    fn definition(&mut self) -> Result<Option<String>> {
+        let definition = self.turn.call("definition")?.definition.as_deref().map(String::from);
+        Ok(definition.map(|text| self.hand_over(Value::Definition, text)))
+    }
+
+    fn category(&mut self) -> Result<Category> {
+        Ok(self.turn.call("category")?.category)
+    }
+
+    fn grant(&mut self) -> Result<String> {
+        Ok(self.turn.call("grant")?.grant.as_ref().into())
+    }
+
+    fn session(&mut self) -> Result<Option<String>> {
+        Ok(self.turn.call("session")?.session.as_deref().map(String::from))
+    }
+
+    fn claims(&mut self) -> Result<String> {
+        let claims = String::from(&*self.turn.call("claims")?.claims);
+        Ok(self.hand_over(Value::Claims, claims))
+    }
+
+    fn time(&mut self) -> Result<u64> {
+        Ok(self.turn.call("time")?.time)
+    }
+
+    fn arguments(&mut self) -> Result<String> {
+        let call = self.turn.call("arguments")?;
+        if self.turn.hook == Hook::List {
+            return Ok("{}".into());
+        }
+        // The plugin's own text earns it no time.
+        if let Some(rewritten) = &self.turn.arguments {
+            return Ok(rewritten.clone());
+        }
+        let arguments = String::from(&*call.arguments);
+        Ok(self.hand_over(Value::Arguments, arguments))
+    }
+
+    fn set_arguments(&mut self, arguments: String) -> Result<Result<(), String>> {
+        self.turn.require_on_call("set-arguments")?;
+        if !self.may_rewrite {
+            return Ok(Err(NO_REWRITE.into()));
+        }
+        check::arguments(&arguments)?;
+        self.turn.arguments = Some(arguments);
+        Ok(Ok(()))
+    }
+
+    fn charge(&mut self, quota: Quota) -> Result<()> {
+        self.turn.require_on_call("charge")?;
+        check::at_most(self.turn.charges.len() + 1, MAX_CHARGES, "charges in one call")?;
+        check::quota(&quota)?;
+        self.turn.charges.push(quota);
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! The `store` interface: a plugin's own keys.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmtime::Result;
+
+use super::{Meter, check};
+use crate::plugin::{Fault, KeyStore, bindings};
+
+/// Room for a URI or a few identifiers.
+const MAX_KEY_BYTES: usize = 1 << 10;
+/// The store is for counters and small records.
+const MAX_VALUE_BYTES: usize = 64 << 10;
+/// Leaves room for a swap that is retried against all other instances.
+const MAX_OPERATIONS: usize = 1024;
+/// Sixteen values of the largest size.
+const MAX_WRITTEN_BYTES: usize = 1 << 20;
+const NO_STORE: &str = "this plugin may not use the store; to let it, add \
+    `permit: {store: true}` to its entry in the gateway file";
+
+pub struct Keys {
+    /// `None` without the permission.
+    store: Option<Arc<dyn KeyStore>>,
+    meter: Arc<Meter>,
+    operations: usize,
+    written: usize,
+}
+
+impl Keys {
+    pub fn new(store: Option<Arc<dyn KeyStore>>, meter: Arc<Meter>) -> Self {
+        Self { store, meter, operations: 0, written: 0 }
+    }
+
+    pub fn reset(&mut self) {
+        self.operations = 0;
+        self.written = 0;
+    }
+
+    fn admit(&mut self, key: &str) -> Result<(), Fault> {
+        self.operations += 1;
+        check::at_most(self.operations, MAX_OPERATIONS, "store operations in one hook")?;
+        check::at_most(key.len(), MAX_KEY_BYTES, "bytes in a store key")
+    }
+}
+
+impl bindings::store::Host for Keys {
+    async fn get(&mut self, key: String) -> Result<Result<Option<String>, String>> {
+        self.admit(&key)?;
+        let Some(store) = &self.store else { return Ok(Err(NO_STORE.into())) };
+        let _waiting = self.meter.waiting_for_store();
+        Ok(store.get(key).await)
+    }
+
+    async fn swap(
+        &mut self,
+        key: String,
+        expected: Option<String>,
+        value: Option<String>,
+        ttl_seconds: Option<u32>,
+    ) -> Result<Result<bool, String>> {
+        self.admit(&key)?;
+        let Some(store) = &self.store else { return Ok(Err(NO_STORE.into())) };
+        for text in expected.iter().chain(&value) {
+            check::at_most(text.len(), MAX_VALUE_BYTES, "bytes in a stored value")?;
+        }
+        let written = self.written + key.len() + value.as_ref().map_or(0, String::len);
+        check::at_most(written, MAX_WRITTEN_BYTES, "bytes stored in one hook")?;
+
+        let ttl = ttl_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let _waiting = self.meter.waiting_for_store();
+        let swapped = store.swap(key, expected, value, ttl).await;
+        if swapped == Ok(true) {
+            self.written = written;
+        }
+        Ok(swapped)
+    }
+}
