@@ -1,26 +1,45 @@
-//! The built-in plugin that enforces policy files.
+//! The built-in plugin that enforces policy files, as `docs/policies.md` describes them.
+//!
+//! `parse` turns the document into a `policy`; `decide` finds a call's entries with `matching`
+//! and tests each `condition`.
 
-use wicket_sdk::{Call, Plugin, Verdict};
+mod condition;
+mod decide;
+mod matching;
+mod parse;
+mod policy;
+
+use serde_json::value::RawValue;
+use wicket_sdk::{Call, ConfigError, Interests, Json, Kind, Plugin, Verdict};
 
 #[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Rules {
-    default: Option<Fallback>,
-}
+#[serde(try_from = "Box<RawValue>")]
+pub struct Rules(policy::Policy);
 
-#[derive(serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Fallback {
-    Allow,
-    Deny,
+impl TryFrom<Box<RawValue>> for Rules {
+    type Error = ConfigError;
+
+    fn try_from(document: Box<RawValue>) -> Result<Self, ConfigError> {
+        parse::policy(Json::from(&*document)).map(Self)
+    }
 }
 
 impl Plugin for Rules {
-    fn on_call(&self, _call: &dyn Call) -> Verdict {
-        match self.default {
-            Some(Fallback::Deny) => Verdict::deny("default", "The policy does not list this tool."),
-            Some(Fallback::Allow) | None => Verdict::Allow,
-        }
+    fn configure(&mut self) -> Result<Interests, ConfigError> {
+        let policy = &self.0;
+        let mut interests = Interests::empty();
+        interests.set(Interests::LISTINGS, !policy.hidden.is_empty());
+        interests.set(Interests::RESOURCES, policy.deny_unlisted || !policy.resources.is_empty());
+        interests.set(Interests::PROMPTS, policy.deny_unlisted || !policy.prompts.is_empty());
+        Ok(interests)
+    }
+
+    fn on_list(&self, call: &dyn Call) -> bool {
+        call.kind() != Kind::Tool || !self.0.hides(&call.name())
+    }
+
+    fn on_call(&self, call: &dyn Call) -> Verdict {
+        decide::decide(&self.0, call).unwrap_or_else(Verdict::Deny)
     }
 }
 

@@ -1,0 +1,108 @@
+//! Reads a policy document, and refuses any that could not do what it appears to.
+
+mod condition;
+mod entry;
+mod limit;
+mod node;
+
+use wicket_sdk::{Category, Json, JsonType};
+
+use crate::condition::Regexes;
+use crate::policy::{Policy, Section};
+use entry::Owner;
+use node::{Node, Result, quoted};
+
+const KEYS: &[&str] = &[
+    "version",
+    "description",
+    "default",
+    "hide",
+    "tools",
+    "all_tools",
+    "categories",
+    "resources",
+    "prompts",
+];
+const CATEGORIES: &[(&str, Category)] = &[
+    ("read", Category::Read),
+    ("write", Category::Write),
+    ("execute", Category::Execute),
+    ("destructive", Category::Destructive),
+    ("financial", Category::Financial),
+];
+
+pub fn policy(document: Json) -> Result<Policy> {
+    let root = Node::root(document);
+    let fields = root.fields(KEYS)?;
+    if fields.is_empty() {
+        let help = "to allow every call, write `default: allow`";
+        return Err(root.error("the policy is empty").help(help));
+    }
+    if let Some(node) = fields.get("version") {
+        let version = node.text()?;
+        if node.count() != Ok(1) {
+            let message = format!("unknown version {}", quoted(&version));
+            return Err(node.error(message).help("the only version is 1"));
+        }
+    }
+    fields.remark("description")?;
+
+    let mut policy = Policy::default();
+    let regexes = &mut policy.regexes;
+    if let Some(node) = fields.get("default") {
+        policy.deny_unlisted = node.choice("default", &[("allow", false), ("deny", true)])?;
+    }
+    if let Some(node) = fields.get("hide") {
+        for name in hidden_names(node)? {
+            policy.hidden.insert_name(&name, ());
+        }
+    }
+    policy.tools = section(fields.get("tools"), "tools", regexes)?;
+    policy.resources = section(fields.get("resources"), "resources", regexes)?;
+    policy.prompts = section(fields.get("prompts"), "prompts", regexes)?;
+    if let Some(node) = fields.get("all_tools") {
+        let owner = Owner { section: "tools", key: "*", label: "all_tools" };
+        policy.tools.catch_all.push(entry::entry(node, &owner, regexes)?);
+    }
+    for (key, node) in fields.get("categories").map_or(Ok(Vec::new()), Node::members)? {
+        let category = node.choose(&key, "category", CATEGORIES)?;
+        let owner = Owner { section: "categories", key: &key.to_ascii_lowercase(), label: &key };
+        policy.categories.push((category, entry::entry(&node, &owner, regexes)?));
+    }
+    Ok(policy)
+}
+
+fn hidden_names(node: &Node) -> Result<Vec<String>> {
+    if !node.is(JsonType::String) {
+        return node.elements()?.iter().map(Node::name).collect();
+    }
+    let name = node.name()?;
+    if name.contains(|letter: char| letter == ',' || letter.is_whitespace()) {
+        let message = format!("{} could be one name or several", quoted(&name));
+        return Err(node.error(message).help("write a list: `hide: [one, another]`"));
+    }
+    Ok(vec![name])
+}
+
+fn section(node: Option<&Node>, name: &str, regexes: &mut Regexes) -> Result<Section> {
+    let mut section = Section::default();
+    for (key, node) in node.map_or(Ok(Vec::new()), Node::members)? {
+        if key.trim().is_empty() {
+            return Err(node.error("the name is empty"));
+        }
+        let entry = entry::entry(&node, &Owner { section: name, key: &key, label: &key }, regexes)?;
+        if key == "*" {
+            section.catch_all.push(entry);
+        } else if name != "resources" {
+            section.keyed.insert_name(&key, entry);
+        } else if key.to_ascii_lowercase().contains("%2a") {
+            return Err(node.error("`%2A` could be a star or a wildcard").help("write `*`"));
+        } else if key.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
+            let help = "write `*` in place of each `{…}`";
+            return Err(node.error("a URI template matches no URI").help(help));
+        } else {
+            section.keyed.insert_uri(&key, entry);
+        }
+    }
+    Ok(section)
+}
