@@ -1,0 +1,65 @@
+use super::*;
+use crate::store::database::Database;
+use crate::store::queue::MAX_JOBS;
+
+const WINDOW: Window = Window::Sliding(60);
+
+#[tokio::test]
+async fn a_locked_database_fails_calls_until_it_is_free() {
+    let (state, time) = (Fixture::new(), this_minute());
+    let earlier = take(&state.store, time, WINDOW, 1, 2).await.unwrap();
+    state.db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    state.store.settle(earlier, "ok", Duration::ZERO);
+    let error =
+        state.store.admit(row(time), vec![charge("calls", WINDOW, 1, 2)]).await.unwrap_err();
+    assert_eq!(error.to_string(), "the state database is locked by another process");
+
+    state.db.execute_batch("COMMIT").unwrap();
+    take(&state.store, time, WINDOW, 1, 2).await.unwrap();
+    assert_eq!(state.query::<String>("SELECT group_concat(result) FROM audit"), "ok,pending");
+}
+
+#[tokio::test]
+async fn a_full_database_fails_calls_and_takes_no_quota_for_them() {
+    let (state, time) = (Fixture::new(), this_minute());
+    state.db.execute_batch("CREATE TABLE ballast AS SELECT zeroblob(1000000)").unwrap();
+    let connection = Connection::open(state.dir.path().join("state.db")).unwrap();
+    connection
+        .pragma_update(None, "max_page_count", state.query::<i64>("PRAGMA page_count"))
+        .unwrap();
+    let database = Database::prepare(connection, crate::store::database::MIGRATIONS).unwrap();
+    let store = Store::start(database, Retention::ON_DISK).unwrap();
+
+    let mut admitted = 0;
+    let error = loop {
+        match store.admit(row(time), vec![charge("calls", WINDOW, 1, 1000)]).await {
+            Ok(admission) => admitted += verdict(Ok(admission)).map(|_| 1).unwrap(),
+            Err(error) => break error,
+        }
+    };
+    assert_eq!(error.to_string(), "the disk that holds the state database is full");
+    assert_eq!(state.count("audit"), admitted as i64);
+
+    state.db.execute_batch("DROP TABLE ballast").unwrap();
+    take(&store, time, WINDOW, 1000 - admitted, 1000).await.unwrap();
+    take(&store, time, WINDOW, 1, 1000).await.unwrap_err();
+}
+
+#[tokio::test]
+async fn a_call_abandoned_in_flight_is_refunded() {
+    let (state, time) = (Fixture::new(), this_minute());
+    state.db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    abandon(take(&state.store, time, WINDOW, 1, 1));
+    state.db.execute_batch("COMMIT").unwrap();
+    eventually(|| state.count("audit WHERE result = 'cancelled' AND refunded") == 1).await;
+    take(&state.store, time, WINDOW, 1, 1).await.unwrap();
+}
+
+#[test]
+fn the_queue_is_bounded() {
+    use crate::store::queue::{Job, Queue};
+    let queue = Queue::default();
+    let push = || queue.push(Job::Flush { reply: tokio::sync::oneshot::channel().0 });
+    (0..MAX_JOBS).for_each(|_| push().unwrap());
+    assert!(matches!(push(), Err(StoreError::Overloaded(_))));
+}
