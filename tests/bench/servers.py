@@ -1,0 +1,101 @@
+"""Starts and stops the processes that the benchmark measures."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+# A first start compiles the plugins.
+START_SECONDS = 120
+STOP_SECONDS = 30
+
+
+class BenchError(Exception):
+    """The benchmark cannot give figures that mean anything."""
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    port: int
+    pid: int
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}/mcp"
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all its threads so far."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def find_tool(name: str) -> str:
+    # Debian puts nginx outside an ordinary user's PATH.
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    if path is None:
+        raise BenchError(f"{name} is not installed; try `apt-get install {name}`")
+    return path
+
+
+def start_upstream(binary: Path, folder: Path) -> AbstractContextManager[Server]:
+    return _running("direct", [str(binary)], folder, _announced_port)
+
+
+def start_nginx(upstream: Server, folder: Path) -> AbstractContextManager[Server]:
+    port = _free_port()
+    config = folder / "nginx.conf"
+    template = (HERE / "nginx.conf").read_text()
+    config.write_text(template.replace("@PORT@", str(port)).replace("@UPSTREAM_PORT@", str(upstream.port)))
+    command = [find_tool("nginx"), "-p", str(folder), "-c", str(config)]
+    return _running("nginx", command, folder, lambda _: port if _accepts(port) else None)
+
+
+def start_wicket(binary: Path, upstream: Server, folder: Path, state: Path) -> AbstractContextManager[Server]:
+    command = [str(binary), "serve", "-c", str(HERE / "policy.yaml"), "--port", str(_free_port())]
+    command += ["--state-dir", str(state), "--upstream", upstream.url]
+    return _running("wicket", command, folder, _announced_port)
+
+
+@contextmanager
+def _running(name: str, command: list[str], folder: Path, ready: Callable[[str], int | None]) -> Iterator[Server]:
+    """Runs `command` for the length of the block. `ready` reads its log, and gives its port once it listens."""
+    log = folder / f"{name}.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while (port := ready(log.read_text(errors="replace"))) is None:
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise BenchError(f"{command[0]} did not start:\n{log.read_text(errors='replace')}")
+            time.sleep(0.02)
+        yield Server(name, port, process.pid)
+    finally:
+        process.terminate()
+        try:
+            process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _announced_port(log: str) -> int | None:
+    found = re.search(r"listening on http://127\.0\.0\.1:(\d+)/mcp", log)
+    return int(found[1]) if found else None
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,83 @@
+//! An MCP server that costs almost nothing, so that the benchmark measures what stands before it.
+//! It listens on a free loopback port, and names it on standard error.
+
+use std::borrow::Cow;
+use std::error::Error;
+use std::net::Ipv4Addr;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::net::TcpListener;
+
+/// The gateway's default limit on a message.
+const MAX_BODY_BYTES: usize = 32 << 20;
+
+// The members that 2026-07-28 added to results are ignored by clients of earlier revisions.
+const INITIALIZE: &str = r#""result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}"#;
+const DISCOVER: &str = r#""result":{"resultType":"complete","supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},"ttlMs":3600000,"cacheScope":"public"}"#;
+const LIST: &str = r#""result":{"resultType":"complete","tools":[{"name":"search","inputSchema":{"type":"object","properties":{"query":{"type":"string"},"context":{"type":"string"}}}}],"ttlMs":3600000,"cacheScope":"public"}"#;
+const CALL: &str =
+    r#""result":{"resultType":"complete","content":[{"type":"text","text":"3 documents found"}]}"#;
+const PING: &str = r#""result":{}"#;
+const UNKNOWN: &str = r#""error":{"code":-32601,"message":"Method not found"}"#;
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    method: Cow<'a, str>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> std::io::Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    eprintln!("listening on http://{}/mcp", listener.local_addr()?);
+    loop {
+        let (stream, _) = listener.accept().await?;
+        stream.set_nodelay(true)?;
+        tokio::spawn(
+            http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(answer)),
+        );
+    }
+}
+
+async fn answer(
+    request: Request<Incoming>,
+) -> Result<Response<Full<Bytes>>, Box<dyn Error + Send + Sync>> {
+    if request.method() != Method::POST {
+        return Ok(empty(StatusCode::METHOD_NOT_ALLOWED));
+    }
+    let body = Limited::new(request.into_body(), MAX_BODY_BYTES).collect().await?.to_bytes();
+    let Ok(Envelope { id, method }) = serde_json::from_slice(&body) else {
+        return Ok(empty(StatusCode::BAD_REQUEST));
+    };
+    let Some(id) = id else { return Ok(empty(StatusCode::ACCEPTED)) };
+    let member = match &*method {
+        "tools/call" => CALL,
+        "tools/list" => LIST,
+        "initialize" => INITIALIZE,
+        "server/discover" => DISCOVER,
+        "ping" => PING,
+        _ => UNKNOWN,
+    };
+    let mut response = Response::new(Full::from(
+        [r#"{"jsonrpc":"2.0","id":"#, id.get(), ",", member, "}"].concat(),
+    ));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    Ok(response)
+}
+
+fn empty(status: StatusCode) -> Response<Full<Bytes>> {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
