@@ -4,21 +4,9 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use bindings::exports::wicket::policy::hooks::Guest;
-use bindings::wicket::policy::{call, store};
-
+use crate::bindings::exports::wicket::policy::hooks::Guest;
+use crate::bindings::wicket::policy::{call, store};
 use crate::{Call, Category, Interests, Kind, Plugin, Quota, Refused, Review, Store, Verdict};
-
-#[allow(unsafe_code)]
-pub mod bindings {
-    wit_bindgen::generate!({
-        path: "wit",
-        world: "plugin",
-        additional_derives: [PartialEq, Eq],
-        pub_export_macro: true,
-        export_macro_name: "export_hooks",
-    });
-}
 
 thread_local! {
     // A static cannot be generic, so the plugin's type is recovered by downcasting.
@@ -56,7 +44,7 @@ impl<P: Plugin> Guest for Component<P> {
     }
 }
 
-struct Gateway;
+pub(crate) struct Gateway;
 
 impl Call for Gateway {
     fn id(&self) -> String {
@@ -92,14 +80,8 @@ impl Call for Gateway {
     fn arguments(&self) -> String {
         call::arguments()
     }
-    fn set_arguments(&self, arguments: &str) -> Result<(), Refused> {
-        call::set_arguments(arguments).map_err(Refused)
-    }
     fn charge(&self, quota: &Quota) {
         call::charge(quota);
-    }
-    fn store(&self) -> &dyn Store {
-        self
     }
 }
 

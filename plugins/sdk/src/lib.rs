@@ -27,13 +27,27 @@
 //! assert_eq!(plugin.on_call(&push), Verdict::deny("branch", "Use the branch dev."));
 //! ```
 
+#[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod component;
 mod config;
 mod json;
+#[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
-pub use component::bindings::wicket::policy::types::{
+#[allow(unsafe_code)]
+#[doc(hidden)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "plugin",
+        additional_derives: [PartialEq, Eq],
+        pub_export_macro: true,
+        export_macro_name: "export_hooks",
+    });
+}
+
+pub use bindings::wicket::policy::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,
 };
 pub use config::{ConfigError, load, pointer_to};
@@ -86,11 +100,26 @@ pub trait Call {
     /// A JSON object; empty in `on_list`. Read it with [`Json`], which sees through case tricks.
     fn arguments(&self) -> String;
     /// Only in `on_call`, and with the `rewrite` permission.
+    #[cfg(not(target_arch = "wasm32"))]
     fn set_arguments(&self, arguments: &str) -> Result<(), Refused>;
     /// Only in `on_call`. Once the whole chain has agreed, the gateway takes every charge at
     /// once, or none and denies the call.
     fn charge(&self, quota: &Quota);
+    #[cfg(not(target_arch = "wasm32"))]
     fn store(&self) -> &dyn Store;
+}
+
+/// In a component, what needs a permission stays out of the trait's method table, so that only a
+/// plugin that uses it imports it.
+#[cfg(target_arch = "wasm32")]
+impl dyn Call + '_ {
+    pub fn set_arguments(&self, arguments: &str) -> Result<(), Refused> {
+        bindings::wicket::policy::call::set_arguments(arguments).map_err(Refused)
+    }
+
+    pub fn store(&self) -> &dyn Store {
+        &component::Gateway
+    }
 }
 
 /// A plugin's own keys, shared by its instances and kept across swaps. Needs the `store`
@@ -134,12 +163,15 @@ impl Verdict {
 #[macro_export]
 macro_rules! export {
     ($plugin:ty) => {
-        #[allow(unsafe_code, dead_code)]
+        #[allow(unsafe_code)]
         const _: () = {
+            // Keeps the plugin from being reported as unused in a native build.
+            let _ = $crate::load::<$plugin>;
+            #[cfg(target_arch = "wasm32")]
             type WicketExport = $crate::component::Component<$plugin>;
             #[cfg(target_arch = "wasm32")]
-            $crate::component::bindings::export_hooks!(
-                WicketExport with_types_in $crate::component::bindings
+            $crate::bindings::export_hooks!(
+                WicketExport with_types_in $crate::bindings
             );
         };
     };

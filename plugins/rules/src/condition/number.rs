@@ -54,7 +54,8 @@ impl<'a> Number<'a> {
     /// to agree with the exact one.
     pub fn compare(&self, bound: &Number, accepts: fn(Ordering) -> bool) -> Answer {
         let exact = self.exact_order(bound);
-        let rounds_to_bound = !self.is_whole() && self.rounded() == bound.rounded();
+        let is_exact = self.is_whole() || (self.survives_rounding() && bound.survives_rounding());
+        let rounds_to_bound = !is_exact && self.rounded() == bound.rounded();
         Answer::agreed(
             accepts(exact),
             accepts(if rounds_to_bound { Ordering::Equal } else { exact }),
@@ -79,6 +80,12 @@ impl<'a> Number<'a> {
 
     fn is_whole(&self) -> bool {
         self.exponent >= self.digits.len() as i128
+    }
+
+    /// Two such numbers that differ are different doubles too.
+    fn survives_rounding(&self) -> bool {
+        self.digits.len() <= f64::DIGITS as usize
+            && self.exponent.abs() < i128::from(-f64::MIN_10_EXP)
     }
 
     fn exact_order(&self, other: &Number) -> Ordering {
