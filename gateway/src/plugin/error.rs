@@ -57,6 +57,12 @@ pub enum LoadError {
     Start(#[from] Fault),
 }
 
+impl LoadError {
+    pub(super) fn mismatch(error: wasmtime::Error) -> Self {
+        Self::Mismatch(text::line(format_args!("{error:#}")))
+    }
+}
+
 /// Why a hook gave no usable answer. Each reads as one line that follows the plugin's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {

@@ -47,12 +47,17 @@ impl Instance {
         Sandbox::begin(&mut store, Hook::Configure, None, 0);
         let started = {
             let start = pin!(async {
-                let guest = compiled.linked.instantiate_async(&mut store).await?;
+                let instance = compiled.linked.instance_pre().instantiate_async(&mut store).await?;
+                // Only here are the hooks' signatures checked.
+                let guest = match bindings::Plugin::new(&mut store, &instance) {
+                    Ok(guest) => Box::new(guest),
+                    Err(error) => return Ok(Err(LoadError::mismatch(error))),
+                };
                 let hooks = guest.wicket_policy_hooks();
                 let configured = hooks.call_configure(&mut store, &blueprint.config).await?;
-                Ok((Box::new(guest), configured))
+                Ok(Ok((guest, configured)))
             });
-            meter.run(ticker, CONFIGURE_TIME, start).await
+            meter.run(ticker, CONFIGURE_TIME, start).await?
         };
         store.data_mut().end()?;
         let (guest, configured) = started?;

@@ -5,33 +5,38 @@ use wasmtime::component::Component;
 use crate::plugin::{LoadError, text};
 
 const MAGIC: &[u8] = b"\0asm";
+const HEADER_BYTES: usize = 8;
 /// The four bytes after the magic number, in a core module.
 const CORE_VERSION: &[u8] = &[1, 0, 0, 0];
 /// A patch version only adds to the interface.
 const HOOKS_EXPORT: &str = "wicket:policy/hooks@0.1.";
 
-pub fn header(wasm: &[u8]) -> Result<(), LoadError> {
-    match wasm.strip_prefix(MAGIC) {
-        None if wasm.is_empty() => Err(LoadError::Empty),
-        None if MAGIC.starts_with(wasm) => Err(LoadError::Truncated),
-        None => Err(LoadError::NotWasm),
-        Some(rest) if rest.len() <= CORE_VERSION.len() && rest != CORE_VERSION => {
-            Err(LoadError::Truncated)
-        }
-        Some(rest) if rest.starts_with(CORE_VERSION) => Err(LoadError::CoreModule),
-        Some(_) => Ok(()),
+/// Checks that `wasm` has the outline of a whole component.
+pub fn outline(wasm: &[u8]) -> Result<(), LoadError> {
+    if wasm.is_empty() {
+        return Err(LoadError::Empty);
     }
+    if !wasm.starts_with(MAGIC) && !MAGIC.starts_with(wasm) {
+        return Err(LoadError::NotWasm);
+    }
+    let (header, mut sections) = wasm.split_at_checked(HEADER_BYTES).ok_or(LoadError::Truncated)?;
+    if header.ends_with(CORE_VERSION) {
+        return Err(LoadError::CoreModule);
+    }
+    // The parser's errors have no kinds, so they cannot tell a short file from a damaged one.
+    while !sections.is_empty() {
+        sections = skip_section(sections).ok_or(LoadError::Truncated)?;
+    }
+    Ok(())
 }
 
-/// Explains a failure to compile.
-pub fn invalid(error: wasmtime::Error) -> LoadError {
-    let cause = text::line(error.root_cause());
-    // The parser's errors have no kinds, only words.
-    if cause.contains("unexpected end") || cause.contains("extends past") {
-        LoadError::Truncated
-    } else {
-        LoadError::Invalid(cause)
-    }
+/// A section is a byte for its kind, its length as a 32-bit LEB128, and its content.
+fn skip_section(section: &[u8]) -> Option<&[u8]> {
+    let after_kind = section.get(1..)?;
+    let digits = after_kind.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
+    let (length, content) = after_kind.split_at(digits);
+    let length = length.iter().rfold(0, |sum, byte| (sum << 7) | usize::from(byte & 0x7f));
+    content.get(length..)
 }
 
 pub fn exports(component: &Component) -> Result<(), LoadError> {

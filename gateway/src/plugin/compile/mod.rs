@@ -56,7 +56,6 @@ impl Compiler {
                 Bytes::from_static(found.ok_or(LoadError::UnknownBuiltIn(name))?.1)
             }
         };
-        diagnose::header(&wasm)?;
         let (sender, receiver) = oneshot::channel();
         let compiler = self.clone();
         // Not `spawn_blocking`: the runtime would wait for a long compilation before it exits.
@@ -68,6 +67,7 @@ impl Compiler {
     }
 
     fn find_or_build(&self, wasm: &[u8]) -> Result<Arc<Compiled>, LoadError> {
+        diagnose::outline(wasm)?;
         let digest: Arc<str> = hex::encode(Sha256::digest(wasm)).into();
         let slot = self.slot(&digest);
         let mut known = slot.lock();
@@ -99,7 +99,7 @@ impl Compiler {
         tracing::debug!(digest, bytes = wasm.len(), "compiling a plugin");
         let component = background_threads()?
             .install(|| Component::from_binary(engine, wasm))
-            .map_err(diagnose::invalid)?;
+            .map_err(|error| LoadError::Invalid(text::line(error.root_cause())))?;
         let linked = self.link(&component)?;
         if let Some(disk) = &self.disk {
             disk.save(digest, &component);
@@ -109,10 +109,7 @@ impl Compiler {
 
     fn link(&self, component: &Component) -> Result<PluginPre<Sandbox>, LoadError> {
         diagnose::exports(component)?;
-        self.linker
-            .instantiate_pre(component)
-            .and_then(PluginPre::new)
-            .map_err(|error| LoadError::Mismatch(text::line(format_args!("{error:#}"))))
+        self.linker.instantiate_pre(component).and_then(PluginPre::new).map_err(LoadError::mismatch)
     }
 }
 

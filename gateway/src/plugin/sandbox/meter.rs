@@ -18,7 +18,7 @@ use super::Ticker;
 use crate::plugin::Fault;
 
 /// Several times what an interpreter needs to parse that much JSON.
-const TIME_PER_MIB: Duration = Duration::from_millis(50);
+const MILLIS_PER_MIB: u64 = 50;
 /// For all of one hook's waits together. Only a store in trouble takes this long.
 const STORE_TIME: Duration = Duration::from_secs(5);
 /// How late a timer fires on an idle machine. Charged too, or tiny sleeps would be nearly free.
@@ -138,7 +138,7 @@ impl Meter {
         if let Pause::Yield = pause {
             notes.pause = Pause::default();
         }
-        (pause, TIME_PER_MIB.mul_f64(notes.bytes_read as f64 / f64::from(1 << 20)))
+        (pause, Duration::from_millis((notes.bytes_read as u64 * MILLIS_PER_MIB) >> 20))
     }
 }
 

@@ -197,6 +197,7 @@ fn increment(key: &str) -> Result<u64, String> {
 fn reach(path: &str, address: &str) -> Value {
     let request = OutgoingRequest::new(Fields::new());
     request.set_scheme(Some(&Scheme::Http)).expect("a valid scheme");
+    request.set_path_with_query(Some("/")).expect("a valid path");
     request.set_authority(Some(address)).expect("a valid address");
     let response = outgoing_handler::handle(request, None).and_then(|pending| {
         pending.subscribe().block();

@@ -1,0 +1,78 @@
+//! Files that are plugins, and files that are not.
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use wicket_gateway::plugin::*;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_plugin_knows_what_it_was_made_from() {
+    let plugin = plain_probe().await;
+    assert_eq!(&**plugin.name(), "probe");
+    assert_eq!(**plugin.digest(), hex::encode(Sha256::digest(&*PROBE)));
+    assert!(*plugin.blueprint() == probe(json!({})));
+}
+
+#[tokio::test]
+async fn every_built_in_is_embedded_and_runs() {
+    let built_in = |name| Blueprint {
+        code: Code::BuiltIn(name),
+        config: "not JSON".into(),
+        ..blueprint(Vec::new())
+    };
+    for name in BUILT_INS {
+        let loaded = load(built_in(name)).await;
+        assert!(matches!(loaded, Err(LoadError::Rejected(_))), "{loaded:?}");
+    }
+    assert!(matches!(load(built_in("other")).await, Err(LoadError::UnknownBuiltIn("other"))));
+}
+
+#[tokio::test]
+async fn a_rejection_is_passed_on_untouched_but_bounded() {
+    let rejection = async |repeat: usize| {
+        let script = json!({"do": "deny", "message": "é\n", "repeat": repeat});
+        match load(probe(json!({"configure": script}))).await {
+            Err(LoadError::Rejected(text)) => text,
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!(rejection(2).await, "é\né\n");
+    let long = rejection(100_000).await;
+    assert!(long.len() <= 64 << 10 && long.ends_with('…'));
+}
+
+#[tokio::test]
+async fn other_files_are_named_for_what_they_are() {
+    let wat = |text: &str| wat::parse_str(text).unwrap();
+    let minimal = include_str!("../../../tests/plugins/minimal.wat");
+    let foreign_import = "(component (import \"a:b/c\" (instance (export \"f\" (func))))";
+    for (wasm, expected) in [
+        (Vec::new(), "is empty"),
+        (b"(component)".to_vec(), "not WebAssembly"),
+        (wat("(module)"), "core WebAssembly module"),
+        (wat("(module (func))"), "core WebAssembly module"),
+        (wat("(component (instance $i) (export \"a:b/c\" (instance $i)))"), "exports a:b/c, not"),
+        (wat(&minimal.replace("@0.1.0", "@0.2.0")), "exports wicket:policy/hooks@0.2.0"),
+        (wat(&minimal.replace("(component", foreign_import)), "a:b/c"),
+        (wat(&minimal.replace("(export \"on-list\" (func $on-list))", "")), "on-list"),
+        (wat(&minimal.replace("(result bool)", "(result u32)")), "does not fit"),
+        (minimal_component("(func (result i32))"), "not a valid component"),
+    ] {
+        let error = load(blueprint(wasm)).await.unwrap_err().to_string();
+        assert!(error.contains(expected), "{error:?} lacks {expected:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_cut_anywhere_is_called_truncated() {
+    let whole = minimal_component("");
+    let export = b"hooks@0.1.0";
+    let last_needed = whole.windows(export.len()).position(|bytes| bytes == export).unwrap();
+    let cuts = (1..last_needed).step_by(3).map(|end| whole[..end].to_vec());
+    for wasm in cuts.chain([PROBE[..PROBE.len() / 2].to_vec()]) {
+        let end = wasm.len();
+        let error = load(blueprint(wasm)).await.unwrap_err().to_string();
+        assert!(error.contains("truncated"), "cut at {end}: {error}");
+    }
+}

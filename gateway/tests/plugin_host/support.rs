@@ -1,0 +1,159 @@
+//! The probe plugin, a store in memory, and a log to look at.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use std::{fs, io};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use wicket_gateway::plugin::*;
+
+pub static HOST: LazyLock<Host> = LazyLock::new(|| Host::new(None).unwrap());
+
+pub static PROBE: LazyLock<Bytes> = LazyLock::new(|| {
+    let target_dir = Path::new(env!("WICKET_PLUGIN_TARGET_DIR"));
+    let built = Command::new(env!("CARGO"))
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .args(["build", "--locked", "-p", "wicket-probe", "--profile", "plugin"])
+        .args(["--target", "wasm32-wasip2", "--target-dir"])
+        .arg(target_dir)
+        .env_remove("RUSTFLAGS")
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "no probe: {}", String::from_utf8_lossy(&built.stderr));
+    fs::read(target_dir.join("wasm32-wasip2/plugin/wicket_probe.wasm")).unwrap().into()
+});
+
+/// Keeps the probe's code in memory between tests.
+static FIRST_PROBE: tokio::sync::OnceCell<Plugin> = tokio::sync::OnceCell::const_new();
+
+pub fn blueprint(wasm: impl Into<Bytes>) -> Blueprint {
+    Blueprint {
+        name: "probe".into(),
+        code: Code::Component(wasm.into()),
+        config: "{}".into(),
+        permit: Permit { store: true, rewrite: true },
+        limits: PluginLimits::default(),
+    }
+}
+
+pub fn probe(config: Value) -> Blueprint {
+    Blueprint { config: config.to_string(), ..blueprint(PROBE.clone()) }
+}
+
+pub async fn load(blueprint: Blueprint) -> Result<Plugin, LoadError> {
+    load_with(blueprint, Arc::default()).await
+}
+
+pub async fn load_with(blueprint: Blueprint, keys: Arc<Keys>) -> Result<Plugin, LoadError> {
+    let first = || async { HOST.load(probe(json!({})), Arc::new(Keys::default())).await.unwrap() };
+    FIRST_PROBE.get_or_init(first).await;
+    HOST.load(blueprint, keys).await
+}
+
+pub async fn plain_probe() -> Plugin {
+    load(probe(json!({}))).await.unwrap()
+}
+
+pub fn call(arguments: Value) -> Arc<Call> {
+    Arc::new(Call {
+        id: "call-1".into(),
+        kind: Kind::Tool,
+        server: "tmux".into(),
+        name: "list".into(),
+        definition: Some(r#"{"name":"list"}"#.into()),
+        category: Category::Destructive,
+        grant: "ci".into(),
+        session: Some("session-1".into()),
+        claims: r#"{"sub":"x"}"#.into(),
+        time: 1_700_000_000_123,
+        arguments: arguments.to_string().into(),
+    })
+}
+
+pub async fn run(plugin: &Plugin, script: Value) -> Result<Answer, Fault> {
+    plugin.on_call(&call(json!({"probe": script}))).await
+}
+
+/// The message with which the probe denies.
+pub async fn report(plugin: &Plugin, script: Value) -> String {
+    match run(plugin, script).await.unwrap().verdict {
+        Verdict::Deny(reason) => reason.message,
+        other => panic!("expected a report, got {other:?}"),
+    }
+}
+
+/// A minimal plugin that allows everything, with `extra` added to its core module.
+pub fn minimal_component(extra: &str) -> Vec<u8> {
+    wat::parse_str(include_str!("../../../tests/plugins/minimal.wat").replace(";; EXTRA", extra))
+        .unwrap()
+}
+
+#[derive(Default)]
+pub struct Keys {
+    pub entries: Mutex<HashMap<String, (String, Option<Duration>)>>,
+    pub delay: Duration,
+}
+
+impl KeyStore for Keys {
+    fn get(&self, key: String) -> BoxFuture<'_, Result<Option<String>, String>> {
+        Box::pin(async move {
+            if self.delay.is_zero() {
+                tokio::task::yield_now().await;
+            } else {
+                tokio::time::sleep(self.delay).await;
+            }
+            Ok(self.entries.lock().get(&key).map(|(value, _)| value.clone()))
+        })
+    }
+
+    fn swap(
+        &self,
+        key: String,
+        expected: Option<String>,
+        value: Option<String>,
+        ttl: Option<Duration>,
+    ) -> BoxFuture<'_, Result<bool, String>> {
+        Box::pin(async move {
+            let mut entries = self.entries.lock();
+            if entries.get(&key).map(|(value, _)| value) != expected.as_ref() {
+                return Ok(false);
+            }
+            match value {
+                Some(value) => entries.insert(key, (value, ttl)),
+                None => entries.remove(&key),
+            };
+            Ok(true)
+        })
+    }
+}
+
+static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+struct LogWriter;
+
+impl io::Write for LogWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        LOG.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Starts recording. All tests share the record, so each looks for a name of its own.
+pub fn record_log() {
+    let subscriber = tracing_subscriber::fmt().with_env_filter("wicket_gateway=debug");
+    let _ = subscriber.with_ansi(false).with_writer(|| LogWriter).try_init();
+}
+
+pub fn logged(containing: &str) -> Vec<String> {
+    let log = String::from_utf8(LOG.lock().clone()).unwrap();
+    log.lines().filter(|line| line.contains(containing)).map(String::from).collect()
+}
