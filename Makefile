@@ -6,6 +6,7 @@ WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
 PLUGINS := -p wicket-sdk -p wicket-rules
 TEST_PLUGINS := -p wicket-probe
+BENCH_UPSTREAM := -p wicket-bench-upstream
 
 # rustup's own folder, for when scripts/setup has only just installed Rust; and where Debian puts nginx.
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin
@@ -43,6 +44,7 @@ test-e2e: build test-plugins
 bench:
 	@scripts/setup rust python bench
 	$(CARGO) build --locked --release
+	$(CARGO) build --locked --release $(BENCH_UPSTREAM)
 	$(BIN)/python tests/bench/run.py $(ARGS)
 
 lint:
@@ -51,6 +53,7 @@ lint:
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
+	$(CARGO) clippy --locked --all-targets $(BENCH_UPSTREAM) -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
