@@ -1,6 +1,16 @@
 //! Wicket, an MCP gateway whose WebAssembly plugins decide every tool call.
+//!
+//! Imports run one way: `cli` → `front` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
 
+pub mod cli;
 pub mod config;
-pub mod demo;
+mod decision;
+mod demo;
+mod front;
+mod mailbox;
 pub mod plugin;
+pub mod protocol;
+mod relay;
 pub mod store;
+mod token;
+mod upstream;

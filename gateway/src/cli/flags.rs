@@ -1,0 +1,107 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use clap::Args;
+use http::HeaderMap;
+
+use crate::config::{self, HttpConfig, Sources, StdioConfig, UpstreamConfig};
+use crate::store::Store;
+
+#[derive(Args)]
+pub struct Configuration {
+    /// A policy, or a gateway file (which has `servers`)
+    #[arg(short = 'c', long = "config", value_name = "FILE", required_unless_present = "plugins")]
+    file: Option<PathBuf>,
+    /// Also run this plugin; may be repeated
+    #[arg(long = "plugin", value_name = "FILE|BUILT-IN")]
+    plugins: Vec<String>,
+    /// The largest message accepted [default: 32MiB]
+    #[arg(long, value_name = "SIZE", value_parser = config::parse_size)]
+    max_message_size: Option<usize>,
+    /// The deepest nesting accepted in a client's message [default: 128]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..))]
+    max_depth: Option<u32>,
+    #[command(flatten)]
+    upstream: Upstream,
+}
+
+// The URL and headers are parsed later, since clap's errors would print a secret in them.
+#[derive(Args)]
+#[command(next_help_heading = "The server, when -c names a policy")]
+struct Upstream {
+    /// The URL of an HTTP server
+    #[arg(long = "upstream", value_name = "URL", conflicts_with = "command")]
+    url: Option<String>,
+    /// A header to send to it; may be repeated
+    #[arg(long = "header", value_name = "\"K: V\"", requires = "url", conflicts_with = "command")]
+    headers: Vec<String>,
+    /// The name under which its counters are kept [default: from a digest of its command or URL]
+    #[arg(long)]
+    name: Option<String>,
+    /// How long a request waits for its answer [default: 10m]
+    #[arg(long, value_name = "DURATION", value_parser = config::parse_duration)]
+    timeout: Option<Duration>,
+    /// The command that starts a stdio server
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+impl Configuration {
+    pub fn into_sources(self) -> anyhow::Result<Sources> {
+        let Upstream { url, headers, name, timeout, command } = self.upstream;
+        let headers: Result<HeaderMap, _> =
+            headers.iter().map(|header| config::parse_header(header)).collect();
+        let headers = headers.map_err(|problem| anyhow!("--header: {problem}"))?;
+        let url = url
+            .as_deref()
+            .map(config::parse_url)
+            .transpose()
+            .map_err(|problem| anyhow!("--upstream: {problem}"))?;
+        let upstream = match url {
+            Some(url) => Some(UpstreamConfig::Http(HttpConfig { url, headers })),
+            None if command.is_empty() => None,
+            None => Some(UpstreamConfig::Stdio(StdioConfig {
+                command,
+                cwd: None,
+                inherit_env: true,
+                env: Vec::new(),
+            })),
+        };
+        Ok(Sources {
+            file: self.file,
+            upstream,
+            name,
+            plugins: self.plugins,
+            timeout,
+            message_limit: self.max_message_size,
+            depth_limit: self.max_depth.map(|depth| depth as usize),
+            ..Sources::default()
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "State")]
+pub struct State {
+    /// The folder for counters and the audit log [default: wicket in the user's state folder]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Keeps this gateway's state apart from that of others in the same folder
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    state_prefix: String,
+}
+
+impl State {
+    pub fn open(&self) -> anyhow::Result<Store> {
+        let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("wicket"));
+        let folder = self
+            .state_dir
+            .clone()
+            .or_else(default)
+            .context("there is no home folder: pass --state-dir")?;
+        Ok(Store::open(&folder, &self.state_prefix)?)
+    }
+}

@@ -1,0 +1,66 @@
+//! The command line.
+
+mod flags;
+mod logging;
+mod running;
+mod serve;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::demo;
+
+#[derive(Parser)]
+#[command(name = "wicket", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How much to log on standard error
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    log_level: logging::Level,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take a guided first run, with a small built-in server
+    Demo {
+        /// The port to listen on [default: 8080, or any free one]
+        #[arg(long)]
+        port: Option<u16>,
+    },
+    /// Serve MCP over HTTP
+    Serve(serve::Flags),
+    /// Check a policy or gateway file and its plugins, without starting a server
+    Validate(flags::Configuration),
+    /// The server that `demo` guards
+    #[command(hide = true)]
+    DemoServer,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(cli.log_level);
+    run(cli.command).unwrap_or_else(|error| {
+        let text = format!("{error:#}");
+        // A diagnostic for a file brings its own heading.
+        eprintln!("error: {}", text.strip_prefix("error: ").unwrap_or(&text));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Demo { port } => demo::run(port).await,
+            Command::Serve(flags) => serve::run(flags).await,
+            Command::Validate(flags) => validate::run(flags).await,
+            Command::DemoServer => demo::serve_stdio().await,
+        }
+    });
+    // A plugin may still be compiling, and nothing needs it any more.
+    runtime.shutdown_background();
+    outcome.map(|()| ExitCode::SUCCESS)
+}

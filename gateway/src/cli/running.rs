@@ -1,0 +1,97 @@
+//! Starts a gateway, reloads it when its files change, and stops it on a signal.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::config::{self, Snapshot, Sources, Watcher};
+use crate::plugin::Host;
+use crate::relay::{BuildError, Builder, Gateway};
+use crate::store::Store;
+
+pub fn builder(store: Store) -> anyhow::Result<Builder> {
+    let host = Host::new(dirs::cache_dir().map(|folder| folder.join("wicket")))?;
+    Ok(Builder { host, store, upstreams: Arc::default() })
+}
+
+pub struct Running {
+    pub gateway: Arc<Gateway>,
+    reloader: Reloader,
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+struct Reloader {
+    sources: Sources,
+    snapshot: Snapshot,
+    hangup: Signal,
+}
+
+impl Running {
+    pub async fn start(
+        sources: Sources,
+        open_store: impl FnOnce() -> anyhow::Result<Store>,
+    ) -> anyhow::Result<Self> {
+        let hangup = signal(SignalKind::hangup())?;
+        raise_open_file_limit();
+        let (config, snapshot) = config::load(&sources);
+        let config = config?;
+        let gateway = Gateway::start(builder(open_store()?)?, config).await?;
+        let (interrupt, terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(Self { gateway, reloader: Reloader { sources, snapshot, hangup }, interrupt, terminate })
+    }
+
+    /// Runs `front` until it ends or a signal comes, then stops every server.
+    pub async fn run<T>(mut self, front: impl Future<Output = T>) -> Option<T> {
+        let reloading = tokio::spawn(self.reloader.run(self.gateway.clone()));
+        let outcome = tokio::select! {
+            outcome = front => Some(outcome),
+            _ = self.interrupt.recv() => None,
+            _ = self.terminate.recv() => None,
+        };
+        reloading.abort();
+        self.gateway.shut_down().await;
+        outcome
+    }
+}
+
+impl Reloader {
+    async fn run(mut self, gateway: Arc<Gateway>) -> Infallible {
+        let mut watcher = Watcher::new();
+        loop {
+            tokio::select! {
+                () = watcher.changed(&self.snapshot) => {}
+                _ = self.hangup.recv() => {}
+            }
+            let (config, snapshot) = tokio::task::block_in_place(|| config::load(&self.sources));
+            self.snapshot = snapshot;
+            // A write that was under way may have been seen half done. The watcher waits it out.
+            if !watcher.confirm(&self.snapshot).await {
+                continue;
+            }
+            let reloaded: Result<(), BuildError> =
+                async { gateway.reconfigure(config?).await }.await;
+            match reloaded {
+                Ok(()) => tracing::info!("configuration reloaded"),
+                Err(error) => tracing::error!(
+                    "reload failed; the last good configuration stays in force\n{error}"
+                ),
+            }
+        }
+    }
+}
+
+/// Each session of a stdio server takes four descriptors, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const ENOUGH: u64 = 65_536;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < ENOUGH) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(maximum.unwrap_or(ENOUGH).min(ENOUGH)), maximum },
+        );
+    }
+}

@@ -1,0 +1,148 @@
+//! The plugins that guard one server, in the order in which they are asked.
+
+use std::sync::Arc;
+
+use super::Denial;
+use super::denial::cause;
+use crate::plugin::{Call, Interests, Kind, Plugin, Quota, Reason, Review, Scope, Verdict, Window};
+use crate::protocol::{Json, Object, Response, strict};
+use crate::store::{self, Cause, Charge, Counter};
+
+pub struct Chain {
+    plugins: Vec<Arc<Plugin>>,
+}
+
+/// Quota that a plugin asked for, and what to say if there is none left.
+pub(super) struct Claim {
+    pub charge: Charge,
+    pub cause: Cause,
+    pub message: String,
+}
+
+impl Chain {
+    /// Plugins that may rewrite move to the front, so that the others judge what the server will get.
+    pub fn new(mut plugins: Vec<Arc<Plugin>>) -> Self {
+        plugins.sort_by_key(|plugin| !plugin.blueprint().permit.rewrite);
+        Self { plugins }
+    }
+
+    fn interested(&self, kind: Kind, more: Interests) -> impl Iterator<Item = &Arc<Plugin>> {
+        let wanted = more
+            | match kind {
+                Kind::Tool => Interests::empty(),
+                Kind::Resource => Interests::RESOURCES,
+                Kind::Prompt => Interests::PROMPTS,
+            };
+        self.plugins.iter().filter(move |plugin| plugin.interests().contains(wanted))
+    }
+
+    pub fn guards(&self, kind: Kind) -> bool {
+        self.interested(kind, Interests::empty()).next().is_some()
+    }
+
+    pub fn may_hide(&self, kind: Kind) -> bool {
+        self.interested(kind, Interests::LISTINGS).next().is_some()
+    }
+
+    /// Whether both chains are sure to hide the same entries.
+    pub fn hides_like(&self, other: &Self, kind: Kind) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|chain| chain.interested(kind, Interests::LISTINGS).map(Arc::as_ptr));
+        ours.eq(theirs)
+    }
+
+    /// Refuses an entry that this caller is not shown.
+    pub async fn shows(&self, call: &Arc<Call>) -> Result<(), Denial> {
+        for plugin in self.interested(call.kind, Interests::LISTINGS) {
+            if !plugin.on_list(call).await.map_err(|fault| Denial::fault(plugin, fault))? {
+                let message = format!("{:.200} is not available.", call.name);
+                return Err(Denial::by(plugin, Reason { rule: "hide".into(), message }));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the chain. `call` is left with the arguments that the server is to get.
+    pub(super) async fn judge(
+        &self,
+        call: &mut Arc<Call>,
+        max_depth: usize,
+    ) -> Result<Vec<Claim>, Denial> {
+        self.shows(call).await?;
+        let (mut claims, mut first_ask) = (Vec::new(), None);
+        for plugin in self.interested(call.kind, Interests::empty()) {
+            let answer =
+                plugin.on_call(call).await.map_err(|fault| Denial::fault(plugin, fault))?;
+            match answer.verdict {
+                Verdict::Allow => {}
+                Verdict::Deny(reason) => return Err(Denial::by(plugin, reason)),
+                Verdict::Ask(approval) => first_ask = first_ask.or(Some((plugin, approval.reason))),
+            }
+            if let Some(arguments) = answer.arguments {
+                let arguments = Json::parse(arguments.into())
+                    .and_then(|arguments| strict::check(&arguments, max_depth).map(|()| arguments))
+                    .map_err(|error| {
+                        Denial::fault(
+                            plugin,
+                            format_args!("its new arguments are refused: {error}"),
+                        )
+                    })?;
+                Arc::make_mut(call).arguments = arguments.into_source();
+            }
+            claims.extend(answer.charges.into_iter().map(|quota| Claim::new(plugin, quota, call)));
+        }
+        let Some((plugin, Reason { rule, message })) = first_ask else { return Ok(claims) };
+        let message = format!(
+            "This call needs a person's approval, and this gateway cannot ask for one: {message}"
+        );
+        Err(Denial::by(plugin, Reason { rule, message }))
+    }
+
+    /// Runs the result hooks, each on what the one before left.
+    pub async fn review(
+        &self,
+        call: &Arc<Call>,
+        mut response: Response,
+    ) -> Result<Response, Denial> {
+        for plugin in self.interested(call.kind, Interests::RESULTS) {
+            let review = plugin.on_result(call, response.outcome().as_str()).await;
+            match review.map_err(|fault| Denial::fault(plugin, fault))? {
+                Review::Keep => {}
+                Review::Withhold(reason) => return Err(Denial::by(plugin, reason)),
+                Review::Replace(outcome) => {
+                    let replacement = Object::parse(outcome.into())
+                        .ok()
+                        .and_then(|it| Response::from_outcome(&it));
+                    let malformed =
+                        "its replacement must be an object that holds either `result` or `error`";
+                    response = replacement.ok_or_else(|| Denial::fault(plugin, malformed))?;
+                }
+            }
+        }
+        Ok(response)
+    }
+}
+
+impl Claim {
+    fn new(plugin: &Plugin, quota: Quota, call: &Call) -> Self {
+        let server = call.server.clone();
+        let scope = match (quota.scope, call.session.clone()) {
+            (Scope::Session, Some(session)) => store::Scope::Session { server, session },
+            (Scope::Session | Scope::Grant, _) => {
+                store::Scope::Grant { server, grant: call.grant.clone() }
+            }
+            (Scope::Server, _) => store::Scope::Server(server),
+            (Scope::Global, _) => store::Scope::Global,
+        };
+        let window = match quota.window {
+            Window::Fixed(seconds) => store::Window::Fixed(seconds),
+            Window::Sliding(seconds) => store::Window::Sliding(seconds),
+        };
+        let counter = Counter { plugin: plugin.name().clone(), name: quota.counter, scope, window };
+        Self {
+            charge: Charge { counter, amount: quota.amount, max: quota.max },
+            cause: cause(plugin, quota.when_exceeded.rule),
+            message: quota.when_exceeded.message,
+        }
+    }
+}

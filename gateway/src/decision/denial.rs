@@ -1,0 +1,90 @@
+//! Why a call was stopped, and how the agent is told.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::plugin::{Plugin, Reason};
+use crate::protocol::{Json, Response, RpcError, code};
+use crate::store::{Cause, Outcome};
+
+#[derive(Debug, Clone)]
+pub struct Denial {
+    pub outcome: Outcome,
+    pub cause: Cause,
+    pub message: String,
+    retry_after_seconds: Option<u64>,
+}
+
+pub(super) fn cause(plugin: &Plugin, rule: String) -> Cause {
+    Cause { plugin: plugin.name().clone(), digest: plugin.digest().clone(), rule }
+}
+
+impl Denial {
+    pub(super) fn by(plugin: &Plugin, reason: Reason) -> Self {
+        Self::new(Outcome::Denied, cause(plugin, reason.rule), reason.message)
+    }
+
+    pub(super) fn fault(plugin: &Plugin, fault: impl Display) -> Self {
+        let message = format!("Plugin {} failed: {fault}", plugin.name());
+        tracing::warn!("{}", message.escape_debug());
+        Self::new(Outcome::Failed, cause(plugin, "plugin-fault".into()), message)
+    }
+
+    /// A stop that no plugin asked for.
+    pub(super) fn by_the_gateway(outcome: Outcome, rule: &str, message: String) -> Self {
+        Self::new(
+            outcome,
+            Cause { plugin: "".into(), digest: "".into(), rule: rule.into() },
+            message,
+        )
+    }
+
+    pub(super) fn limited(
+        cause: Cause,
+        mut message: String,
+        retry_after: Option<Duration>,
+    ) -> Self {
+        let seconds = retry_after.map(|wait| (wait.as_millis().div_ceil(1000) as u64).max(1));
+        if let Some(seconds) = seconds {
+            let stop = if message.ends_with(char::is_alphanumeric) { "." } else { "" };
+            message = format!("{message}{stop} Try again in {seconds} s.");
+        }
+        Self { retry_after_seconds: seconds, ..Self::new(Outcome::Limited, cause, message) }
+    }
+
+    fn new(outcome: Outcome, cause: Cause, message: String) -> Self {
+        Self { outcome, cause, message, retry_after_seconds: None }
+    }
+
+    fn text(&self) -> String {
+        format!("[POLICY DENIED] {}", self.message)
+    }
+
+    fn data(&self) -> serde_json::Value {
+        let mut decision = json!({"outcome": self.outcome.as_str(), "rule": self.cause.rule});
+        if let Some(seconds) = self.retry_after_seconds {
+            decision["retryAfterSeconds"] = seconds.into();
+        }
+        if self.outcome == Outcome::Failed && !self.cause.plugin.is_empty() {
+            decision["plugin"] = (*self.cause.plugin).into();
+        }
+        json!({"wicket/decision": decision})
+    }
+
+    /// For a tool call the answer is a result, which the model gets to read.
+    pub fn to_response(&self, method: &str) -> Response {
+        if method != "tools/call" {
+            return self.to_error().into();
+        }
+        let content = json!([{"type": "text", "text": self.text()}]);
+        Response::success(Json::from(
+            json!({"isError": true, "content": content, "_meta": self.data()}),
+        ))
+    }
+
+    pub fn to_error(&self) -> RpcError {
+        RpcError::new(code::POLICY_DENIED, self.text()).with_data(self.data())
+    }
+}

@@ -1,0 +1,4 @@
+//! The ways in which clients reach the gateway.
+
+mod batch;
+pub mod http;

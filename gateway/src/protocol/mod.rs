@@ -1,0 +1,24 @@
+//! JSON-RPC and MCP on the wire. This code knows no policy.
+
+mod error;
+mod glimpse;
+pub mod headers;
+mod json;
+mod lines;
+mod listing;
+mod message;
+#[cfg(test)]
+mod properties;
+mod revision;
+pub mod sse;
+pub mod strict;
+mod tool;
+
+pub use error::{RpcError, code};
+pub use glimpse::Glimpse;
+pub use json::{Json, JsonError, Object};
+pub use lines::{Frame, LineReader, to_line};
+pub use listing::Listing;
+pub use message::{Incoming, Message, Notification, Refusal, Request, Response};
+pub use revision::Revision;
+pub use tool::Tool;

@@ -1,0 +1,107 @@
+//! Finds JSON that two parsers could read in two ways.
+
+use std::borrow::Cow;
+
+use super::{Json, JsonError};
+
+/// Refuses a key repeated at any depth, and nesting deeper than `max_depth`.
+pub fn check(value: &Json, max_depth: usize) -> Result<(), JsonError> {
+    let text = value.as_str();
+    let bytes = text.as_bytes();
+    let mut keys: Vec<Cow<str>> = Vec::with_capacity(16);
+    // For each open object or list, where its keys start in `keys`.
+    let mut open: Vec<usize> = Vec::with_capacity(8);
+    let mut last_string = 0..0;
+    let mut at = 0;
+    while let Some(byte) = bytes.get(at) {
+        match byte {
+            b'"' => {
+                last_string = at..closing_quote(bytes, at) + 1;
+                at = last_string.end - 1;
+            }
+            b':' => keys.push(unquote(&text[last_string.clone()])?),
+            b'{' | b'[' if open.len() == max_depth => return Err(JsonError::TooDeep(max_depth)),
+            b'{' | b'[' => open.push(keys.len()),
+            b'}' | b']' => {
+                let first = open.pop().unwrap_or_default();
+                keys[first..].sort_unstable();
+                if let Some(pair) = keys[first..].windows(2).find(|pair| pair[0] == pair[1]) {
+                    return Err(JsonError::RepeatedKey(Json::of(&pair[0])));
+                }
+                keys.truncate(first);
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    Ok(())
+}
+
+fn closing_quote(bytes: &[u8], opening: usize) -> usize {
+    let mut at = opening + 1;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', &bytes[at..]).expect("strings end in valid JSON");
+        if bytes[at] == b'"' {
+            return at;
+        }
+        at += 2;
+    }
+}
+
+fn unquote(string: &str) -> Result<Cow<'_, str>, serde_json::Error> {
+    if string.contains('\\') {
+        serde_json::from_str(string).map(Cow::Owned)
+    } else {
+        Ok(Cow::Borrowed(&string[1..string.len() - 1]))
+    }
+}
+
+/// The letters of `text` as a server that ignores case sees them. Going through upper case catches
+/// the long s, the Kelvin sign and the dotless i, which Go and Java match with ASCII letters.
+pub fn fold(text: &str) -> impl Iterator<Item = char> {
+    text.chars().map(|letter| {
+        if letter.is_ascii() {
+            return letter.to_ascii_lowercase();
+        }
+        let mut upper = letter.to_uppercase();
+        let single = if upper.len() == 1 { upper.next() } else { None };
+        single.unwrap_or(letter).to_lowercase().next().unwrap_or(letter)
+    })
+}
+
+pub fn differs_only_by_case(one: &str, other: &str) -> bool {
+    one != other && fold(one).eq(fold(other))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(text: &'static str, max_depth: usize) -> Result<(), String> {
+        check(&Json::parse(text.into()).unwrap(), max_depth).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn finds_a_repeated_key_however_it_is_escaped() {
+        let repeated = Err(r#"the key "a" appears twice in one object"#.into());
+        assert_eq!(verdict(r#"[{"x":{"a":1,"b":[{"a":0}],"\u0061":2}}]"#, 9), repeated);
+        assert_eq!(verdict(r#"{"a":{"a":"\"a\":"},"b":[{"a":1},{"a":"\\"}]}"#, 9), Ok(()));
+    }
+
+    #[test]
+    fn counts_depth_outside_strings() {
+        assert_eq!(verdict(r#"[{"a":"[[[["}]"#, 2), Ok(()));
+        assert_eq!(verdict(r#"[{"a":[]}]"#, 2), Err("it is nested more than 2 deep".into()));
+    }
+
+    #[test]
+    fn folds_the_letters_that_servers_fold() {
+        for (one, other) in
+            [("params", "param\u{17f}"), ("task", "tas\u{212a}"), ("id", "\u{131}d"), ("é", "É")]
+        {
+            assert!(differs_only_by_case(one, other), "{other}");
+        }
+        assert!(!differs_only_by_case("name", "name"));
+        assert!(!differs_only_by_case("name", "names"));
+    }
+}

@@ -1,0 +1,132 @@
+//! One whole configuration, ready to serve. A reload builds the next beside it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::{Config, ConfigError, Limits, PluginConfig, ServerConfig};
+use crate::decision::{Chain, Door, PluginKeys};
+use crate::plugin::{Host, LoadError, Plugin};
+use crate::store::Store;
+use crate::upstream::{EndpointError, Server, Upstreams};
+
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("server {0}: {1}")]
+    Server(String, EndpointError),
+    #[error("the gateway file has {0} servers, and one gateway serves one")]
+    SeveralServers(usize),
+}
+
+#[derive(Default)]
+pub struct Generation {
+    pub(super) servers: Vec<Guarded>,
+    pub limits: Limits,
+    pub allow_hosts: Vec<String>,
+    pub allow_origins: Vec<String>,
+    /// Each with the server that it belongs to, if it is not top-level.
+    plugins: Vec<(Option<String>, Arc<Plugin>)>,
+}
+
+/// A server and the door before it.
+pub(super) struct Guarded {
+    pub server: Arc<Server>,
+    pub door: Arc<Door>,
+    pub timeout: Duration,
+}
+
+impl Generation {
+    pub(super) fn server(&self, name: &str) -> Option<&Guarded> {
+        self.servers.iter().find(|guarded| &*guarded.server.name == name)
+    }
+
+    pub fn plugin_count(&self) -> usize {
+        self.plugins.len()
+    }
+}
+
+/// What lasts from one generation to the next.
+pub struct Builder {
+    pub host: Host,
+    pub store: Store,
+    pub upstreams: Arc<Upstreams>,
+}
+
+impl Builder {
+    /// Takes unchanged servers and plugins from `previous`, so that they keep running. Starts no server.
+    pub async fn build(
+        &self,
+        config: Config,
+        previous: &Generation,
+    ) -> Result<Generation, BuildError> {
+        if config.servers.len() > 1 {
+            return Err(BuildError::SeveralServers(config.servers.len()));
+        }
+        let Config { servers, plugins, limits, allow_hosts, allow_origins } = config;
+        let mut next = Generation { limits, allow_hosts, allow_origins, ..Generation::default() };
+        let common = self.load(None, &plugins, previous, &mut next).await?;
+        for server in servers {
+            let mut chain = self
+                .load(Some(&server.name), server.policy.as_slice(), previous, &mut next)
+                .await?;
+            chain.extend(common.iter().cloned());
+            chain
+                .extend(self.load(Some(&server.name), &server.plugins, previous, &mut next).await?);
+            let door = Door::new(Chain::new(chain), self.store.clone(), limits.depth);
+            next.servers.push(Guarded {
+                door,
+                timeout: server.timeout,
+                server: self.server(server, previous)?,
+            });
+        }
+        Ok(next)
+    }
+
+    fn server(
+        &self,
+        config: ServerConfig,
+        previous: &Generation,
+    ) -> Result<Arc<Server>, BuildError> {
+        if let Some(running) =
+            previous.server(&config.name).filter(|it| it.server.config == config.upstream)
+        {
+            return Ok(running.server.clone());
+        }
+        let server = Server::new(&config.name, config.upstream, self.upstreams.clone());
+        server.map(Arc::new).map_err(|error| BuildError::Server(config.name, error))
+    }
+
+    async fn load(
+        &self,
+        server: Option<&str>,
+        configs: &[PluginConfig],
+        previous: &Generation,
+        next: &mut Generation,
+    ) -> Result<Vec<Arc<Plugin>>, ConfigError> {
+        let mut loaded = Vec::new();
+        for config in configs {
+            let blueprint = &config.blueprint;
+            let warm = previous
+                .plugins
+                .iter()
+                .find(|(of, it)| of.as_deref() == server && it.blueprint() == blueprint);
+            let plugin = match warm {
+                Some((_, plugin)) => plugin.clone(),
+                None => {
+                    let keys =
+                        Arc::new(PluginKeys::new(self.store.clone(), server, &blueprint.name));
+                    Arc::new(self.host.load(blueprint.clone(), keys).await.map_err(|error| {
+                        match error {
+                            LoadError::Rejected(rejection) => config.explain(&rejection),
+                            other => config.locate(&other.to_string()),
+                        }
+                    })?)
+                }
+            };
+            next.plugins.push((server.map(Into::into), plugin.clone()));
+            loaded.push(plugin);
+        }
+        Ok(loaded)
+    }
+}

@@ -1,0 +1,50 @@
+//! Why a server gave no answer.
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::StatusCode;
+
+use crate::protocol::RpcError;
+
+/// Each text continues the sentence "Server NAME …".
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Failure {
+    #[error("cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("no longer knows the session")]
+    SessionExpired,
+    #[error("refused to start a session: {0:.300}")]
+    Declined(RpcError),
+    #[error("went away before it answered: {0}")]
+    Lost(String),
+    #[error("answered with HTTP status {0}")]
+    Status(StatusCode),
+    #[error("sent a reply that cannot be read: {0:.300}")]
+    Unreadable(String),
+    #[error("did not answer in time: the request timed out after {}", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+}
+
+impl Failure {
+    /// Whether the request provably did not run.
+    pub fn never_left(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::SessionExpired | Self::Declined(_))
+    }
+
+    pub fn to_error(&self, server: &str) -> RpcError {
+        RpcError::internal(format!("Server {server} {self}"))
+    }
+
+    pub(super) fn too_large(limit: usize) -> Self {
+        Self::Unreadable(format!(
+            "it is too large: the limit is {}",
+            bytesize::ByteSize(limit as u64)
+        ))
+    }
+}
+
+/// The innermost cause, which is the one that says something: "connection refused".
+pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,267 @@
+//! The client's side of Streamable HTTP.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use parking_lot::RwLock;
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+
+use super::Endpoint;
+use super::body::{Body, Events};
+use crate::protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
+use crate::protocol::{Message, Response, Revision, code};
+use crate::upstream::Failure;
+use crate::upstream::wire::{Context, Replies, Wire};
+
+/// How long to spend on things that only save work: ending a session, reading a finished stream to its end.
+const COURTESY: Duration = Duration::from_secs(2);
+
+/// How long a new session waits for its standing stream, so that it misses nothing sent early.
+const LISTEN_WAIT: Duration = Duration::from_millis(250);
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const MAX_RETRY: Duration = Duration::from_secs(30);
+
+const MAX_ERROR_BYTES: usize = 1 << 20;
+
+pub struct Streamable {
+    pub context: Context,
+    endpoint: Arc<Endpoint>,
+    /// The operator's headers and the session's.
+    headers: RwLock<HeaderMap>,
+}
+
+enum Progress {
+    Unsent(Bytes),
+    Streaming(Box<Events>),
+    Done,
+}
+
+impl Streamable {
+    pub fn open(endpoint: Arc<Endpoint>, context: Context) -> Arc<Self> {
+        let mut headers = endpoint.headers.clone();
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let streamable = Arc::new(Self { context, endpoint, headers: RwLock::new(headers) });
+        streamable.context.upstreams.tasks.spawn(streamable.clone().end_session_on_close());
+        streamable
+    }
+
+    async fn end_session_on_close(self: Arc<Self>) {
+        self.context.closed.cancelled().await;
+        if self.has_session() {
+            let _ = timeout(
+                COURTESY,
+                Box::pin(self.send(Method::DELETE, self.headers(), Bytes::new())),
+            )
+            .await;
+        }
+    }
+
+    pub fn set_revision(&self, revision: Revision) {
+        self.headers.write().insert(PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
+    }
+
+    fn has_session(&self) -> bool {
+        self.headers.read().contains_key(SESSION_ID)
+    }
+
+    fn headers(&self) -> HeaderMap {
+        self.headers.read().clone()
+    }
+
+    fn limit(&self) -> usize {
+        self.context.upstreams.message_limit()
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<(StatusCode, Body), Failure> {
+        let had_session = headers.contains_key(SESSION_ID);
+        let response = self.endpoint.send(method, &self.endpoint.url, headers, body).await?;
+        if let Some(id) = response
+            .headers()
+            .get(SESSION_ID)
+            .filter(|_| !had_session && response.status().is_success())
+        {
+            self.headers.write().insert(SESSION_ID, id.clone());
+        }
+        Ok((response.status(), Body::of(response)?))
+    }
+
+    pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
+        match self.send(Method::POST, self.headers(), message).await?.0 {
+            status if status.is_success() => Ok(()),
+            status => Err(Failure::Status(status)),
+        }
+    }
+
+    pub fn request(self: &Arc<Self>, message: Bytes, id: u64) -> Replies {
+        let next = move |(this, progress): (Arc<Self>, Progress)| async move {
+            let step = match progress {
+                Progress::Unsent(message) => this.first_reply(message, id).await,
+                Progress::Streaming(events) => this.next_reply(events, id).await,
+                Progress::Done => return None,
+            };
+            Some(match step {
+                Ok((message, progress)) => (Ok(message), (this, progress)),
+                Err(failure) => (Err(failure), (this, Progress::Done)),
+            })
+        };
+        stream::unfold((self.clone(), Progress::Unsent(message)), next).boxed()
+    }
+
+    async fn first_reply(&self, message: Bytes, id: u64) -> Result<(Message, Progress), Failure> {
+        let (status, body) = self.send(Method::POST, self.headers(), message).await?;
+        if !status.is_success() {
+            return Ok((Message::Response(self.rejection(status, body).await?), Progress::Done));
+        }
+        if body.is_event_stream {
+            return Box::pin(self.next_reply(Box::new(Events::new(body)), id)).await;
+        }
+        match parse(body.whole(self.limit()).await?)? {
+            Message::Response(response) if answers(&response, id) => {
+                Ok((Message::Response(response), Progress::Done))
+            }
+            _ => Err(Failure::Unreadable("it is not the response to the request".into())),
+        }
+    }
+
+    /// The JSON-RPC error under an HTTP error status.
+    async fn rejection(&self, status: StatusCode, body: Body) -> Result<Response, Failure> {
+        let response = match body.whole(MAX_ERROR_BYTES).await.and_then(parse) {
+            Ok(Message::Response(response)) => response.error().map(|error| (response, error)),
+            _ => None,
+        };
+        let expired = match (status, response.as_ref().map(|(_, error)| error)) {
+            (StatusCode::NOT_FOUND, error) => {
+                error.is_none_or(|error| error.code != code::METHOD_NOT_FOUND)
+            }
+            // Servers built from the TypeScript SDK's examples say it this way.
+            (StatusCode::BAD_REQUEST, Some(error)) if error.code == -32000 => {
+                ["session", "not initialized"]
+                    .iter()
+                    .any(|sign| error.message.to_lowercase().contains(sign))
+            }
+            _ => false,
+        };
+        if expired && self.has_session() {
+            self.context.closed.cancel();
+            return Err(Failure::SessionExpired);
+        }
+        let about_credentials = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        response
+            .filter(|_| !about_credentials)
+            .map(|(response, _)| response)
+            .ok_or(Failure::Status(status))
+    }
+
+    async fn next_reply(
+        &self,
+        mut events: Box<Events>,
+        id: u64,
+    ) -> Result<(Message, Progress), Failure> {
+        loop {
+            let broken = match events.next(self.limit()).await {
+                Ok(Some(event)) if !event.name.is_empty() => continue,
+                Ok(Some(event)) => match parse(event.data)? {
+                    Message::Response(response) if answers(&response, id) => {
+                        // Read to its end, the connection goes back to the pool.
+                        tokio::spawn(timeout(COURTESY, events.body.whole(MAX_ERROR_BYTES)));
+                        return Ok((Message::Response(response), Progress::Done));
+                    }
+                    Message::Response(_) => continue,
+                    message => return Ok((message, Progress::Streaming(events))),
+                },
+                Ok(None) => Failure::Lost("its stream ended".into()),
+                Err(failure @ Failure::Lost(_)) => failure,
+                Err(failure) => return Err(failure),
+            };
+            if events.decoder.last_id.is_none() {
+                return Err(broken);
+            }
+            sleep(events.decoder.retry.unwrap_or(FIRST_RETRY).min(MAX_RETRY)).await;
+            *events = self.get(Some(&events)).await.map_err(|_| broken)?;
+        }
+    }
+
+    /// Opens the standing stream, or resumes one that broke.
+    async fn get(&self, broken: Option<&Events>) -> Result<Events, Failure> {
+        let mut headers = self.headers();
+        headers.remove(CONTENT_TYPE);
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        let (last_id, retry) =
+            broken.map(|it| (it.decoder.last_id.clone(), it.decoder.retry)).unwrap_or_default();
+        if let Some(id) = last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
+            headers.insert(LAST_EVENT_ID, id);
+        }
+        match self.send(Method::GET, headers, Bytes::new()).await? {
+            (status, body) if status.is_success() && body.is_event_stream => {
+                let mut events = Events::new(body);
+                (events.decoder.last_id, events.decoder.retry) = (last_id, retry);
+                Ok(events)
+            }
+            (status, _) => Err(Failure::Status(status)),
+        }
+    }
+
+    /// Keeps the stream open on which the server speaks outside requests, if it offers one.
+    pub async fn listen(self: &Arc<Self>) {
+        let (opened, is_open) = oneshot::channel();
+        tokio::spawn(
+            self.context
+                .closed
+                .clone()
+                .run_until_cancelled_owned(self.clone().keep_listening(opened)),
+        );
+        let _ = timeout(LISTEN_WAIT, is_open).await;
+    }
+
+    async fn keep_listening(self: Arc<Self>, opened: oneshot::Sender<()>) {
+        let wire = Wire::Http(self.clone());
+        let (mut opened, mut last, mut wait) = (Some(opened), None, FIRST_RETRY);
+        loop {
+            let stream = self.get(last.as_ref()).await;
+            drop(opened.take());
+            match stream {
+                Ok(mut events) => {
+                    while let Ok(Some(event)) = events.next(self.limit()).await {
+                        wait = FIRST_RETRY;
+                        if let Some(message) =
+                            parse(event.data).ok().filter(|_| event.name.is_empty())
+                        {
+                            self.context.audience.overhear(message, &wire);
+                        }
+                    }
+                    self.context.audience.outdate_lists();
+                    last = Some(events);
+                }
+                Err(Failure::Status(status))
+                    if !status.is_server_error() && status != StatusCode::CONFLICT =>
+                {
+                    return;
+                }
+                Err(_) => {}
+            }
+            sleep(wait).await;
+            wait = (wait * 2).min(MAX_RETRY);
+        }
+    }
+}
+
+fn parse(bytes: Bytes) -> Result<Message, Failure> {
+    Message::parse(bytes).map_err(|error| Failure::Unreadable(error.message))
+}
+
+/// A server that could not read a request cannot name it in its error.
+fn answers(response: &Response, id: u64) -> bool {
+    response.id().read() == Some(id) || response.id().is_null() && response.result().is_none()
+}

@@ -1,0 +1,82 @@
+//! The transports behind one interface.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use tokio_util::sync::CancellationToken;
+
+use super::audience::Audience;
+use super::http::Streamable;
+use super::stdio::Pipe;
+use super::switchboard::Ticket;
+use super::{Failure, Upstreams};
+use crate::protocol::Message;
+
+/// How long a message that nobody waits for may take to be accepted.
+const POST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What a server sends about one request, ending with its response.
+pub(super) type Replies = BoxStream<'static, Result<Message, Failure>>;
+
+/// What a transport needs from its connection.
+pub(super) struct Context {
+    pub server: Arc<str>,
+    pub upstreams: Arc<Upstreams>,
+    pub audience: Arc<Audience>,
+    /// Cancelled by either side when the connection is over.
+    pub closed: CancellationToken,
+}
+
+/// A handle for sending. Holding one does not keep the connection open.
+#[derive(Clone)]
+pub(super) enum Wire {
+    Stdio(Arc<Pipe>),
+    Http(Arc<Streamable>),
+}
+
+impl Wire {
+    pub fn context(&self) -> &Context {
+        match self {
+            Self::Stdio(pipe) => &pipe.switchboard.context,
+            Self::Http(streamable) => &streamable.context,
+        }
+    }
+
+    pub async fn request(&self, message: Bytes, ticket: Ticket) -> Result<Replies, Failure> {
+        match self {
+            Self::Stdio(pipe) => {
+                let replies = pipe.switchboard.expect(ticket)?;
+                pipe.write(message).await?;
+                Ok(replies)
+            }
+            Self::Http(streamable) => Ok(streamable.request(message, ticket.id)),
+        }
+    }
+
+    /// Sends a notification or a response.
+    pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
+        let accepted = async {
+            match self {
+                Self::Stdio(pipe) => pipe.write(message).await,
+                Self::Http(streamable) => streamable.post(message).await,
+            }
+        };
+        tokio::time::timeout(POST_TIMEOUT, accepted)
+            .await
+            .unwrap_or(Err(Failure::TimedOut(POST_TIMEOUT)))
+    }
+
+    /// Like [`Self::post`], for callers that cannot wait.
+    pub fn post_later(&self, message: Bytes) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let wire = self.clone();
+        runtime.spawn(async move {
+            let context = wire.context();
+            if let Some(Err(failure)) = context.closed.run_until_cancelled(wire.post(message)).await {
+                tracing::debug!(server = %context.server, "a message was not delivered: the server {failure}");
+            }
+        });
+    }
+}
