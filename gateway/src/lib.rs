@@ -12,5 +12,6 @@ pub mod plugin;
 pub mod protocol;
 mod relay;
 pub mod store;
+mod tls;
 mod token;
 mod upstream;

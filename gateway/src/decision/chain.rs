@@ -84,7 +84,7 @@ impl Chain {
                     .map_err(|error| {
                         Denial::fault(
                             plugin,
-                            format_args!("its new arguments are refused: {error}"),
+                            format_args!("gave arguments that are refused: {error}"),
                         )
                     })?;
                 Arc::make_mut(call).arguments = arguments.into_source();
@@ -114,7 +114,7 @@ impl Chain {
                         .ok()
                         .and_then(|it| Response::from_outcome(&it));
                     let malformed =
-                        "its replacement must be an object that holds either `result` or `error`";
+                        "gave a replacement that is not an object with either `result` or `error`";
                     response = replacement.ok_or_else(|| Denial::fault(plugin, malformed))?;
                 }
             }

@@ -27,7 +27,7 @@ impl Denial {
     }
 
     pub(super) fn fault(plugin: &Plugin, fault: impl Display) -> Self {
-        let message = format!("Plugin {} failed: {fault}", plugin.name());
+        let message = format!("Plugin {} {fault}", plugin.name());
         tracing::warn!("{}", message.escape_debug());
         Self::new(Outcome::Failed, cause(plugin, "plugin-fault".into()), message)
     }

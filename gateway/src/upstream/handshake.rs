@@ -35,10 +35,5 @@ pub(super) async fn greet(
     if let Wire::Http(streamable) = &connection.wire {
         streamable.listen().await;
     }
-    Ok(Peer {
-        connection,
-        revision,
-        capabilities: result.object("capabilities").unwrap_or_default(),
-        welcome,
-    })
+    Ok(Peer { connection, revision, welcome })
 }

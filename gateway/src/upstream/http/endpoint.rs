@@ -11,7 +11,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::RootCertStore;
 
 use crate::config::HttpConfig;
 use crate::upstream::failure::{Failure, root_cause};
@@ -52,7 +52,7 @@ impl Endpoint {
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(
-                ClientConfig::builder().with_root_certificates(roots).with_no_client_auth(),
+                crate::tls::client().with_root_certificates(roots).with_no_client_auth(),
             )
             .https_or_http()
             .enable_all_versions()
