@@ -6,7 +6,8 @@ WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
 PLUGINS := -p wicket-sdk -p wicket-rules
 TEST_PLUGINS := -p wicket-probe
-BENCH_UPSTREAM := -p wicket-bench-upstream
+# These two ask for the same features, so together they compile each dependency once.
+PROGRAMS := -p wicket-gateway -p wicket-bench-upstream
 
 # rustup's own folder, for when scripts/setup has only just installed Rust; and where Debian puts nginx.
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin
@@ -43,17 +44,15 @@ test-e2e: build test-plugins
 
 bench:
 	@scripts/setup rust python bench
-	$(CARGO) build --locked --release
-	$(CARGO) build --locked --release $(BENCH_UPSTREAM)
+	$(CARGO) build --locked --release $(PROGRAMS)
 	$(BIN)/python tests/bench/run.py $(ARGS)
 
 lint:
 	@scripts/setup rust linters python
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
-	$(CARGO) clippy --locked --all-targets $(BENCH_UPSTREAM) -- -D warnings
+	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
