@@ -1,4 +1,5 @@
 import os
+import re
 import time
 from contextlib import ExitStack
 
@@ -68,7 +69,8 @@ def start(tmp_path, server):
     def finish(gateway):
         gateway.stop()
         print(gateway.log)
-        assert "panicked" not in gateway.log
+        # A plugin's panic is quoted inside a log line; the gateway's own starts one.
+        assert not re.search(r"^thread .* panicked", gateway.log, re.MULTILINE)
 
     def start(config, *arguments, env=None):
         gateway = Gateway(config, tmp_path / "state", arguments, env)

@@ -89,9 +89,9 @@ def session(serve, server):
     before = len(server.received())
     yield session
     assert session.call("pay", cents=1).outcome == "ran"
-    assert [each.json.get("params") for each in server.received()[before:]] == [
-        {"name": "pay", "arguments": {"cents": 1}}
-    ]
+    # The gateway asks for lists itself, to show definitions to plugins.
+    seen = [each.json for each in server.received()[before:] if each.json.get("method") != "resources/list"]
+    assert [each.get("params") for each in seen] == [{"name": "pay", "arguments": {"cents": 1}}]
 
 
 def test_a_message_that_could_be_read_two_ways_is_refused(session, subtests):
