@@ -96,8 +96,9 @@ def test_size_limit(serve, server, flags, limit):
     with_length, chunked = too_large, iter([too_large[:limit], too_large[limit:]])
     for body in (with_length, chunked):
         reply = session.post(body)
-        assert reply.status == 413
+        assert (reply.status, reply.json["id"]) == (200, json.loads(too_large)["id"])
         assert any(size in reply.error["message"] for size in ("MiB", "KiB", str(limit)))
+    assert session.post(too_large, {"Mcp-Session-Id": None}).status == 413
     assert session.post(call_of_size(limit)).text == "ran echo"
     assert server.calls() == ["echo"]
 
@@ -107,7 +108,19 @@ def test_depth_limit(serve, server, flags, limit):
     session = serve("tools: {echo: {deny_if: [{conditions: [{path: args.n, op: eq, value: 1}]}]}}", *flags).session()
     for depth in (limit + 1, 1_000_000):
         reply = session.post(call_of_depth(depth))
-        assert reply.status == 400
+        assert reply.status == 200
         assert str(limit) in reply.error["message"]
     assert session.post(call_of_depth(limit)).text == "ran echo"
     assert server.calls() == ["echo"]
+
+
+def test_a_session_does_not_keep_a_huge_initialize(serve):
+    request = initialize()
+    request["params"]["clientInfo"]["name"] = "x" * MIB
+    assert "at most 256" in post(serve().url, request).error["message"]
+
+
+def test_off_loopback_a_caller_needs_a_token_unless_anonymous_ones_are_allowed(serve):
+    for flags, status in [([], 401), (["--allow-anonymous"], 200)]:
+        url = serve("default: allow", "--bind", "0.0.0.0", *flags).url.replace("0.0.0.0", "127.0.0.1")
+        assert post(url, initialize()).status == status

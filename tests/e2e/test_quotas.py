@@ -138,3 +138,30 @@ def test_a_call_that_never_left_is_refunded(serve, server):
     server.stop()
     # With one call left in the quota, a kept charge would turn the next error into a refusal.
     assert [session.call("echo").json.keys() & {"error", "result"} for _ in range(3)] == [{"error"}] * 3
+
+
+def test_an_error_after_progress_is_not_refunded(serve):
+    session = serve(limit("reply", 1)).session()
+    params = {"name": "reply", "arguments": {"member": error(-32602)}, "_meta": {"progressToken": 1}}
+    assert session.request("tools/call", params).error["code"] == -32602
+    assert session.call("reply", member=error(-32602)).outcome == "limited"
+
+
+@pytest.mark.parametrize("status", [400, 404])
+def test_a_failed_tool_is_not_taken_for_an_expired_session(serve, server, status):
+    server.listen()
+    session = serve(limit("reply", 1)).session()
+    member = '"error":{"code":-32000,"message":"sent keys, but the tmux session exited"}'
+    assert "sent keys" in session.call("reply", member=member, http_status=status).error["message"]
+    assert session.call("reply", member=member).outcome == "limited"
+    assert server.calls() == ["reply"]
+
+
+def test_a_call_to_a_dead_server_is_still_judged_and_recorded(serve, server):
+    server.listen()
+    gateway = serve("tools: {wipe: {rules: [{action: deny}]}}")
+    session = gateway.session()
+    server.stop()
+    assert session.call("wipe").outcome == "denied"
+    assert "cannot be reached" in session.call("echo").error["message"]
+    assert [(row["name"], row["outcome"]) for row in gateway.audit()] == [("wipe", "denied"), ("echo", "failed")]

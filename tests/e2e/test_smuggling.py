@@ -98,8 +98,8 @@ def test_a_message_that_could_be_read_two_ways_is_refused(session, subtests):
     for name, body in REFUSED.items():
         with subtests.test(name):
             reply = session.post(body)
-            assert reply.status == 400
-            assert reply.error["message"]
+            assert reply.error["code"] in (-32700, -32600)
+            assert reply.status == (400 if reply.json["id"] is None else 200)
 
 
 def test_a_disguised_call_is_judged_for_what_it_is(session, subtests):
@@ -140,3 +140,16 @@ def test_each_element_of_a_batch_is_judged(serve, server):
     assert session.call("pay").outcome == "ran"
     assert server.calls() == ["echo", "echo", "pay"]
     assert b"wipe" not in b"".join(each.body for each in server.received())
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"Context": {"arguments": {"repo": "private"}}},
+        {"context": {"Arguments": {"repo": "private"}}},
+        {"argument": {"name": "repo", "value": "public", "Value": "private"}},
+    ],
+)
+def test_a_completion_cannot_hide_arguments_in_another_case(session, extra):
+    params = {"ref": {"type": "ref/prompt", "name": "greet"}, "argument": {"name": "who", "value": ""}} | extra
+    assert "letter case" in session.request("completion/complete", params).error["message"]

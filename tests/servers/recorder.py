@@ -78,6 +78,9 @@ class Server:
             case "tools/list":
                 result = self.tools_page(int(params.get("cursor", 0)))
             case "tools/call" if params["name"] == "reply":
+                if "_meta" in params:
+                    progress = {"progressToken": params["_meta"]["progressToken"], "progress": 1}
+                    send(encode(method="notifications/progress", params=progress))
                 return str(params["arguments"]["member"])
             case "tools/call":
                 result = self.call(params, send)
@@ -164,6 +167,7 @@ class Handler(BaseHTTPRequestHandler):
         message = json.loads(self.receive())
         self.session = self.headers["Mcp-Session-Id"]
         self.streaming = False
+        self.status = ((message.get("params") or {}).get("arguments") or {}).get("http_status", 200)
         if message.get("method") == "initialize":
             self.session = uuid.uuid4().hex
             self.server.sessions.add(self.session)
@@ -182,7 +186,7 @@ class Handler(BaseHTTPRequestHandler):
     def send(self, message: bytes) -> None:
         """Sends a lone answer as JSON, and anything else as an event stream."""
         if not self.streaming and "method" not in json.loads(message):
-            self.respond(200, message, {"Content-Type": "application/json", "Mcp-Session-Id": self.session})
+            self.respond(self.status, message, {"Content-Type": "application/json", "Mcp-Session-Id": self.session})
             return
         if not self.streaming:
             self.streaming = True

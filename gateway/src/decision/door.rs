@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::chain::Claim;
 use super::{Chain, Denial};
 use crate::plugin::{Call, Category, Kind};
-use crate::protocol::{Json, Object, Request, Response, Tool, code};
+use crate::protocol::{Ambiguity, Json, Object, Request, Response, Tool, code};
 use crate::store::{Admission, AuditRow, Outcome, Receipt, Store, StoreError};
 use crate::upstream::{Cleared, Failure};
 
@@ -42,11 +42,18 @@ impl Door {
         let mut call = Arc::new(call);
         let verdict = self.chain.judge(&mut call, self.max_depth).await;
         let arguments = Object::parse(call.arguments.clone().into_bytes());
-        let mut row = audit_row(&call, arguments.as_ref().ok());
+        let row = audit_row(&call, arguments.as_ref().ok());
         let judged = verdict.and_then(|claims| {
-            let arguments = arguments
-                .map_err(|error| ambiguous(format!("The arguments cannot be read: {error}")))?;
-            refuse_other_case(tool, &arguments)?;
+            let checked = arguments.map_err(Ambiguity::from).and_then(|arguments| {
+                tool.map_or(Ok(()), |tool| tool.parameters.check(&arguments)).map(|()| arguments)
+            });
+            let arguments = checked.map_err(|ambiguity| {
+                Denial::by_the_gateway(
+                    Outcome::Denied,
+                    "ambiguous-arguments",
+                    ambiguity.to_string(),
+                )
+            })?;
             if purpose == Purpose::Complete {
                 return Ok(Vec::new());
             }
@@ -57,10 +64,7 @@ impl Door {
         });
         let receipt = match judged {
             Ok(claims) => self.take_quota(row, claims).await,
-            Err(denial) => {
-                (row.outcome, row.cause) = (denial.outcome, Some(denial.cause.clone()));
-                Err(self.store.record(row).await.map_or_else(unrecorded, |()| denial))
-            }
+            Err(denial) => Err(self.record(row, denial).await),
         };
         let receipt = receipt.inspect_err(|denial| {
             let (server, outcome) = (&*call.server, denial.outcome.as_str());
@@ -70,8 +74,35 @@ impl Door {
         let cleared = Cleared::by_the_door(request);
         Ok((
             cleared,
-            Passage { door: self.clone(), call, receipt: Some(receipt), started: Instant::now() },
+            Passage {
+                door: self.clone(),
+                call,
+                receipt: Some(receipt),
+                started: Instant::now(),
+                has_run: false,
+            },
         ))
+    }
+
+    /// Records a call that cannot be sent, because its server cannot say what it would do.
+    /// Gives the denial if the plugins would refuse even the most harmless tool of that name.
+    pub async fn turn_away(&self, call: Call) -> Option<Denial> {
+        let row =
+            audit_row(&call, Object::parse(call.arguments.clone().into_bytes()).ok().as_ref());
+        let mut harmless = Arc::new(Call { category: Category::Read, ..call });
+        match self.chain.judge(&mut harmless, self.max_depth).await {
+            Err(denial) => Some(self.record(row, denial).await),
+            Ok(_) => {
+                self.record(row, Denial::by_the_gateway(Outcome::Failed, "server", String::new()))
+                    .await;
+                None
+            }
+        }
+    }
+
+    async fn record(&self, mut row: AuditRow, denial: Denial) -> Denial {
+        (row.outcome, row.cause) = (denial.outcome, Some(denial.cause.clone()));
+        self.store.record(row).await.map_or_else(unrecorded, |()| denial)
     }
 
     async fn take_quota(&self, row: AuditRow, claims: Vec<Claim>) -> Result<Receipt, Denial> {
@@ -87,20 +118,6 @@ impl Door {
             }
         }
     }
-}
-
-/// A plugin that checks `path` does not see `Path`, but a server that ignores case would use it.
-fn refuse_other_case(tool: Option<&Tool>, arguments: &Object) -> Result<(), Denial> {
-    match tool.and_then(|tool| tool.parameters.find_other_case(arguments)) {
-        Some((given, declared)) => Err(ambiguous(format!(
-            "The argument {given:?} differs from {declared:?} only by letter case. Use {declared:?} alone."
-        ))),
-        None => Ok(()),
-    }
-}
-
-fn ambiguous(message: String) -> Denial {
-    Denial::by_the_gateway(Outcome::Denied, "ambiguous-arguments", message)
 }
 
 fn unrecorded(error: StoreError) -> Denial {
@@ -149,9 +166,15 @@ pub struct Passage {
     call: Arc<Call>,
     receipt: Option<Receipt>,
     started: Instant,
+    has_run: bool,
 }
 
 impl Passage {
+    /// The server has shown that it is at work on the call, so no later error earns a refund.
+    pub fn note_running(&mut self) {
+        self.has_run = true;
+    }
+
     /// Runs the result hooks, settles the call, and gives what the client is to get.
     pub async fn conclude(mut self, method: &str, reply: Result<Response, Failure>) -> Response {
         let (response, result, did_not_run) = match reply {
@@ -177,7 +200,7 @@ impl Passage {
                 (failure.to_error(&self.call.server).into(), result, failure.never_left())
             }
         };
-        if let Some(receipt) = self.receipt.take_if(|_| did_not_run)
+        if let Some(receipt) = self.receipt.take_if(|_| did_not_run && !self.has_run)
             && let Err(error) =
                 self.door.store.refund(receipt, result, self.started.elapsed()).await
         {

@@ -41,13 +41,6 @@ impl RpcError {
         Self::new(code::METHOD_NOT_FOUND, format!("Method not found: {method:.100}"))
     }
 
-    pub fn too_large(limit: usize) -> Self {
-        Self::invalid_request(format!(
-            "The message is too large: the limit is {}",
-            bytesize::ByteSize(limit as u64)
-        ))
-    }
-
     pub fn with_data(self, data: impl Into<Json>) -> Self {
         Self { data: Some(data.into()), ..self }
     }

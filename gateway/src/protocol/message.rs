@@ -1,6 +1,7 @@
 //! The JSON-RPC envelope.
 
 use bytes::Bytes;
+use bytesize::ByteSize;
 use bytestring::ByteString;
 
 use super::{Glimpse, Json, JsonError, Object, RpcError, code, strict};
@@ -12,6 +13,9 @@ const PARAMS_KEYS: &[&str] = &["name", "arguments", "uri", "ref", "_meta", "requ
 
 /// Each element of a batch is a call in flight.
 const MAX_BATCH: usize = 256;
+
+/// For requests that last as long as a session. An `initialize` may hold an icon.
+const MAX_KEPT_BYTES: usize = 256 << 10;
 
 /// Ids are copied into tables and replies.
 const MAX_ID_BYTES: usize = 1024;
@@ -38,6 +42,11 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    pub fn too_large(glimpse: &Glimpse, limit: usize) -> Self {
+        let message = format!("The message is too large: the limit is {}", ByteSize(limit as u64));
+        Self { id: glimpse.request_id(), error: RpcError::invalid_request(message) }
+    }
+
     pub fn encode(self) -> Bytes {
         Response::from(self.error).encode(&self.id.unwrap_or(Json::NULL))
     }
@@ -199,6 +208,19 @@ impl Request {
 
     pub fn method(&self) -> &str {
         &self.method
+    }
+
+    /// A copy small enough to keep, which does not hold on to the buffer that it came in.
+    pub fn to_keep(&self) -> Result<Self, RpcError> {
+        let text = self.encode(&self.id);
+        match (text.len() <= MAX_KEPT_BYTES).then(|| Message::parse(text)).transpose()? {
+            Some(Message::Request(request)) => Ok(request),
+            _ => Err(RpcError::invalid_params(format!(
+                "A {} request may be at most {}",
+                self.method,
+                ByteSize(MAX_KEPT_BYTES as u64)
+            ))),
+        }
     }
 
     pub fn meta(&self) -> Object {

@@ -7,6 +7,7 @@ mod json;
 mod lines;
 mod listing;
 mod message;
+mod parameters;
 #[cfg(test)]
 mod properties;
 mod revision;
@@ -20,5 +21,6 @@ pub use json::{Json, JsonError, Object};
 pub use lines::{Frame, LineReader, to_line};
 pub use listing::Listing;
 pub use message::{Incoming, Message, Notification, Refusal, Request, Response};
+pub use parameters::Ambiguity;
 pub use revision::Revision;
 pub use tool::Tool;

@@ -35,8 +35,12 @@ impl Subject {
     }
 
     fn of_completion(params: &Object) -> Result<Self, RpcError> {
-        let reference = params.object("ref").unwrap_or_default();
-        reference.refuse_other_cases(&["type", "name", "uri"])?;
+        params.refuse_other_cases(&["context", "argument"])?;
+        let part = |key, read: &[&str]| {
+            let part = params.object(key).unwrap_or_default();
+            part.refuse_other_cases(read).map(|()| part)
+        };
+        let reference = part("ref", &["type", "name", "uri"])?;
         let (kind, key) = match reference.text("type").as_deref() {
             Some("ref/prompt") if !reference.has("uri") => (Kind::Prompt, "name"),
             Some("ref/resource") if !reference.has("name") => (Kind::Resource, "uri"),
@@ -46,9 +50,8 @@ impl Subject {
                 ));
             }
         };
-        let mut arguments =
-            arguments_in(&params.object("context").unwrap_or_default())?.object()?;
-        let typed = params.object("argument").unwrap_or_default();
+        let mut arguments = arguments_in(&part("context", &["arguments"])?)?.object()?;
+        let typed = part("argument", &["name", "value"])?;
         if let (Some(name), Some(value)) = (typed.text("name"), typed.get("value")) {
             arguments.set(&name, value.clone());
         }
@@ -95,17 +98,22 @@ async fn admit(
     subject: Subject,
     mut request: Request,
 ) -> Result<Result<(Cleared, Passage), Denial>, RpcError> {
-    let mut entry = None;
-    if guarded.door.chain.guards(subject.kind) {
+    let listed = if guarded.door.chain.guards(subject.kind) {
         let list = link
             .known(subject.listing(), |list| list.find(&subject.name).is_some(), guarded.timeout)
-            .await?;
-        entry = list.find(&subject.name).cloned();
-    }
+            .await;
+        list.map(|list| list.find(&subject.name).cloned())
+    } else {
+        Ok(None)
+    };
+    let entry = listed.clone().unwrap_or_default();
     let session = &context.session;
     let mut call =
         session.caller.call(Some(session), guarded, subject.kind, &subject.name, entry.as_deref());
     call.arguments = subject.arguments.into_source();
+    if let Err(error) = listed {
+        return Box::pin(guarded.door.turn_away(call)).await.map(Err).ok_or(error);
+    }
     // The capability is withheld, so the server answers the call itself and result hooks see it.
     request.params.remove("task");
     Ok(guarded.door.admit(request, call, entry.as_deref().map(Entry::tool), subject.purpose).await)
@@ -116,8 +124,9 @@ pub(super) async fn call(context: &Context, request: Request) -> Result<Response
     let link = context.link(guarded);
     let method = request.method().to_owned();
     Ok(match admit(context, (guarded, &link), Subject::of(&request)?, request).await? {
-        Ok((cleared, passage)) => {
-            passage.conclude(&method, context.forward(guarded, link, cleared).await).await
+        Ok((cleared, mut passage)) => {
+            let reply = context.forward(guarded, link, cleared, || passage.note_running()).await;
+            passage.conclude(&method, reply).await
         }
         Err(denial) => denial.to_response(&method),
     })
@@ -126,11 +135,12 @@ pub(super) async fn call(context: &Context, request: Request) -> Result<Response
 pub(super) async fn subscribe(context: &Context, request: Request) -> Result<Response, RpcError> {
     let guarded = context.server();
     let link = context.link(guarded);
+    let request = request.to_keep()?;
     let subject = Subject::of(&request)?;
     let key = format!("subscription {}", subject.name);
     let (cleared, passage) =
         admit(context, (guarded, &link), subject, request).await?.map_err(|it| it.to_error())?;
-    let reply = context.forward(guarded, link.clone(), cleared.clone()).await;
+    let reply = context.forward(guarded, link.clone(), cleared.clone(), || {}).await;
     let response = passage.conclude("resources/subscribe", reply).await;
     if response.result().is_some() {
         link.remember(&key, cleared)?;
@@ -142,6 +152,6 @@ pub(super) async fn unsubscribe(context: &Context, request: Request) -> Result<R
     let guarded = context.server();
     let link = context.link(guarded);
     link.forget(&format!("subscription {}", name_in(&request.params, "uri")?));
-    let reply = context.forward(guarded, link, Cleared::harmless(request)?).await;
+    let reply = context.forward(guarded, link, Cleared::harmless(request)?, || {}).await;
     reply.map_err(|failure| failure.to_error(&guarded.server.name))
 }

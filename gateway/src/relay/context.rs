@@ -82,12 +82,17 @@ impl Context {
         to: &Guarded,
         link: Arc<Link>,
         request: Cleared,
+        mut on_sign_of_work: impl FnMut(),
     ) -> Result<Response, Failure> {
         let mut exchange = Exchange::new(link, request, Some(self.origin.clone()), to.timeout);
         loop {
             match exchange.next().await? {
                 Event::Response(response) => return Ok(response),
                 Event::Unprompted(message) => {
+                    if !matches!(&message, Unprompted::Notification(it) if it.method() != "notifications/progress")
+                    {
+                        on_sign_of_work();
+                    }
                     let telling = self.tell(&to.server.name, message);
                     tokio::time::timeout_at(exchange.deadline(), telling)
                         .await

@@ -79,10 +79,10 @@ async fn answer(context: &Context, request: Request) -> Result<Response, RpcErro
 }
 
 async fn set_log_level(context: &Context, request: Request) -> Result<Response, RpcError> {
-    let request = Cleared::harmless(request)?;
+    let request = Cleared::harmless(request.to_keep()?)?;
     let guarded = context.server();
     let link = context.link(guarded);
-    let response = context.forward(guarded, link.clone(), request.clone()).await;
+    let response = context.forward(guarded, link.clone(), request.clone(), || {}).await;
     let response = response.map_err(|failure| failure.to_error(&guarded.server.name))?;
     if response.result().is_some() {
         link.remember("logging", request)?;

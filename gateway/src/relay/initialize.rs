@@ -11,9 +11,10 @@ impl Gateway {
     pub async fn initialize(
         &self,
         caller: Caller,
-        mut request: Request,
+        request: Request,
     ) -> Result<(Arc<Session>, Response), RpcError> {
         let generation = self.current();
+        let mut request = request.to_keep()?;
         let asked = request.params.text("protocolVersion");
         let asked =
             asked.ok_or_else(|| RpcError::invalid_params("initialize needs a protocolVersion"))?;

@@ -3,27 +3,39 @@
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
+use tokio::time::timeout;
 
-use super::reply::Rejection;
-use crate::protocol::RpcError;
+use crate::protocol::{Frame, Glimpse, Refusal, RpcError};
 
-/// A client that is still sending cannot read the refusal if the connection is reset under it.
+/// A body that is too large is still read, and thrown away: its id may come last, and a client
+/// that is still sending cannot read a refusal.
 const DISCARD_FOR: Duration = Duration::from_secs(10);
 
-pub(super) async fn read(mut body: Incoming, limit: usize) -> Result<Bytes, Rejection> {
+/// Unless its sender has stopped to wait for an answer.
+const DISCARD_PAUSE: Duration = Duration::from_millis(500);
+
+pub(super) async fn read(mut body: Incoming, limit: usize) -> Result<Frame, Refusal> {
     let mut whole = BytesMut::new();
     while body.size_hint().lower().saturating_add(whole.len() as u64) <= limit as u64 {
-        let Some(frame) = body.frame().await else { return Ok(whole.freeze()) };
-        let frame = frame.map_err(|error| {
-            Rejection::new(StatusCode::BAD_REQUEST, format!("The body broke off: {error}"))
-        })?;
-        whole.extend_from_slice(&frame.into_data().unwrap_or_default());
+        let Some(chunk) = chunk(&mut body).await else { return Ok(Frame::Whole(whole.freeze())) };
+        whole.extend_from_slice(&chunk.map_err(|error| Refusal {
+            id: None,
+            error: RpcError::invalid_request(format!("The body broke off: {error}")),
+        })?);
     }
-    tokio::spawn(tokio::time::timeout(DISCARD_FOR, async move {
-        while let Some(Ok(_)) = body.frame().await {}
-    }));
-    Err(Rejection::of(StatusCode::PAYLOAD_TOO_LARGE, None, RpcError::too_large(limit)))
+    let mut glimpse = Glimpse::of(&whole);
+    drop(whole);
+    let discard = async {
+        while let Ok(Some(Ok(chunk))) = timeout(DISCARD_PAUSE, chunk(&mut body)).await {
+            glimpse.feed(&chunk);
+        }
+    };
+    let _ = timeout(DISCARD_FOR, discard).await;
+    Ok(Frame::TooLarge(glimpse))
+}
+
+async fn chunk(body: &mut Incoming) -> Option<hyper::Result<Bytes>> {
+    Some(body.frame().await?.map(|frame| frame.into_data().unwrap_or_default()))
 }

@@ -13,7 +13,7 @@ use super::guard::{self, Guard};
 use super::reply::{self, Rejection, Reply};
 use crate::front::batch;
 use crate::protocol::headers::{PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Incoming, Message, Request, Response, Revision};
+use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Response, Revision};
 use crate::relay::{Caller, Gateway, Generation, Session};
 
 /// Messages that wait for a client to read its request's stream. Past this the server waits.
@@ -77,7 +77,22 @@ impl Endpoint {
         caller: Caller,
         generation: &Generation,
     ) -> Result<Reply, Rejection> {
-        let bytes = body::read(body, generation.limits.message).await?;
+        let limits = generation.limits;
+        let refuse = |status, Refusal { id, error }| {
+            // Clients take an HTTP error for the end of their session, and never show its body.
+            let in_session = id.is_some() && self.session(request, &caller).is_ok();
+            Rejection::of(if in_session { StatusCode::OK } else { status }, id, error)
+        };
+        let bytes = match body::read(body, limits.message).await {
+            Ok(Frame::Whole(bytes)) => bytes,
+            Ok(Frame::TooLarge(glimpse)) => {
+                return Err(refuse(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    Refusal::too_large(&glimpse, limits.message),
+                ));
+            }
+            Err(refusal) => return Err(refuse(StatusCode::BAD_REQUEST, refusal)),
+        };
         if request
             .headers
             .get(CONTENT_TYPE)
@@ -88,8 +103,8 @@ impl Endpoint {
                 "The Content-Type must be application/json",
             ));
         }
-        let incoming = Incoming::parse(bytes, generation.limits.depth)
-            .map_err(|refusal| Rejection::of(StatusCode::BAD_REQUEST, refusal.id, refusal.error))?;
+        let incoming = Incoming::parse(bytes, limits.depth)
+            .map_err(|refusal| refuse(StatusCode::BAD_REQUEST, refusal))?;
         let incoming = match incoming {
             Incoming::One(Message::Request(first)) if first.method() == "initialize" => {
                 return Ok(Box::pin(self.initialize(caller, first)).await);

@@ -14,7 +14,8 @@ use tokio::time::{sleep, timeout};
 use super::Endpoint;
 use super::body::{Body, Events};
 use crate::protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Message, Response, Revision, code};
+use crate::protocol::{Json, Message, Object, Request, Response, Revision, code};
+use crate::token;
 use crate::upstream::Failure;
 use crate::upstream::wire::{Context, Replies, Wire};
 
@@ -122,7 +123,8 @@ impl Streamable {
     async fn first_reply(&self, message: Bytes, id: u64) -> Result<(Message, Progress), Failure> {
         let (status, body) = self.send(Method::POST, self.headers(), message).await?;
         if !status.is_success() {
-            return Ok((Message::Response(self.rejection(status, body).await?), Progress::Done));
+            let response = Box::pin(self.rejection(status, body)).await?;
+            return Ok((Message::Response(response), Progress::Done));
         }
         if body.is_event_stream {
             return Box::pin(self.next_reply(Box::new(Events::new(body)), id)).await;
@@ -137,31 +139,33 @@ impl Streamable {
 
     /// The JSON-RPC error under an HTTP error status.
     async fn rejection(&self, status: StatusCode, body: Body) -> Result<Response, Failure> {
-        let response = match body.whole(MAX_ERROR_BYTES).await.and_then(parse) {
-            Ok(Message::Response(response)) => response.error().map(|error| (response, error)),
-            _ => None,
-        };
-        let expired = match (status, response.as_ref().map(|(_, error)| error)) {
-            (StatusCode::NOT_FOUND, error) => {
-                error.is_none_or(|error| error.code != code::METHOD_NOT_FOUND)
-            }
-            // Servers built from the TypeScript SDK's examples say it this way.
-            (StatusCode::BAD_REQUEST, Some(error)) if error.code == -32000 => {
-                ["session", "not initialized"]
-                    .iter()
-                    .any(|sign| error.message.to_lowercase().contains(sign))
-            }
-            _ => false,
-        };
-        if expired && self.has_session() {
+        let response = error_in(body).await;
+        if self.rejects_the_session(status, response.as_ref()).await {
             self.context.closed.cancel();
             return Err(Failure::SessionExpired);
         }
         let about_credentials = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-        response
-            .filter(|_| !about_credentials)
-            .map(|(response, _)| response)
-            .ok_or(Failure::Status(status))
+        response.filter(|_| !about_credentials).ok_or(Failure::Status(status))
+    }
+
+    /// Servers answer an unknown session with 404 or 400, but some do so for a tool that ran and
+    /// failed. It is the session if a ping gets the very same answer.
+    async fn rejects_the_session(&self, status: StatusCode, response: Option<&Response>) -> bool {
+        if !self.has_session() || !matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+        {
+            return false;
+        }
+        let gist = |response: Option<&Response>| {
+            response?.error().map(|error| (error.code, error.message))
+        };
+        if gist(response).is_some_and(|(code, _)| code == code::METHOD_NOT_FOUND) {
+            return false;
+        }
+        let ping = Request::new("ping", Object::default()).encode(&Json::of(&*token::unique()));
+        let Ok((again, body)) = self.send(Method::POST, self.headers(), ping).await else {
+            return false;
+        };
+        again == status && gist(error_in(body).await.as_ref()) == gist(response)
     }
 
     async fn next_reply(
@@ -259,6 +263,13 @@ impl Streamable {
 
 fn parse(bytes: Bytes) -> Result<Message, Failure> {
     Message::parse(bytes).map_err(|error| Failure::Unreadable(error.message))
+}
+
+async fn error_in(body: Body) -> Option<Response> {
+    match body.whole(MAX_ERROR_BYTES).await.and_then(parse) {
+        Ok(Message::Response(response)) if response.result().is_none() => Some(response),
+        _ => None,
+    }
 }
 
 /// A server that could not read a request cannot name it in its error.
