@@ -1,5 +1,6 @@
 //! Conditions, which have three answers: yes, no, and "a server could read this either way".
 
+mod embedded;
 mod folder;
 mod number;
 mod path;
@@ -76,8 +77,10 @@ impl Condition {
         self.path.visit(facts, &mut |found| {
             let answer = match (found, &self.test) {
                 (Found::WrongType, _) => Answer::Doubtful,
-                (Found::Absent, Test::Exists(wanted)) => (!wanted).into(),
-                (Found::Absent, _) => Answer::No,
+                (Found::Absent, test) => test.answer_if_absent(),
+                (Found::Value(value), test) if self.path.is_whole_argument() => {
+                    test.answer_for_argument(value, regexes)?
+                }
                 (Found::Value(value), test) => test.answer(value, regexes)?,
             };
             match answer {
@@ -92,6 +95,46 @@ impl Condition {
 }
 
 impl Test {
+    fn answer_if_absent(&self) -> Answer {
+        matches!(self, Self::Exists(false)).into()
+    }
+
+    /// Also judges the JSON that a server may find inside a string. That reading is not held
+    /// against the call for its type alone: the string may be no more than a file's contents.
+    fn answer_for_argument(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {
+        let as_sent = self.answer(value, regexes)?;
+        let has = |matches: &dyn Fn(Json) -> Result<Answer, JsonError>| {
+            embedded::judge(value, |list| best_scalar(list, matches))
+        };
+        let as_parsed = match (embedded::likely_type(value), self, as_sent) {
+            (None, ..) | (_, _, Answer::Doubtful) => None,
+            (Some(JsonType::Null), ..) => Some(self.answer_if_absent()),
+            (_, Self::Within(_), _) => embedded::judge(value, |_| Answer::Doubtful)?,
+            (Some(JsonType::List), Self::Contains(wanted), _) => {
+                has(&|element| one_of(element, std::slice::from_ref(wanted)))?
+            }
+            // A parameter may take one value or a list of them, so a list must not hide one.
+            (Some(JsonType::List), Self::OneOf(options), Answer::No) => {
+                has(&|element| one_of(element, options))?
+            }
+            (Some(JsonType::List), Self::NoneOf(options), Answer::Yes) => {
+                has(&|element| one_of(element, options))?.map(Answer::negated)
+            }
+            (Some(JsonType::List), Self::Regex(id), Answer::No) => {
+                has(&|element| match element.json_type() {
+                    JsonType::String => Ok(regexes.search(*id, &element.string()?)),
+                    _ => Ok(Answer::No),
+                })?
+            }
+            _ => None,
+        };
+        Ok(if as_parsed.is_none_or(|answer| answer == as_sent) {
+            as_sent
+        } else {
+            Answer::Doubtful
+        })
+    }
+
     fn answer(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {
         Ok(match (self, value.json_type()) {
             (Self::Exists(wanted), _) => (*wanted).into(),
@@ -117,6 +160,18 @@ impl Test {
             _ => Answer::Doubtful,
         })
     }
+}
+
+/// The best answer among the strings, numbers and booleans of a list.
+fn best_scalar(list: Json, answer: &dyn Fn(Json) -> Result<Answer, JsonError>) -> Answer {
+    let mut best = Answer::No;
+    let read = path::try_each_element(list, |element| {
+        if matches!(element.json_type(), JsonType::String | JsonType::Number | JsonType::Boolean) {
+            best = best.max(answer(element)?);
+        }
+        Ok(())
+    });
+    read.map_or(Answer::Doubtful, |()| best)
 }
 
 fn one_of(value: Json, options: &[Scalar]) -> Result<Answer, JsonError> {

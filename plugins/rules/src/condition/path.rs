@@ -78,6 +78,10 @@ impl<'a> Facts<'a> {
 }
 
 impl Path {
+    pub fn is_whole_argument(&self) -> bool {
+        matches!(self.root, Root::Argument(_)) && self.steps.is_empty()
+    }
+
     /// Visits what the path leads to: one thing, or with `*` one for each element.
     pub fn visit(&self, facts: &Facts, visit: Visit) -> Result<(), JsonError> {
         follow(facts.get(&self.root)?, &self.steps, visit)

@@ -147,7 +147,7 @@ fn add_rule(
 fn effect(fields: &Fields, action: Action) -> Result<Effect> {
     match (action, fields.get("approval_timeout")) {
         (Action::RequireApproval, timeout) => {
-            let seconds = timeout.map(|node| limit::seconds(node, &node.text()?));
+            let seconds = timeout.map(|node| limit::seconds(node, &limit::time_text(node)?));
             Ok(Effect::Ask { expires_in_seconds: seconds.transpose()? })
         }
         (_, Some(node)) => Err(node.error("`approval_timeout` needs `action: require_approval`")),

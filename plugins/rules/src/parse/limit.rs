@@ -127,7 +127,7 @@ fn counter(
     usual_scope: fn(Window) -> Scope,
 ) -> Result<Counter> {
     let span = fields.require("window")?;
-    let window = window(span, &span.text()?)?;
+    let window = window(span, &time_text(span)?)?;
     let mut chosen = context.scope;
     if let Some(node) = fields.get("scope") {
         let own = scope(node)?;
@@ -171,6 +171,11 @@ fn limit(context: &Context, counter: Counter, amount: Amount, max: u64) -> Limit
         Amount::From(path) => format!("At most {max} of `{path}` in {seconds} s."),
     });
     Limit { rule: context.rule.clone(), counter, amount, max, message }
+}
+
+/// The text of a window or a timeout.
+pub fn time_text(node: &Node) -> Result<String> {
+    node.text().map_err(|error| error.help("write a length of time such as `60`, `90s` or `10m`"))
 }
 
 /// A unit alone is a fixed window; a length of time slides.

@@ -39,10 +39,11 @@ pub fn policy(document: Json) -> Result<Policy> {
         return Err(root.error("the policy is empty").help(help));
     }
     if let Some(node) = fields.get("version") {
-        let version = node.text()?;
+        let help = "the only version is 1";
+        let version = node.text().map_err(|error| error.help(help))?;
         if node.count() != Ok(1) {
             let message = format!("unknown version {}", quoted(&version));
-            return Err(node.error(message).help("the only version is 1"));
+            return Err(node.error(message).help(help));
         }
     }
     fields.remark("description")?;
@@ -74,7 +75,11 @@ pub fn policy(document: Json) -> Result<Policy> {
 
 fn hidden_names(node: &Node) -> Result<Vec<String>> {
     if !node.is(JsonType::String) {
-        return node.elements()?.iter().map(Node::name).collect();
+        let checked = |node: &Node| {
+            let name = node.name()?;
+            check_name(node, &name).map(|()| name)
+        };
+        return node.elements()?.iter().map(checked).collect();
     }
     let name = node.name()?;
     if name.contains(|letter: char| letter == ',' || letter.is_whitespace()) {
@@ -84,12 +89,45 @@ fn hidden_names(node: &Node) -> Result<Vec<String>> {
     Ok(vec![name])
 }
 
+/// A name with a slip in it matches nothing, so the tool it was meant for would go unguarded.
+fn check_name(node: &Node, name: &str) -> Result<()> {
+    check_ends(node, name)?;
+    if name.contains(',') {
+        let help = "give each name separately; if the comma is part of the name, write `?` for it";
+        return Err(node
+            .error(format!("{} could be one name or several", quoted(name)))
+            .help(help));
+    }
+    Ok(())
+}
+
+/// A URI may have a comma of its own.
+fn check_uri(node: &Node, uri: &str) -> Result<()> {
+    check_ends(node, uri)?;
+    if uri.split(',').skip(1).any(|rest| rest.contains("://")) {
+        let help = "give each URI separately; if the comma is part of the URI, write `%2C` for it";
+        return Err(node.error(format!("{} could be one URI or several", quoted(uri))).help(help));
+    }
+    Ok(())
+}
+
+fn check_ends(node: &Node, key: &str) -> Result<()> {
+    let trimmed = key.trim();
+    if trimmed.is_empty() {
+        return Err(node.error("the name is empty"));
+    }
+    if trimmed != key {
+        let message = format!("{} starts or ends with a space", quoted(key));
+        return Err(node.error(message).help(format!("did you mean {}?", quoted(trimmed))));
+    }
+    Ok(())
+}
+
 fn section(node: Option<&Node>, name: &str, regexes: &mut Regexes) -> Result<Section> {
     let mut section = Section::default();
     for (key, node) in node.map_or(Ok(Vec::new()), Node::members)? {
-        if key.trim().is_empty() {
-            return Err(node.error("the name is empty"));
-        }
+        let check = if name == "resources" { check_uri } else { check_name };
+        check(&node, &key)?;
         let entry = entry::entry(&node, &Owner { section: name, key: &key, label: &key }, regexes)?;
         if key == "*" {
             section.catch_all.push(entry);

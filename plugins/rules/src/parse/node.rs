@@ -107,7 +107,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn choice<T: Copy>(&self, noun: &str, options: &[(&str, T)]) -> Result<T> {
-        self.choose(&self.text()?, noun, options)
+        let word = self.text().map_err(|error| {
+            let known: Vec<_> = options.iter().map(|(name, _)| *name).collect();
+            error.help(format!("write one of `{}`", known.join("`, `")))
+        })?;
+        self.choose(&word, noun, options)
     }
 
     /// Finds `word` among `options`, in any letter case.

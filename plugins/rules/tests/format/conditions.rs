@@ -130,6 +130,66 @@ fn exists_takes_null_for_absent() {
     check("args.x.y", "exists", "false", &[("{}", Holds), (r#""{\"y\": 1}""#, Doubtful)]);
 }
 
+/// Sends each text as a string.
+#[track_caller]
+fn check_strings(op: &str, value: &str, reading: Reading, texts: &[&str]) {
+    for text in texts {
+        check("args.x", op, value, &[(&json!(text).to_string(), reading)]);
+    }
+}
+
+#[test]
+fn a_list_inside_a_string_hides_no_element() {
+    let hidden = [
+        r#"["\u0061dmin"]"#,
+        " \t\r\n[\"\\u0061dmin\"]\n",
+        r#"[NaN, Infinity, -Infinity, 1e999, {"a": NaN}, "\"", "\u0061dmin"]"#,
+        r#"["\ud800", "\u0061dmin"]"#,
+    ];
+    for (op, value) in [
+        ("contains", r#""admin""#),
+        ("eq", r#""admin""#),
+        ("neq", r#""admin""#),
+        ("in", r#"["admin"]"#),
+        ("not_in", r#"["admin"]"#),
+        ("regex", r#""^admin$""#),
+    ] {
+        check_strings(op, value, Doubtful, &hidden);
+        check("args.x", op, value, &[(r#""\u0020\u005b\"\\u0061dmin\"]""#, Doubtful)]);
+    }
+    check_strings("contains", r#""admin""#, Holds, &[r#"["admin"]"#]);
+    check_strings("contains", r#""admin""#, Doubtful, &[r#"["not admin"]"#]);
+    check_strings("contains", r#""NaN""#, Holds, &[r#"[NaN, "NaN"]"#]);
+    let not_json =
+        [r#"["\u0061dmin"] x"#, r#"[-NaN, "\u0061dmin"]"#, r#"[1Infinity, "\u0061dmin"]"#];
+    check_strings("contains", r#""admin""#, Fails, &not_json);
+    check_strings("within", r#"".""#, Doubtful, &[r#"["/etc"]"#, r#"{"a": "/etc"}"#, "null"]);
+    check_strings("within", r#"".""#, Holds, &["[id]/page.js"]);
+}
+
+#[test]
+fn null_inside_a_string_may_be_absent() {
+    for (op, value) in [("exists", "true"), ("exists", "false"), ("neq", r#""main""#)] {
+        check_strings(op, value, Doubtful, &["null", " \tnull\r\n"]);
+        check("args.x", op, value, &[(r#""\u006eul\u006C""#, Doubtful)]);
+    }
+    check_strings("exists", "true", Holds, &["nul", "nullable", "null x", "None", "[]", "{}"]);
+    check_strings("eq", r#""main""#, Fails, &["null"]);
+    // Servers look only inside whole arguments.
+    check("args.x.y", "exists", "true", &[(r#"{"y": "null"}"#, Holds)]);
+}
+
+#[test]
+fn a_string_that_merely_holds_json_is_judged_as_text() {
+    let files =
+        [r#"{"name": "a"}"#, r#"[{"name": "a"}, [], null, 1, true, "b"]"#, "[name]\na = NaN"];
+    check_strings("regex", r#""name""#, Holds, &files);
+    check_strings("neq", r#""""#, Holds, &files);
+    for op in ["regex", "contains", "eq"] {
+        check_strings(op, r#""secret""#, Fails, &files);
+    }
+}
+
 #[test]
 fn paths_lead_into_objects_and_lists() {
     let cases = [(r#"{"y": 1}"#, Holds), ("{}", Fails), ("null", Fails), (r#""1""#, Doubtful)];

@@ -64,6 +64,47 @@ fn faults_of_the_document() {
 }
 
 #[test]
+fn names_with_a_slip_are_refused_wherever_they_stand() {
+    let space = "starts or ends with a space\nhelp: did you mean";
+    for (name, fault) in [
+        ("a, b", "could be one name"),
+        ("a,b", "could be one name"),
+        ("late ", space),
+        (" *", space),
+        ("a\u{a0}", space),
+    ] {
+        for policy in
+            [json!({"tools": {name: {}}}), json!({"prompts": {name: {}}}), json!({"hide": [name]})]
+        {
+            let error = error(&policy.to_string());
+            assert!(error.contains(&format!("`{name}` {fault}")), "{error}");
+        }
+    }
+    assert!(error(r#"{"resources": {"a://b ": {}}}"#).contains(space));
+    assert!(error(r#"{"resources": {"a://b, a://c": {}}}"#).contains("one URI or several"));
+    let rules = crate::load(json!({"default": "deny", "tools": {"a?b": {}, "Get page": {}},
+        "resources": {"geo:1,2": {}}}));
+    for name in ["a,b", "Get page"] {
+        assert_eq!(crate::outcome(&rules, &crate::tool(name, "{}")), "allow");
+    }
+}
+
+#[test]
+fn a_value_left_empty_gets_a_suggestion() {
+    let time = "write a length of time such as `60`, `90s` or `10m`";
+    for (policy, help) in [
+        (json!({"default": null}), "write one of `allow`, `deny`"),
+        (json!({"version": null}), "the only version is 1"),
+        (in_rule(json!({"scope": null})), "write one of `session`, `grant`, `server`, `global`"),
+        (in_rule(json!({"rate_limit": {"max": 1, "window": null}})), time),
+        (in_rule(json!({"action": "require_approval", "approval_timeout": null})), time),
+    ] {
+        let error = error(&policy.to_string());
+        assert!(error.ends_with(&format!("found nothing\nhelp: {help}")), "{error}");
+    }
+}
+
+#[test]
 fn faults_of_a_rule() {
     let state = json!({"counter": "c", "window": "day"});
     let bound = |path, op| json!([{"path": path, "op": op, "value": 5}]);
