@@ -24,11 +24,12 @@ const LOCK_POLL: Duration = Duration::from_micros(500);
 const CACHED_STATEMENTS: usize = 64;
 
 /// In WAL mode, `NORMAL` hands each commit to the operating system and syncs at checkpoints.
-/// Those stall the writer, so they come every 16 MiB of log and not every 4. A log that grew
-/// past 32 MiB behind a slow reader is cut back.
+/// Most of that is done in the background, but under steady load only the writer's own checkpoint
+/// catches up and lets the log start again: every 64 MiB. A log that grew past twice that behind a
+/// slow reader is cut back.
 const SETTINGS: &str = "PRAGMA synchronous = NORMAL;
-    PRAGMA wal_autocheckpoint = 4096;
-    PRAGMA journal_size_limit = 33554432;
+    PRAGMA wal_autocheckpoint = 16384;
+    PRAGMA journal_size_limit = 134217728;
     PRAGMA temp_store = MEMORY;";
 
 pub struct Database {
@@ -88,6 +89,11 @@ impl Database {
             })?;
         }
         Ok(Self { connection, version })
+    }
+
+    /// None if it is in memory.
+    pub fn path(&self) -> Option<&Path> {
+        self.connection.path().filter(|path| !path.is_empty()).map(Path::new)
     }
 
     /// Runs `work` under the write lock that all processes share, and commits all of it or none.

@@ -4,6 +4,7 @@
 //! SQLite transaction, and answers them once it is committed.
 
 mod audit;
+mod checkpoint;
 mod counters;
 mod database;
 mod error;
@@ -126,6 +127,8 @@ impl Store {
     }
 
     async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
+        // Lets the other requests that are ready get this far too, so that they share one commit.
+        tokio::task::yield_now().await;
         let (reply, answer) = oneshot::channel();
         self.writer.queue().push(job(reply))?;
         answer.await.map_err(|_| StoreError::Stopped)?

@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::audit::{self, Audit, Retention};
+use super::checkpoint::Checkpointer;
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
@@ -27,9 +28,11 @@ pub struct Writer {
 impl Writer {
     pub fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
         let queue = Arc::new(Queue::default());
+        let checkpointer = database.path().map(Checkpointer::start).transpose()?;
         let worker = Worker { database, retention, queue: queue.clone() };
-        let thread =
-            thread::Builder::new().name("wicket-store".into()).spawn(move || worker.run())?;
+        let thread = thread::Builder::new()
+            .name("wicket-store".into())
+            .spawn(move || worker.run(checkpointer))?;
         Ok(Self { queue, thread: Some(thread) })
     }
 
@@ -55,7 +58,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn run(&self) {
+    fn run(&self, mut checkpointer: Option<Checkpointer>) {
         let mut batch = Batch::default();
         let mut next_sweep = Instant::now() + SWEEP_INTERVAL;
         let mut failing = false;
@@ -70,6 +73,7 @@ impl Worker {
                     _ => {}
                 }
                 failing = result.is_err();
+                checkpointer.iter_mut().for_each(Checkpointer::note_commit);
                 if matches!(result, Err(StoreError::Locked)) {
                     // A sweep would only make the next calls wait for the same lock.
                     next_sweep = Instant::now() + SWEEP_INTERVAL;
