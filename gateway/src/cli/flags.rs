@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use http::HeaderMap;
 
@@ -38,6 +38,23 @@ struct Upstream {
     /// A header to send to it; may be repeated
     #[arg(long = "header", value_name = "\"K: V\"", requires = "url", conflicts_with = "command")]
     headers: Vec<String>,
+    /// A PEM file of certificates to trust for it, besides the system's
+    #[arg(long, value_name = "FILE", requires = "url", conflicts_with = "command")]
+    ca: Option<PathBuf>,
+    /// Run one process of a stdio server for all sessions, instead of one each
+    #[arg(long, requires = "command", conflicts_with = "url")]
+    share: bool,
+    /// The most processes of a stdio server at once [default: 256]
+    #[arg(long, value_name = "N", value_parser = config::parse_count)]
+    #[arg(requires = "command", conflicts_with_all = ["url", "share"])]
+    max_processes: Option<usize>,
+    /// Stop a process unused for this long; the next call restarts it [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = config::parse_duration)]
+    #[arg(requires = "command", conflicts_with = "url")]
+    idle: Option<Duration>,
+    /// Let a method that is not part of MCP pass unchecked; may be repeated
+    #[arg(long = "allow-method", value_name = "METHOD")]
+    allow_methods: Vec<String>,
     /// The name under which its counters are kept [default: from a digest of its command or URL]
     #[arg(long)]
     name: Option<String>,
@@ -51,7 +68,18 @@ struct Upstream {
 
 impl Configuration {
     pub fn into_sources(self) -> anyhow::Result<Sources> {
-        let Upstream { url, headers, name, timeout, command } = self.upstream;
+        let Upstream {
+            url,
+            headers,
+            ca,
+            share,
+            max_processes,
+            idle,
+            allow_methods,
+            name,
+            timeout,
+            command,
+        } = self.upstream;
         let headers: Result<HeaderMap, _> =
             headers.iter().map(|header| config::parse_header(header)).collect();
         let headers = headers.map_err(|problem| anyhow!("--header: {problem}"))?;
@@ -61,13 +89,23 @@ impl Configuration {
             .transpose()
             .map_err(|problem| anyhow!("--upstream: {problem}"))?;
         let upstream = match url {
-            Some(url) => Some(UpstreamConfig::Http(HttpConfig { url, headers })),
+            Some(url) => {
+                ensure!(
+                    ca.is_none() || url.scheme_str() == Some("https"),
+                    "--ca needs an https --upstream"
+                );
+                let ca = ca.as_deref().map(config::load_ca).transpose()?.unwrap_or_default();
+                Some(UpstreamConfig::Http(HttpConfig { url, headers, transport: None, ca }))
+            }
             None if command.is_empty() => None,
             None => Some(UpstreamConfig::Stdio(StdioConfig {
                 command,
                 cwd: None,
                 inherit_env: true,
                 env: Vec::new(),
+                share,
+                max_processes: max_processes.unwrap_or(config::DEFAULT_MAX_PROCESSES),
+                idle: idle.unwrap_or(config::DEFAULT_IDLE),
             })),
         };
         Ok(Sources {
@@ -76,6 +114,7 @@ impl Configuration {
             name,
             plugins: self.plugins,
             timeout,
+            allow_methods,
             message_limit: self.max_message_size,
             depth_limit: self.max_depth.map(|depth| depth as usize),
             ..Sources::default()

@@ -1,22 +1,37 @@
 //! `wicket serve`
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use rustix::fs::{Access, access};
 
 use super::flags::{Configuration, State};
 use super::running::Running;
-use crate::config::Sources;
+use crate::config::{self, Config, Sources, StdioConfig, UpstreamConfig};
 use crate::front::http::HttpFront;
+use crate::tls;
+
+const DEFAULT_PORT: u16 = 8080;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The address to listen on
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = parse_address)]
-    bind: IpAddr,
-    /// The port to listen on; 0 takes any free one
-    #[arg(long, default_value_t = 8080)]
-    port: u16,
+    #[command(flatten)]
+    listen: Listen,
+    #[command(flatten)]
+    configuration: Configuration,
+    #[command(flatten)]
+    state: State,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct Listen {
+    /// The address to listen on [default: 127.0.0.1]
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
+    bind: Option<IpAddr>,
+    /// The port to listen on; 0 takes any free one [default for `serve`: 8080]
+    #[arg(long)]
+    port: Option<u16>,
     /// Let callers without a token in, even when the address is not loopback
     #[arg(long)]
     allow_anonymous: bool,
@@ -26,10 +41,18 @@ pub struct Flags {
     /// Also answer web pages from this origin; may be repeated
     #[arg(long = "allow-origin", value_name = "ORIGIN")]
     allow_origins: Vec<String>,
-    #[command(flatten)]
-    configuration: Configuration,
-    #[command(flatten)]
-    state: State,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+impl Listen {
+    pub fn any_given(&self) -> bool {
+        *self != Self::default()
+    }
 }
 
 fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
@@ -42,12 +65,24 @@ fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    let Flags { bind, port, allow_anonymous, allow_hosts, allow_origins, configuration, state } =
-        flags;
-    let sources = Sources { allow_hosts, allow_origins, ..configuration.into_sources()? };
+    serve(flags.configuration.into_sources()?, flags.state, flags.listen, DEFAULT_PORT).await
+}
+
+pub async fn serve(
+    sources: Sources,
+    state: State,
+    listen: Listen,
+    default_port: u16,
+) -> anyhow::Result<()> {
+    let Listen { bind, port, allow_anonymous, allow_hosts, allow_origins, tls_cert, tls_key } =
+        listen;
+    let tls = tls_cert.zip(tls_key).map(|(cert, key)| tls::acceptor(cert, key)).transpose()?;
+    let sources = Sources { allow_hosts, allow_origins, ..sources };
+    warn_of_missing_programs(&config::load(&sources).0?);
     let running = Running::start(sources, || state.open()).await?;
-    let address = SocketAddr::new(bind, port);
-    let front = HttpFront::bind(running.gateway.clone(), address, allow_anonymous)
+    let bind = bind.unwrap_or(Ipv4Addr::LOCALHOST.into());
+    let address = SocketAddr::new(bind, port.unwrap_or(default_port));
+    let front = HttpFront::bind(running.gateway.clone(), address, allow_anonymous, tls)
         .with_context(|| format!("cannot listen on {address}"))?;
     if !bind.is_loopback() && !allow_anonymous {
         tracing::warn!(
@@ -57,4 +92,94 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     tracing::info!("listening on {}", front.url()?);
     running.run(front.serve()).await;
     Ok(())
+}
+
+/// Not an error: the program may be installed before the first session needs it.
+pub fn warn_of_missing_programs(config: &Config) {
+    for server in &config.servers {
+        // The program goes unnamed, as it may hold an expanded `${NAME}`.
+        if matches!(&server.upstream, UpstreamConfig::Stdio(stdio) if !program_exists(stdio)) {
+            tracing::warn!(
+                "server {}: its program cannot be found or is not executable; check its command and PATH",
+                server.name
+            );
+        }
+    }
+}
+
+/// Searches as the child will: from its own folder, and in its own `PATH`.
+fn program_exists(stdio: &StdioConfig) -> bool {
+    let program = &stdio.command[0];
+    let runs = |path: &Path| {
+        let path = stdio.cwd.as_deref().unwrap_or(Path::new(".")).join(path);
+        path.is_file() && access(&path, Access::EXEC_OK).is_ok()
+    };
+    if program.contains('/') {
+        return runs(Path::new(program));
+    }
+    let own = stdio.env.iter().find(|(name, _)| name == "PATH").map(|(_, value)| value.into());
+    let search = own.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| "/bin:/usr/bin".into());
+    std::env::split_paths(&search).any(|folder| runs(&folder.join(program)))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    fn parse(line: &str) -> anyhow::Result<Flags> {
+        let words = ["serve", "-c", "policy.yaml"].into_iter().chain(line.split_whitespace());
+        let matches = Flags::augment_args(Command::new("serve")).try_get_matches_from(words)?;
+        Ok(Flags::from_arg_matches(&matches)?)
+    }
+
+    fn stdio(line: &str) -> StdioConfig {
+        match parse(line).unwrap().configuration.into_sources().unwrap().upstream {
+            Some(UpstreamConfig::Stdio(stdio)) => stdio,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_listening_flag_counts_even_at_its_default() {
+        assert!(!parse("-- x").unwrap().listen.any_given());
+        for line in ["--bind 127.0.0.1", "--port 8080", "--tls-cert a --tls-key b"] {
+            assert!(parse(line).unwrap().listen.any_given(), "{line}");
+        }
+    }
+
+    #[test]
+    fn process_flags_reach_the_server() {
+        let it = stdio("--max-processes 3 --idle 5s -- x");
+        assert_eq!((it.share, it.max_processes, it.idle.as_secs()), (false, 3, 5));
+        assert!(stdio("--share -- x").share);
+    }
+
+    #[test]
+    fn flags_that_would_do_nothing_are_refused() {
+        for (line, words) in [
+            ("--tls-cert a", "--tls-key"),
+            ("--tls-key a", "--tls-cert"),
+            ("--share", "required"),
+            ("--share --max-processes 2 -- x", "cannot be used with"),
+            ("--idle 1s --upstream http://127.0.0.1/", "cannot be used with"),
+            ("--ca a -- x", "cannot be used with"),
+            ("--ca a --upstream http://127.0.0.1/", "needs an https"),
+        ] {
+            let error = parse(line).and_then(|it| it.configuration.into_sources()).err().unwrap();
+            assert!(error.to_string().contains(words), "{line}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_program_is_sought_where_the_child_would_seek_it() {
+        assert!(program_exists(&stdio("-- sh")));
+        assert!(program_exists(&StdioConfig { cwd: Some("/bin".into()), ..stdio("-- ./sh") }));
+        let env = vec![("PATH".into(), "/nowhere".into())];
+        assert!(!program_exists(&StdioConfig { env, ..stdio("-- sh") }));
+        for line in ["-- no-such-program", "-- /bin", "-- ./Cargo.toml"] {
+            assert!(!program_exists(&stdio(line)), "{line}");
+        }
+    }
 }

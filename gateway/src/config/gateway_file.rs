@@ -6,19 +6,35 @@ use http::HeaderMap;
 
 use super::document::Value;
 use super::field::{Field, Section};
+use super::methods::parse_unknown_method;
 use super::values::{
-    parse_count, parse_header_name, parse_header_value, parse_host, parse_origin,
+    parse_bool, parse_count, parse_header_name, parse_header_value, parse_host, parse_origin,
     parse_process_text, parse_server_name,
 };
 use super::{
-    Config, ConfigError, DEFAULT_TIMEOUT, HttpConfig, Limits, ServerConfig, Snapshot, StdioConfig,
-    UpstreamConfig, parse_duration, parse_size, parse_url, plugins,
+    Config, ConfigError, DEFAULT_IDLE, DEFAULT_MAX_PROCESSES, DEFAULT_TIMEOUT, HttpConfig,
+    HttpTransport, Limits, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, certificates,
+    parse_duration, parse_size, parse_url, plugins,
 };
 
 const TOP_KEYS: &[&str] = &["servers", "plugins", "limits", "allow_hosts", "allow_origins"];
 const LIMIT_KEYS: &[&str] = &["message", "depth", "sessions", "session_idle"];
-const SERVER_KEYS: &[&str] =
-    &["command", "env", "cwd", "url", "headers", "timeout", "policy", "plugins"];
+const SERVER_KEYS: &[&str] = &[
+    "command",
+    "env",
+    "cwd",
+    "share",
+    "max_processes",
+    "idle",
+    "url",
+    "headers",
+    "transport",
+    "ca",
+    "timeout",
+    "allow_methods",
+    "policy",
+    "plugins",
+];
 
 /// `has_flag_plugins` says whether the command line adds top-level plugins.
 pub(super) fn read(
@@ -83,7 +99,7 @@ fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigErro
     let section = field.section(SERVER_KEYS)?;
     let upstream = match (section.get("command"), section.get("url")) {
         (Some(command), None) => UpstreamConfig::Stdio(stdio(command, &section)?),
-        (None, Some(url)) => UpstreamConfig::Http(http(url, &section)?),
+        (None, Some(url)) => UpstreamConfig::Http(http(url, &section, files)?),
         (Some(_), Some(url)) => {
             return Err(url
                 .key_error(format!("server {name:?} has both `command` and `url`"))
@@ -95,10 +111,15 @@ fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigErro
                 .help("add `command: [PROGRAM, ARGUMENT]` or `url: https://example.com/mcp`"));
         }
     };
+    let methods = section.items("allow_methods")?;
     Ok(ServerConfig {
         name,
         upstream,
         timeout: section.parse("timeout", parse_duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        allow_methods: methods
+            .iter()
+            .map(|method| method.parse(parse_unknown_method))
+            .collect::<Result<_, _>>()?,
         policy: section.get("policy").map(|policy| plugins::policy(policy, files)).transpose()?,
         plugins: plugins::list(&section, files)?,
     })
@@ -116,7 +137,7 @@ fn refuse(section: &Section, keys: &[&str], needed: &str) -> Result<(), ConfigEr
 fn stdio(command: Field, section: &Section) -> Result<StdioConfig, ConfigError> {
     const HELP: &str =
         "list the program and each argument: [npx, -y, some-server]; no shell is involved";
-    refuse(section, &["headers"], "url")?;
+    refuse(section, &["headers", "transport", "ca"], "url")?;
     let words = match &command.node.value {
         Value::Scalar(text, _) if text.contains(char::is_whitespace) => {
             return Err(command.expected("a list").help(HELP));
@@ -155,7 +176,24 @@ fn stdio(command: Field, section: &Section) -> Result<StdioConfig, ConfigError> 
         section.entries("env")?.into_iter().map(variable).collect::<Result<Vec<_>, _>>()?;
     // Reordering lines must not look like a change, which would restart the server.
     env.sort();
-    Ok(StdioConfig { command: command_line, cwd: Some(cwd), inherit_env: false, env })
+
+    let share = section.parse("share", parse_bool)?.unwrap_or(false);
+    if share && let Some(field) = section.get("max_processes") {
+        return Err(field
+            .key_error("a shared server has one process")
+            .help("remove `max_processes` or `share`"));
+    }
+    Ok(StdioConfig {
+        command: command_line,
+        cwd: Some(cwd),
+        inherit_env: false,
+        env,
+        share,
+        max_processes: section
+            .parse("max_processes", parse_count)?
+            .unwrap_or(DEFAULT_MAX_PROCESSES),
+        idle: section.parse("idle", parse_duration)?.unwrap_or(DEFAULT_IDLE),
+    })
 }
 
 /// The server runs in another folder than the gateway. Symlinks are left as they are.
@@ -165,8 +203,8 @@ fn absolute(field: Field, path: PathBuf) -> Result<PathBuf, ConfigError> {
     })
 }
 
-fn http(url: Field, section: &Section) -> Result<HttpConfig, ConfigError> {
-    refuse(section, &["env", "cwd"], "command")?;
+fn http(url: Field, section: &Section, files: &mut Snapshot) -> Result<HttpConfig, ConfigError> {
+    refuse(section, &["env", "cwd", "share", "max_processes", "idle"], "command")?;
     let mut headers = HeaderMap::new();
     for field in section.entries("headers")? {
         let name = parse_header_name(field.key)
@@ -181,5 +219,21 @@ fn http(url: Field, section: &Section) -> Result<HttpConfig, ConfigError> {
             Err(_) => return Err(field.key_error("too many headers").help("remove some")),
         }
     }
-    Ok(HttpConfig { url: url.parse(parse_url)?, headers })
+    let url = url.parse(parse_url)?;
+    let ca = match section.get("ca") {
+        Some(ca) if url.scheme_str() != Some("https") => {
+            return Err(ca.key_error("`ca` needs an https `url`").help("use https, or remove it"));
+        }
+        Some(ca) => certificates::roots(&ca.path()?, files, |message| ca.error(message))?,
+        None => Vec::new(),
+    };
+    Ok(HttpConfig { url, headers, transport: section.parse("transport", parse_transport)?, ca })
+}
+
+fn parse_transport(text: &str) -> Result<HttpTransport, String> {
+    match text {
+        "http" => Ok(HttpTransport::Streamable),
+        "sse" => Ok(HttpTransport::Sse),
+        _ => Err("write http or sse, or remove the key to have it detected".to_owned()),
+    }
 }

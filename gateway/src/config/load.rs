@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::environment::Environment;
 use super::error::nearest;
 use super::field::{Context, Field, NamedPath};
+use super::methods::parse_unknown_method;
 use super::values::{parse_host, parse_origin, parse_server_name};
 use super::{
     Config, ConfigError, DEFAULT_TIMEOUT, Limits, PluginConfig, ServerConfig, Snapshot,
@@ -25,6 +26,7 @@ pub struct Sources {
     /// Top-level plugins, each a file or a built-in.
     pub plugins: Vec<String>,
     pub timeout: Option<Duration>,
+    pub allow_methods: Vec<String>,
     pub message_limit: Option<usize>,
     pub depth_limit: Option<usize>,
     pub allow_hosts: Vec<String>,
@@ -135,6 +137,7 @@ fn from_flags(sources: &Sources, mut policy: Option<PluginConfig>) -> Result<Con
             policy,
             plugins: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
+            allow_methods: Vec::new(),
         });
     }
     Ok(Config {
@@ -161,8 +164,16 @@ fn apply_overrides(sources: &Sources, config: &mut Config) -> Result<(), ConfigE
         return Err(ConfigError::new("a depth limit of 0 would refuse every message")
             .help("give a number above zero"));
     }
+    let methods = sources
+        .allow_methods
+        .iter()
+        .map(|method| flag("--allow-method", method, parse_unknown_method))
+        .collect::<Result<Vec<_>, _>>()?;
     for server in &mut config.servers {
         server.timeout = sources.timeout.unwrap_or(server.timeout);
+        if !methods.is_empty() {
+            server.allow_methods.clone_from(&methods);
+        }
     }
     config.limits.message = sources.message_limit.unwrap_or(config.limits.message);
     config.limits.depth = sources.depth_limit.unwrap_or(config.limits.depth);

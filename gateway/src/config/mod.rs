@@ -3,12 +3,14 @@
 //! `document` reads YAML or JSON into a tree with positions, `field` gives typed access to the
 //! tree, `gateway_file` and `plugins` name the keys, and `load` joins the result with the flags.
 
+mod certificates;
 mod document;
 mod environment;
 mod error;
 mod field;
 mod gateway_file;
 mod load;
+mod methods;
 mod model;
 mod origin;
 mod plugins;
@@ -16,12 +18,13 @@ mod snapshot;
 mod values;
 mod watch;
 
+pub use certificates::{load_ca, load_certified_key};
 pub use error::ConfigError;
 pub use load::{Sources, load, load_policy_alone};
 pub use model::*;
 pub use origin::PluginOrigin;
 pub use snapshot::Snapshot;
-pub use values::{parse_duration, parse_header, parse_size, parse_url};
+pub use values::{parse_count, parse_duration, parse_header, parse_size, parse_url};
 pub use watch::Watcher;
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{HeaderMap, Uri};
+use rustls::pki_types::CertificateDer;
 
 use super::PluginOrigin;
 use crate::plugin::Blueprint;
@@ -28,6 +29,8 @@ pub struct ServerConfig {
     pub plugins: Vec<PluginConfig>,
     /// How long one request may wait for its answer.
     pub timeout: Duration,
+    /// Exact names of methods, none of them MCP's, that may pass.
+    pub allow_methods: Vec<String>,
 }
 
 /// How a server is reached. A reload keeps a server running for as long as this stays equal.
@@ -45,6 +48,12 @@ pub struct StdioConfig {
     /// True for a server given by flags. A gateway file's servers get a minimal environment.
     pub inherit_env: bool,
     pub env: Vec<(String, String)>,
+    /// One process for all sessions, instead of one each.
+    pub share: bool,
+    /// The most processes that may run at once, when they are not shared.
+    pub max_processes: usize,
+    /// A process unused for this long is stopped, and the next call restarts it.
+    pub idle: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,6 +61,17 @@ pub struct HttpConfig {
     pub url: Uri,
     /// Values are marked sensitive, so that `Debug` does not print them.
     pub headers: HeaderMap,
+    /// `None` means that it is detected.
+    pub transport: Option<HttpTransport>,
+    /// Trusted besides the system's roots.
+    pub ca: Vec<CertificateDer<'static>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HttpTransport {
+    Streamable,
+    /// The HTTP+SSE transport of 2024-11-05.
+    Sse,
 }
 
 #[derive(Debug, Clone)]
@@ -85,3 +105,8 @@ impl Default for Limits {
 }
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// At the 50 MiB or so of a Node or Python server, this many already fill a large machine.
+pub const DEFAULT_MAX_PROCESSES: usize = 256;
+
+pub const DEFAULT_IDLE: Duration = Duration::from_secs(30 * 60);

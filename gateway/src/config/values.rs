@@ -99,7 +99,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     Ok(duration)
 }
 
-pub(super) fn parse_count(text: &str) -> Result<usize, String> {
+/// Parses a whole number above zero.
+pub fn parse_count(text: &str) -> Result<usize, String> {
     let count = text
         .parse::<u32>()
         .ok()

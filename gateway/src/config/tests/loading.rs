@@ -47,6 +47,9 @@ fn every_key_of_a_gateway_file_is_read() {
         cwd: Some(folder.path("work")),
         inherit_env: false,
         env: vec![("DEBUG".into(), "true".into()), ("KEY".into(), "hunter2".into())],
+        share: false,
+        max_processes: DEFAULT_MAX_PROCESSES,
+        idle: DEFAULT_IDLE,
     };
     assert_eq!((&*local.name, &local.upstream), ("local", &UpstreamConfig::Stdio(expected)));
     assert_eq!((local.timeout.as_secs(), remote.timeout.as_secs()), (5, 600));

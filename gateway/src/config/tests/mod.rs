@@ -1,6 +1,7 @@
 mod diagnostics;
 mod documents;
 mod loading;
+mod servers;
 mod values;
 mod watching;
 
@@ -54,7 +55,15 @@ impl Folder {
 
 fn stdio(command: &[&str]) -> UpstreamConfig {
     let command = command.iter().map(|word| word.to_string()).collect();
-    UpstreamConfig::Stdio(StdioConfig { command, cwd: None, inherit_env: true, env: Vec::new() })
+    UpstreamConfig::Stdio(StdioConfig {
+        command,
+        cwd: None,
+        inherit_env: true,
+        env: Vec::new(),
+        share: false,
+        max_processes: DEFAULT_MAX_PROCESSES,
+        idle: DEFAULT_IDLE,
+    })
 }
 
 /// Each case is a file, the line and column of its error, and words of the message.

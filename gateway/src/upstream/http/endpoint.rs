@@ -26,7 +26,7 @@ const POOL_SIZE: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EndpointError {
-    #[error("no trusted certificates were found: install the system's, or set SSL_CERT_FILE")]
+    #[error("no trusted certificates were found: install the system's, or give `ca` or --ca")]
     NoRoots,
 }
 
@@ -42,6 +42,7 @@ impl Endpoint {
         let mut roots = RootCertStore::empty();
         if config.url.scheme_str() == Some("https") {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            roots.add_parsable_certificates(config.ca.iter().cloned());
             if roots.is_empty() {
                 return Err(EndpointError::NoRoots);
             }
