@@ -2,9 +2,11 @@
 
 mod flags;
 mod logging;
+mod programs;
 mod running;
 mod serve;
 mod validate;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -13,10 +15,19 @@ use clap::{Parser, Subcommand};
 use crate::demo;
 
 #[derive(Parser)]
-#[command(name = "wicket", version, about)]
+#[command(
+    name = "wicket",
+    version,
+    about,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true
+)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    wrap: wrap::Flags,
     /// How much to log on standard error
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true)]
     log_level: logging::Level,
@@ -42,7 +53,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start(cli.log_level);
-    run(cli.command).unwrap_or_else(|error| {
+    run(cli).unwrap_or_else(|error| {
         let text = format!("{error:#}");
         // A diagnostic for a file brings its own heading.
         eprintln!("error: {}", text.strip_prefix("error: ").unwrap_or(&text));
@@ -50,17 +61,19 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(command: Command) -> anyhow::Result<ExitCode> {
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
-        match command {
-            Command::Demo { port } => demo::run(port).await,
-            Command::Serve(flags) => serve::run(flags).await,
-            Command::Validate(flags) => validate::run(flags).await,
-            Command::DemoServer => demo::serve_stdio().await,
+        match cli.command {
+            None => return wrap::run(cli.wrap).await,
+            Some(Command::Demo { port }) => demo::run(port).await?,
+            Some(Command::Serve(flags)) => serve::run(flags).await?,
+            Some(Command::Validate(flags)) => validate::run(flags).await?,
+            Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
+        Ok(ExitCode::SUCCESS)
     });
-    // A plugin may still be compiling, and nothing needs it any more.
+    // A plugin may still be compiling, or standard input being read, and nothing needs either.
     runtime.shutdown_background();
-    outcome.map(|()| ExitCode::SUCCESS)
+    outcome
 }

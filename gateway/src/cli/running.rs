@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::programs::warn_of_missing_programs;
 use crate::config::{self, Snapshot, Sources, Watcher};
 use crate::plugin::Host;
 use crate::relay::{BuildError, Builder, Gateway};
@@ -37,6 +38,7 @@ impl Running {
         raise_open_file_limit();
         let (config, snapshot) = config::load(&sources);
         let config = config?;
+        warn_of_missing_programs(&config);
         let gateway = Gateway::start(builder(open_store()?)?, config).await?;
         let (interrupt, terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

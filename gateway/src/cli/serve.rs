@@ -1,14 +1,13 @@
 //! `wicket serve`
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
-use rustix::fs::{Access, access};
 
 use super::flags::{Configuration, State};
 use super::running::Running;
-use crate::config::{self, Config, Sources, StdioConfig, UpstreamConfig};
+use crate::config::Sources;
 use crate::front::http::HttpFront;
 use crate::tls;
 
@@ -78,7 +77,6 @@ pub async fn serve(
         listen;
     let tls = tls_cert.zip(tls_key).map(|(cert, key)| tls::acceptor(cert, key)).transpose()?;
     let sources = Sources { allow_hosts, allow_origins, ..sources };
-    warn_of_missing_programs(&config::load(&sources).0?);
     let running = Running::start(sources, || state.open()).await?;
     let bind = bind.unwrap_or(Ipv4Addr::LOCALHOST.into());
     let address = SocketAddr::new(bind, port.unwrap_or(default_port));
@@ -94,39 +92,12 @@ pub async fn serve(
     Ok(())
 }
 
-/// Not an error: the program may be installed before the first session needs it.
-pub fn warn_of_missing_programs(config: &Config) {
-    for server in &config.servers {
-        // The program goes unnamed, as it may hold an expanded `${NAME}`.
-        if matches!(&server.upstream, UpstreamConfig::Stdio(stdio) if !program_exists(stdio)) {
-            tracing::warn!(
-                "server {}: its program cannot be found or is not executable; check its command and PATH",
-                server.name
-            );
-        }
-    }
-}
-
-/// Searches as the child will: from its own folder, and in its own `PATH`.
-fn program_exists(stdio: &StdioConfig) -> bool {
-    let program = &stdio.command[0];
-    let runs = |path: &Path| {
-        let path = stdio.cwd.as_deref().unwrap_or(Path::new(".")).join(path);
-        path.is_file() && access(&path, Access::EXEC_OK).is_ok()
-    };
-    if program.contains('/') {
-        return runs(Path::new(program));
-    }
-    let own = stdio.env.iter().find(|(name, _)| name == "PATH").map(|(_, value)| value.into());
-    let search = own.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| "/bin:/usr/bin".into());
-    std::env::split_paths(&search).any(|folder| runs(&folder.join(program)))
-}
-
 #[cfg(test)]
 mod tests {
     use clap::{Args, Command, FromArgMatches};
 
     use super::*;
+    use crate::config::{StdioConfig, UpstreamConfig};
 
     fn parse(line: &str) -> anyhow::Result<Flags> {
         let words = ["serve", "-c", "policy.yaml"].into_iter().chain(line.split_whitespace());
@@ -169,17 +140,6 @@ mod tests {
         ] {
             let error = parse(line).and_then(|it| it.configuration.into_sources()).err().unwrap();
             assert!(error.to_string().contains(words), "{line}: {error}");
-        }
-    }
-
-    #[test]
-    fn a_program_is_sought_where_the_child_would_seek_it() {
-        assert!(program_exists(&stdio("-- sh")));
-        assert!(program_exists(&StdioConfig { cwd: Some("/bin".into()), ..stdio("-- ./sh") }));
-        let env = vec![("PATH".into(), "/nowhere".into())];
-        assert!(!program_exists(&StdioConfig { env, ..stdio("-- sh") }));
-        for line in ["-- no-such-program", "-- /bin", "-- ./Cargo.toml"] {
-            assert!(!program_exists(&stdio(line)), "{line}");
         }
     }
 }

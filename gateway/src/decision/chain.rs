@@ -44,6 +44,10 @@ impl Chain {
         self.interested(kind, Interests::LISTINGS).next().is_some()
     }
 
+    pub fn reviews(&self, kind: Kind) -> bool {
+        self.interested(kind, Interests::RESULTS).next().is_some()
+    }
+
     /// Whether both chains are sure to hide the same entries.
     pub fn hides_like(&self, other: &Self, kind: Kind) -> bool {
         let [ours, theirs] =

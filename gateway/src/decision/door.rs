@@ -1,20 +1,20 @@
 //! The one way by which a call reaches a server.
 
 use std::sync::Arc;
-use std::time::Instant;
-
-use sha2::{Digest, Sha256};
 
 use super::chain::Claim;
-use super::{Chain, Denial};
+use super::record::audit_row;
+use super::{Chain, Denial, Passage};
 use crate::plugin::{Call, Category, Kind};
-use crate::protocol::{Ambiguity, Json, Object, Request, Response, Tool, code};
+use crate::protocol::{Ambiguity, Object, Request, Tool};
 use crate::store::{Admission, AuditRow, Outcome, Receipt, Store, StoreError};
-use crate::upstream::{Cleared, Failure};
+use crate::upstream::Cleared;
 
 pub struct Door {
     pub chain: Chain,
-    store: Store,
+    /// Methods that the gateway does not know and the operator lets through.
+    allow_methods: Vec<String>,
+    pub(super) store: Store,
     max_depth: usize,
 }
 
@@ -25,63 +25,84 @@ pub enum Purpose {
     Complete,
 }
 
+/// A call to which no plugin objects.
+struct Judged {
+    request: Request,
+    call: Arc<Call>,
+    row: AuditRow,
+    claims: Vec<Claim>,
+}
+
+#[allow(clippy::disallowed_methods)]
+fn clear(request: Request) -> Cleared {
+    Cleared::by_the_door(request)
+}
+
 impl Door {
-    pub fn new(chain: Chain, store: Store, max_depth: usize) -> Arc<Self> {
-        Arc::new(Self { chain, store, max_depth })
+    pub fn new(
+        chain: Chain,
+        allow_methods: Vec<String>,
+        store: Store,
+        max_depth: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self { chain, allow_methods, store, max_depth })
     }
 
     /// Judges a call, takes its quota and records it. `request` is `call` as it will be sent.
     pub async fn admit(
         self: &Arc<Self>,
-        mut request: Request,
+        request: Request,
         call: Call,
         tool: Option<&Tool>,
         purpose: Purpose,
     ) -> Result<(Cleared, Passage), Denial> {
-        let given = call.arguments.clone();
-        let mut call = Arc::new(call);
-        let verdict = self.chain.judge(&mut call, self.max_depth).await;
-        let arguments = Object::parse(call.arguments.clone().into_bytes());
-        let row = audit_row(&call, arguments.as_ref().ok());
-        let judged = verdict.and_then(|claims| {
-            let checked = arguments.map_err(Ambiguity::from).and_then(|arguments| {
-                tool.map_or(Ok(()), |tool| tool.parameters.check(&arguments)).map(|()| arguments)
-            });
-            let arguments = checked.map_err(|ambiguity| {
-                Denial::by_the_gateway(
-                    Outcome::Denied,
-                    "ambiguous-arguments",
-                    ambiguity.to_string(),
-                )
-            })?;
-            if purpose == Purpose::Complete {
-                return Ok(Vec::new());
-            }
-            if call.kind != Kind::Resource && call.arguments != given {
-                request.params.set("arguments", Json::from(arguments));
-            }
-            Ok(claims)
-        });
-        let receipt = match judged {
-            Ok(claims) => self.take_quota(row, claims).await,
-            Err(denial) => Err(self.record(row, denial).await),
-        };
-        let receipt = receipt.inspect_err(|denial| {
-            let (server, outcome) = (&*call.server, denial.outcome.as_str());
-            tracing::info!(server, name = ?format!("{:.200}", call.name), rule = ?denial.cause.rule, "call {outcome}");
-        })?;
-        #[allow(clippy::disallowed_methods)]
-        let cleared = Cleared::by_the_door(request);
-        Ok((
-            cleared,
-            Passage {
-                door: self.clone(),
-                call,
-                receipt: Some(receipt),
-                started: Instant::now(),
-                has_run: false,
-            },
-        ))
+        let Judged { request, call, row, claims } =
+            self.judge(request, call, tool, purpose).await?;
+        let receipt =
+            self.take_quota(row, claims).await.inspect_err(|denial| log(&call, denial))?;
+        Ok((clear(request), Passage::new(self.clone(), call, receipt)))
+    }
+
+    /// Judges a further round of a call by today's rules. Its quota was taken in the first.
+    pub async fn readmit(
+        self: &Arc<Self>,
+        passage: Passage,
+        request: Request,
+        call: Call,
+        tool: Option<&Tool>,
+    ) -> Result<(Cleared, Passage), Denial> {
+        let first = passage.call();
+        if (&first.server, &first.name) != (&call.server, &call.name) {
+            let message = "The call now leads to another server. Start it again.".into();
+            let denial = Denial::by_the_gateway(Outcome::Denied, "moved", message);
+            return Err(self.record(audit_row(&call, None), denial).await);
+        }
+        let call = Call { id: first.id.clone(), ..call };
+        let Judged { request, call, .. } = self.judge(request, call, tool, Purpose::Use).await?;
+        Ok((clear(request), passage.continued(self.clone(), call)))
+    }
+
+    pub fn allows_method(&self, method: &str) -> bool {
+        self.allow_methods.iter().any(|allowed| allowed == method)
+    }
+
+    /// Records a request that plugins cannot be asked about, and lets it through if the operator said so.
+    pub async fn admit_method(
+        self: &Arc<Self>,
+        request: Request,
+        call: Call,
+    ) -> Result<(Cleared, Passage), Denial> {
+        let row = AuditRow { kind: "method", ..audit_row(&call, Some(&request.params)) };
+        if !self.allows_method(request.method()) {
+            let denial = Denial::by_the_gateway(
+                Outcome::Denied,
+                "method",
+                "The method is not allowed.".into(),
+            );
+            return Err(self.record(row, denial).await);
+        }
+        let receipt = self.take_quota(row, Vec::new()).await?;
+        Ok((clear(request), Passage::new(self.clone(), Arc::new(call), receipt)))
     }
 
     /// Records a call that cannot be sent, because its server cannot say what it would do.
@@ -98,6 +119,43 @@ impl Door {
                 None
             }
         }
+    }
+
+    /// Asks the plugins without counting, recording or clearing anything.
+    pub async fn would_allow(&self, call: Call) -> bool {
+        self.chain.judge(&mut Arc::new(call), self.max_depth).await.is_ok()
+    }
+
+    /// Records the call if it is denied.
+    async fn judge(
+        &self,
+        mut request: Request,
+        call: Call,
+        tool: Option<&Tool>,
+        purpose: Purpose,
+    ) -> Result<Judged, Denial> {
+        let given = call.arguments.clone();
+        let mut call = Arc::new(call);
+        let verdict = self.chain.judge(&mut call, self.max_depth).await;
+        let arguments = Object::parse(call.arguments.clone().into_bytes());
+        let row = audit_row(&call, arguments.as_ref().ok());
+        let checked = verdict.and_then(|claims| {
+            Ok((claims, unambiguous(arguments.map_err(Ambiguity::from), tool)?))
+        });
+        let claims = match checked {
+            Ok(_) if purpose == Purpose::Complete => Vec::new(),
+            Ok((claims, arguments)) => {
+                if call.kind != Kind::Resource && call.arguments != given {
+                    request.params.set("arguments", arguments);
+                }
+                claims
+            }
+            Err(denial) => {
+                log(&call, &denial);
+                return Err(self.record(row, denial).await);
+            }
+        };
+        Ok(Judged { request, call, row, claims })
     }
 
     async fn record(&self, mut row: AuditRow, denial: Denial) -> Denial {
@@ -120,6 +178,19 @@ impl Door {
     }
 }
 
+fn unambiguous(
+    arguments: Result<Object, Ambiguity>,
+    tool: Option<&Tool>,
+) -> Result<Object, Denial> {
+    arguments
+        .and_then(|arguments| {
+            tool.map_or(Ok(()), |tool| tool.parameters.check(&arguments)).map(|()| arguments)
+        })
+        .map_err(|ambiguity| {
+            Denial::by_the_gateway(Outcome::Denied, "ambiguous-arguments", ambiguity.to_string())
+        })
+}
+
 fn unrecorded(error: StoreError) -> Denial {
     tracing::error!("a call could not be recorded: {error}");
     Denial::by_the_gateway(
@@ -129,96 +200,7 @@ fn unrecorded(error: StoreError) -> Denial {
     )
 }
 
-fn audit_row(call: &Call, arguments: Option<&Object>) -> AuditRow {
-    AuditRow {
-        time: call.time,
-        call: call.id.clone(),
-        grant: call.grant.clone(),
-        session: call.session.clone(),
-        server: call.server.clone(),
-        kind: match call.kind {
-            Kind::Tool => "tool",
-            Kind::Resource => "resource",
-            Kind::Prompt => "prompt",
-        },
-        name: call.name.clone(),
-        category: match call.category {
-            Category::Read => "read",
-            Category::Write => "write",
-            Category::Execute => "execute",
-            Category::Destructive => "destructive",
-            Category::Financial => "financial",
-        },
-        argument_names: arguments
-            .into_iter()
-            .flat_map(Object::iter)
-            .map(|(name, _)| name.into())
-            .collect(),
-        arguments_digest: Sha256::digest(call.arguments.as_bytes()).into(),
-        outcome: Outcome::Allowed,
-        cause: None,
-    }
-}
-
-/// An admitted call on its way. If it is dropped it counts as cancelled, and keeps its quota.
-pub struct Passage {
-    door: Arc<Door>,
-    call: Arc<Call>,
-    receipt: Option<Receipt>,
-    started: Instant,
-    has_run: bool,
-}
-
-impl Passage {
-    /// The server has shown that it is at work on the call, so no later error earns a refund.
-    pub fn note_running(&mut self) {
-        self.has_run = true;
-    }
-
-    /// Runs the result hooks, settles the call, and gives what the client is to get.
-    pub async fn conclude(mut self, method: &str, reply: Result<Response, Failure>) -> Response {
-        let (response, result, did_not_run) = match reply {
-            Ok(response) => {
-                let error = response.error().map(|error| error.code);
-                let refused = matches!(
-                    error,
-                    Some(code::INVALID_REQUEST | code::METHOD_NOT_FOUND | code::INVALID_PARAMS)
-                );
-                match self.door.chain.review(&self.call, response).await {
-                    Ok(response) => {
-                        (response, if error.is_some() { "error" } else { "ok" }, refused)
-                    }
-                    Err(denial) => (denial.to_response(method), "withheld", refused),
-                }
-            }
-            Err(failure) => {
-                let result = match failure {
-                    _ if failure.never_left() => "unsent",
-                    Failure::TimedOut(_) => "timeout",
-                    _ => "lost",
-                };
-                (failure.to_error(&self.call.server).into(), result, failure.never_left())
-            }
-        };
-        if let Some(receipt) = self.receipt.take_if(|_| did_not_run && !self.has_run)
-            && let Err(error) =
-                self.door.store.refund(receipt, result, self.started.elapsed()).await
-        {
-            tracing::error!("quota could not be refunded: {error}");
-        }
-        self.settle(result);
-        response
-    }
-
-    fn settle(&mut self, result: &'static str) {
-        if let Some(receipt) = self.receipt.take() {
-            self.door.store.settle(receipt, result, self.started.elapsed());
-        }
-    }
-}
-
-impl Drop for Passage {
-    fn drop(&mut self) {
-        self.settle("cancelled");
-    }
+fn log(call: &Call, denial: &Denial) {
+    let (server, outcome) = (&*call.server, denial.outcome.as_str());
+    tracing::info!(server, name = ?format!("{:.200}", call.name), rule = ?denial.cause.rule, "call {outcome}");
 }

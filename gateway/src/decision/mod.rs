@@ -5,9 +5,12 @@ mod chain;
 mod denial;
 mod door;
 mod keys;
+mod passage;
+mod record;
 
 pub use category::categorize;
 pub use chain::Chain;
 pub use denial::Denial;
-pub use door::{Door, Passage, Purpose};
+pub use door::{Door, Purpose};
 pub use keys::PluginKeys;
+pub use passage::Passage;

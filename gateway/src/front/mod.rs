@@ -1,4 +1,5 @@
 //! The ways in which clients reach the gateway.
 
-mod batch;
+mod accept;
 pub mod http;
+pub mod stdio;

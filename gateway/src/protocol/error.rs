@@ -8,6 +8,13 @@ pub mod code {
     pub const METHOD_NOT_FOUND: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
     pub const INTERNAL_ERROR: i64 = -32603;
+    pub const HEADER_MISMATCH: i64 = -32020;
+    pub const MISSING_CAPABILITY: i64 = -32021;
+    pub const UNSUPPORTED_VERSION: i64 = -32022;
+    /// Session-based revisions only.
+    pub const RESOURCE_NOT_FOUND: i64 = -32002;
+    /// Session-based revisions only.
+    pub const URL_ELICITATION_REQUIRED: i64 = -32042;
     /// Wicket's own, outside the range that JSON-RPC reserves.
     pub const POLICY_DENIED: i64 = -31000;
 }

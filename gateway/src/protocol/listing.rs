@@ -11,8 +11,15 @@ pub enum Listing {
 impl Listing {
     pub const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
 
+    /// One for each capability, and so for each notification of a change.
+    pub const OFFERED: [Self; 3] = [Self::Tools, Self::Prompts, Self::Resources];
+
     pub fn from_method(method: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|listing| listing.method() == method)
+    }
+
+    pub fn announced_by(method: &str) -> Option<Self> {
+        Self::OFFERED.into_iter().find(|listing| listing.changed() == method)
     }
 
     pub fn method(self) -> &'static str {
@@ -46,6 +53,15 @@ impl Listing {
             Self::Tools => "tools",
             Self::Prompts => "prompts",
             Self::Resources | Self::Templates => "resources",
+        }
+    }
+
+    /// The key with which `subscriptions/listen` asks for [`Self::changed`].
+    pub fn filter_key(self) -> &'static str {
+        match self {
+            Self::Tools => "toolsListChanged",
+            Self::Prompts => "promptsListChanged",
+            Self::Resources | Self::Templates => "resourcesListChanged",
         }
     }
 

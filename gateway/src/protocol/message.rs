@@ -9,7 +9,19 @@ use super::{Glimpse, Json, JsonError, Object, RpcError, code, strict};
 const ENVELOPE_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
 
 /// The keys of `params` that decide what a request does or where it goes.
-const PARAMS_KEYS: &[&str] = &["name", "arguments", "uri", "ref", "_meta", "requestId"];
+const PARAMS_KEYS: &[&str] = &[
+    "name",
+    "arguments",
+    "uri",
+    "ref",
+    "_meta",
+    "requestId",
+    "task",
+    "taskId",
+    "requestState",
+    "inputResponses",
+    "notifications",
+];
 
 /// Each element of a batch is a call in flight.
 const MAX_BATCH: usize = 256;
@@ -62,6 +74,10 @@ impl Incoming {
                 .map_err(refuse);
         }
         Self::parse_batch(bytes, max_depth).map_err(|error| Refusal { id: None, error })
+    }
+
+    pub fn request(&self) -> Option<&Request> {
+        if let Self::One(Message::Request(request)) = self { Some(request) } else { None }
     }
 
     fn parse_batch(bytes: Bytes, max_depth: usize) -> Result<Self, RpcError> {
@@ -198,8 +214,9 @@ pub struct Request {
 impl Request {
     /// A request of the gateway's own. It gets its id when it is sent.
     pub fn new(method: &str, params: Object) -> Self {
-        let envelope = new_envelope().with("id", Json::NULL).with("method", method);
-        Self { envelope, id: Json::NULL, method: method.into(), params }
+        let id = Json::of(&0);
+        let envelope = new_envelope().with("id", id.clone()).with("method", method);
+        Self { envelope, id, method: method.into(), params }
     }
 
     pub fn id(&self) -> &Json {

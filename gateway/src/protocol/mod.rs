@@ -1,5 +1,6 @@
 //! JSON-RPC and MCP on the wire. This code knows no policy.
 
+pub mod bridge;
 mod error;
 mod glimpse;
 pub mod headers;
@@ -7,6 +8,8 @@ mod json;
 mod lines;
 mod listing;
 mod message;
+pub mod meta;
+mod mirrors;
 mod parameters;
 #[cfg(test)]
 mod properties;

@@ -1,104 +1,56 @@
-//! Requests that use a tool, a resource or a prompt, and so go through the door.
+//! Brings requests that use a tool, a resource or a prompt to the door.
 
 use std::sync::Arc;
 
-use bytestring::ByteString;
-
 use super::context::Context;
+use super::conversation::{Conversation, Suspended};
 use super::generation::Guarded;
-use crate::decision::{Denial, Passage, Purpose};
+use super::routing;
+use super::subject::Subject;
+use crate::decision::{Denial, Passage};
 use crate::plugin::Kind;
-use crate::protocol::{Json, Listing, Object, Request, Response, RpcError};
+use crate::protocol::{Request, Response, RpcError, headers};
 use crate::upstream::{Cleared, Entry, Link};
 
-/// Names are copied into plugins and tables. This leaves room for a `data:` URI.
-const MAX_NAME_BYTES: usize = 64 << 10;
-
-/// What a request uses.
-struct Subject {
-    kind: Kind,
-    name: ByteString,
-    arguments: Json,
-    purpose: Purpose,
+/// A call that the door has let through, and where it is going.
+pub(super) struct Admitted<'a> {
+    pub guarded: &'a Guarded,
+    pub link: Arc<Link>,
+    pub entry: Option<Arc<Entry>>,
+    pub request: Cleared,
+    pub passage: Passage,
 }
 
-impl Subject {
-    fn of(request: &Request) -> Result<Self, RpcError> {
-        let params = &request.params;
-        let (kind, name, arguments) = match request.method() {
-            "tools/call" => (Kind::Tool, name_in(params, "name")?, arguments_in(params)?),
-            "prompts/get" => (Kind::Prompt, name_in(params, "name")?, arguments_in(params)?),
-            "completion/complete" => return Self::of_completion(params),
-            _ => (Kind::Resource, name_in(params, "uri")?, Json::EMPTY_OBJECT),
-        };
-        Ok(Self { kind, name, arguments, purpose: Purpose::Use })
-    }
+pub(super) enum Stop {
+    Denied(Denial),
+    Error(RpcError),
+}
 
-    fn of_completion(params: &Object) -> Result<Self, RpcError> {
-        params.refuse_other_cases(&["context", "argument"])?;
-        let part = |key, read: &[&str]| {
-            let part = params.object(key).unwrap_or_default();
-            part.refuse_other_cases(read).map(|()| part)
-        };
-        let reference = part("ref", &["type", "name", "uri"])?;
-        let (kind, key) = match reference.text("type").as_deref() {
-            Some("ref/prompt") if !reference.has("uri") => (Kind::Prompt, "name"),
-            Some("ref/resource") if !reference.has("name") => (Kind::Resource, "uri"),
-            _ => {
-                return Err(RpcError::invalid_params(
-                    "ref must name either a prompt or a resource",
-                ));
-            }
-        };
-        let mut arguments = arguments_in(&part("context", &["arguments"])?)?.object()?;
-        let typed = part("argument", &["name", "value"])?;
-        if let (Some(name), Some(value)) = (typed.text("name"), typed.get("value")) {
-            arguments.set(&name, value.clone());
-        }
-        Ok(Self {
-            kind,
-            name: name_in(&reference, key)?,
-            arguments: arguments.into(),
-            purpose: Purpose::Complete,
-        })
+impl From<RpcError> for Stop {
+    fn from(error: RpcError) -> Self {
+        Self::Error(error)
     }
+}
 
-    fn listing(&self) -> Listing {
-        match (self.kind, self.purpose) {
-            (Kind::Tool, _) => Listing::Tools,
-            (Kind::Prompt, _) => Listing::Prompts,
-            (Kind::Resource, Purpose::Use) => Listing::Resources,
-            (Kind::Resource, Purpose::Complete) => Listing::Templates,
+impl Stop {
+    pub fn into_response(self, method: &str) -> Response {
+        match self {
+            Self::Denied(denial) => denial.to_response(method),
+            Self::Error(error) => error.into(),
         }
     }
 }
 
-fn name_in(params: &Object, key: &str) -> Result<ByteString, RpcError> {
-    // A server written in C would stop reading the name at a NUL.
-    params.text(key).filter(|name| name.len() <= MAX_NAME_BYTES && !name.contains('\0')).ok_or_else(
-        || {
-            RpcError::invalid_params(format!(
-                "{key} must be a string of up to {MAX_NAME_BYTES} bytes, without NUL"
-            ))
-        },
-    )
-}
-
-fn arguments_in(params: &Object) -> Result<Json, RpcError> {
-    match params.get("arguments").filter(|arguments| !arguments.is_null()) {
-        Some(arguments) if arguments.is_object() => Ok(arguments.clone()),
-        Some(_) => Err(RpcError::invalid_params("arguments must be an object")),
-        None => Ok(Json::EMPTY_OBJECT),
-    }
-}
-
-async fn admit(
+/// `earlier` is the call's passage, if this is a further round of one that was admitted before.
+pub(super) async fn admit(
     context: &Context,
-    (guarded, link): (&Guarded, &Arc<Link>),
-    subject: Subject,
+    mut subject: Subject,
     mut request: Request,
-) -> Result<Result<(Cleared, Passage), Denial>, RpcError> {
-    let listed = if guarded.door.chain.guards(subject.kind) {
+    earlier: Option<Passage>,
+) -> Result<Admitted<'_>, Stop> {
+    let guarded = routing::route(context, &mut subject, &mut request).await?;
+    let (door, link) = (&guarded.door, context.client.link(guarded));
+    let listed = if door.chain.guards(subject.kind) {
         let list = link
             .known(subject.listing(), |list| list.find(&subject.name).is_some(), guarded.timeout)
             .await;
@@ -107,51 +59,62 @@ async fn admit(
         Ok(None)
     };
     let entry = listed.clone().unwrap_or_default();
-    let session = &context.session;
-    let mut call =
-        session.caller.call(Some(session), guarded, subject.kind, &subject.name, entry.as_deref());
-    call.arguments = subject.arguments.into_source();
+    let mut call = context.client.call(guarded, subject.kind, &subject.name, entry.as_deref());
+    call.arguments = subject.arguments.clone().into_source();
     if let Err(error) = listed {
-        return Box::pin(guarded.door.turn_away(call)).await.map(Err).ok_or(error);
+        return Err(Box::pin(door.turn_away(call)).await.map_or(Stop::Error(error), Stop::Denied));
     }
-    // The capability is withheld, so the server answers the call itself and result hooks see it.
-    request.params.remove("task");
-    Ok(guarded.door.admit(request, call, entry.as_deref().map(Entry::tool), subject.purpose).await)
+    let tool = entry.as_deref().filter(|_| subject.kind == Kind::Tool).map(Entry::tool);
+    if let Some(tool) = tool.filter(|_| context.has_headers)
+        && let Err(mismatch) =
+            headers::check_params(&context.client.origin.param_headers, tool, &subject.arguments)
+    {
+        // The error would give away that a hidden tool is there.
+        return Err(door
+            .chain
+            .shows(&Arc::new(call))
+            .await
+            .map_or_else(Stop::Denied, |()| mismatch.into()));
+    }
+    if context.client.session.is_none() {
+        // A session-based server would start a task that this client has no way to collect.
+        request.params.remove("task");
+    }
+    let admission = match earlier {
+        Some(passage) => Box::pin(door.readmit(passage, request, call, tool)).await,
+        None => door.admit(request, call, tool, subject.purpose).await,
+    };
+    let (request, passage) = admission.map_err(Stop::Denied)?;
+    Ok(Admitted { guarded, link, entry, request, passage })
 }
 
 pub(super) async fn call(context: &Context, request: Request) -> Result<Response, RpcError> {
-    let guarded = context.server();
-    let link = context.link(guarded);
+    let subject = Subject::of(&request)?;
     let method = request.method().to_owned();
-    Ok(match admit(context, (guarded, &link), Subject::of(&request)?, request).await? {
-        Ok((cleared, mut passage)) => {
-            let reply = context.forward(guarded, link, cleared, || passage.note_running()).await;
-            passage.conclude(&method, reply).await
-        }
-        Err(denial) => denial.to_response(&method),
+    let mut conversation = Conversation::new(context, &method, &subject);
+    let (earlier, resumption) =
+        conversation.take_suspended(&request)?.map(Suspended::split).unzip();
+    Ok(match admit(context, subject, request, earlier).await {
+        Ok(admitted) => conversation.run(admitted, resumption).await,
+        Err(stop) => stop.into_response(&method),
     })
 }
 
-pub(super) async fn subscribe(context: &Context, request: Request) -> Result<Response, RpcError> {
-    let guarded = context.server();
-    let link = context.link(guarded);
-    let request = request.to_keep()?;
-    let subject = Subject::of(&request)?;
-    let key = format!("subscription {}", subject.name);
-    let (cleared, passage) =
-        admit(context, (guarded, &link), subject, request).await?.map_err(|it| it.to_error())?;
-    let reply = context.forward(guarded, link.clone(), cleared.clone(), || {}).await;
-    let response = passage.conclude("resources/subscribe", reply).await;
-    if response.result().is_some() {
-        link.remember(&key, cleared)?;
+/// A method that the gateway does not know goes to the one server for which the operator allowed it.
+pub(super) async fn unknown(context: &Context, request: Request) -> Result<Response, RpcError> {
+    let method = request.method().to_owned();
+    let mut allowing =
+        context.servers().iter().filter(|guarded| guarded.door.allows_method(&method));
+    let guarded = allowing.next().ok_or_else(|| RpcError::method_not_found(&method))?;
+    if allowing.next().is_some() {
+        return Err(RpcError::invalid_request(format!(
+            "Several servers take {method}: use /servers/NAME/mcp"
+        )));
     }
-    Ok(response)
-}
-
-pub(super) async fn unsubscribe(context: &Context, request: Request) -> Result<Response, RpcError> {
-    let guarded = context.server();
-    let link = context.link(guarded);
-    link.forget(&format!("subscription {}", name_in(&request.params, "uri")?));
-    let reply = context.forward(guarded, link, Cleared::harmless(request)?, || {}).await;
-    reply.map_err(|failure| failure.to_error(&guarded.server.name))
+    let mut call = context.client.call(guarded, Kind::Tool, &method, None);
+    call.arguments = request.params.to_json().into_source();
+    let (request, passage) =
+        guarded.door.admit_method(request, call).await.map_err(|denial| denial.to_error())?;
+    let reply = context.forward(guarded, &context.client.link(guarded), request).await;
+    Ok(passage.conclude_unreviewed(reply).await)
 }

@@ -1,115 +1,166 @@
 //! What one request is answered with.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use bytes::Bytes;
-use bytestring::ByteString;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
+use super::client::Client;
 use super::generation::Guarded;
-use super::{Generation, Session};
-use crate::decision::categorize;
-use crate::plugin::{Call, Category, Kind};
-use crate::protocol::{Json, Response};
-use crate::token;
-use crate::upstream::{Cleared, Entry, Event, Exchange, Failure, Link, Origin, Unprompted};
+use super::{Gateway, Generation};
+use crate::protocol::meta::LogLevel;
+use crate::protocol::{Json, Listing, Notification, Response, Revision, RpcError, code};
+use crate::upstream::{Cleared, Event, Exchange, Failure, Link, Unprompted};
 
-#[derive(Debug, Clone)]
-pub struct Caller {
-    pub grant: Arc<str>,
-    pub claims: ByteString,
-}
-
-impl Caller {
-    pub fn local() -> Self {
-        Self { grant: "local".into(), claims: Json::EMPTY_OBJECT.into_source() }
-    }
-
-    /// This caller's use of `name`, as plugins see it, without arguments.
-    pub(super) fn call(
-        &self,
-        session: Option<&Session>,
-        on: &Guarded,
-        kind: Kind,
-        name: &str,
-        entry: Option<&Entry>,
-    ) -> Call {
-        Call {
-            id: token::unique(),
-            kind,
-            server: on.server.name.clone(),
-            name: name.into(),
-            definition: entry.map(|entry| entry.definition.clone().into_source()),
-            category: if kind == Kind::Tool {
-                categorize(entry.map(Entry::tool))
-            } else {
-                Category::Read
-            },
-            grant: self.grant.clone(),
-            session: session.map(|session| session.label.clone()),
-            claims: self.claims.clone(),
-            time: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()
-                as u64,
-            arguments: Json::EMPTY_OBJECT.into_source(),
-        }
-    }
-}
+/// How long one server may hold up an answer that several contribute to.
+const PATIENCE: Duration = Duration::from_millis(4500);
 
 /// Takes the messages that go to the client ahead of a request's response.
 pub type Outlet = mpsc::Sender<Bytes>;
 
 pub(super) struct Context {
+    pub gateway: Arc<Gateway>,
     /// The one that was current when the request began.
     pub generation: Arc<Generation>,
-    pub session: Arc<Session>,
-    pub origin: Arc<Origin>,
+    pub client: Client,
     pub outlet: Option<Outlet>,
+    pub progress_token: Option<Json>,
+    /// Whether the client was bound to mirror arguments in headers.
+    pub has_headers: bool,
+    /// The newest revision among the servers that answered.
+    pub answered_in: Mutex<Option<Revision>>,
 }
 
 impl Context {
-    pub fn server(&self) -> &Guarded {
-        &self.generation.servers[0]
+    pub fn servers(&self) -> &[Guarded] {
+        self.generation.servers_at(&self.client.route)
     }
 
-    pub fn link(&self, to: &Guarded) -> Arc<Link> {
-        self.session.link(&to.server)
+    /// The server, if the endpoint stands for just one. Its names are then used as they are.
+    pub fn only_server(&self) -> Option<&Guarded> {
+        if let [only] = self.servers() { Some(only) } else { None }
     }
 
-    /// Sends a request on, and relays what the server says until it responds.
+    pub fn note_revision(&self, revision: Option<Revision>) {
+        let mut newest = self.answered_in.lock();
+        *newest = revision.max(*newest);
+    }
+
+    /// Does `work` with each of `servers` at once. Where there are several, a slow one is left out.
+    pub async fn gather<'a, T, F: Future<Output = Result<T, RpcError>>>(
+        &'a self,
+        servers: impl IntoIterator<Item = &'a Guarded>,
+        work: impl Fn(&'a Guarded, Arc<Link>) -> F,
+    ) -> Vec<(&'a Guarded, Result<T, RpcError>)> {
+        let is_alone = self.only_server().is_some();
+        let mut working = Vec::new();
+        for guarded in servers {
+            let link = self.client.link(guarded);
+            let patience = if is_alone { guarded.timeout } else { guarded.timeout.min(PATIENCE) };
+            let work = tokio::time::timeout(patience, work(guarded, link.clone()));
+            working.push(async move {
+                let outcome = work.await.unwrap_or_else(|_| Err(guarded.error(Failure::TimedOut(patience))));
+                if !is_alone {
+                    link.set_lagging(outcome.is_err());
+                    if let Err(error) = &outcome {
+                        tracing::warn!(server = %guarded.server.name, "left out: {}", error.message.escape_debug());
+                    }
+                }
+                self.note_revision(link.connected().map(|peer| peer.revision));
+                (guarded, outcome)
+            });
+        }
+        join_all(working).await
+    }
+
+    pub fn exchange(&self, to: &Guarded, link: &Arc<Link>, request: Cleared) -> Exchange {
+        Exchange::new(link.clone(), request, Some(self.client.origin.clone()), to.timeout)
+    }
+
+    /// Sends on a request that has no rounds, and relays what the server says until it responds.
     pub async fn forward(
         &self,
         to: &Guarded,
-        link: Arc<Link>,
+        link: &Arc<Link>,
         request: Cleared,
-        mut on_sign_of_work: impl FnMut(),
     ) -> Result<Response, Failure> {
-        let mut exchange = Exchange::new(link, request, Some(self.origin.clone()), to.timeout);
+        let mut exchange = self.exchange(to, link, request);
         loop {
             match exchange.next().await? {
-                Event::Response(response) => return Ok(response),
-                Event::Unprompted(message) => {
-                    if !matches!(&message, Unprompted::Notification(it) if it.method() != "notifications/progress")
-                    {
-                        on_sign_of_work();
-                    }
-                    let telling = self.tell(&to.server.name, message);
-                    tokio::time::timeout_at(exchange.deadline(), telling)
-                        .await
-                        .map_err(|_| Failure::TimedOut(to.timeout))?;
+                Event::Response(response) => {
+                    self.note_revision(exchange.revision());
+                    return Ok(response);
                 }
+                Event::Unprompted(message) => exchange.in_time(self.tell(link, message)).await?,
             }
         }
     }
 
-    /// Uses the request's own stream, or the session's if the client does not read that.
-    async fn tell(&self, server: &Arc<str>, message: Unprompted) {
-        let Some(message) = self.session.address(server, message) else { return };
-        match &self.outlet {
-            Some(outlet) => {
-                outlet.send(message).await.unwrap_or_else(|unsent| self.session.push(unsent.0))
+    /// Relays what a server says in the course of this request.
+    pub async fn tell(&self, link: &Link, message: Unprompted) {
+        let message = match message {
+            _ if !link.source().is_shared => Some(message),
+            Unprompted::Notification(notification) => {
+                self.pick(link, notification).map(Unprompted::Notification)
             }
-            None => self.session.push(message),
+            Unprompted::Ask(ask) => {
+                match self.client.profile().check_can_answer(ask.request.method()) {
+                    Ok(()) => Some(Unprompted::Ask(ask)),
+                    Err(error) => {
+                        return ask
+                            .answer(RpcError::new(code::METHOD_NOT_FOUND, error.message).into());
+                    }
+                }
+            }
+        };
+        let encoded = match (message, &self.client.session) {
+            (Some(message), Some(session)) => session.address(link.source(), message),
+            (Some(Unprompted::Notification(notification)), None) => Some(notification.encode()),
+            _ => None,
+        };
+        if let Some(encoded) = encoded {
+            self.send(encoded).await;
+        }
+    }
+
+    /// What this client should get of a notification on a link that others use too.
+    fn pick(&self, link: &Link, mut notification: Notification) -> Option<Notification> {
+        let is_stateless = self.client.session.is_none();
+        match notification.method() {
+            "notifications/progress" => {
+                notification.params.set("progressToken", self.progress_token.clone()?)
+            }
+            "notifications/message" => {
+                let level = LogLevel::parse(notification.params.get("level")).ok()?;
+                self.client.profile().log_level.filter(|wanted| level >= *wanted)?;
+            }
+            "notifications/cancelled" | "notifications/elicitation/complete" if is_stateless => {
+                return None;
+            }
+            method
+                if method.starts_with("notifications/tasks")
+                    || method.starts_with("notifications/resources/")
+                    || Listing::announced_by(method).is_some() =>
+            {
+                link.broadcast(notification);
+                return None;
+            }
+            _ => {}
+        }
+        Some(notification)
+    }
+
+    /// Uses the request's own stream, or the session's if the client does not read that.
+    pub async fn send(&self, message: Bytes) {
+        let unsent = match &self.outlet {
+            Some(outlet) => outlet.send(message).await.err().map(|unsent| unsent.0),
+            None => Some(message),
+        };
+        if let Some((message, session)) = unsent.zip(self.client.session.as_ref()) {
+            session.push(message);
         }
     }
 }

@@ -1,27 +1,34 @@
-//! The running gateway: the current generation and the open sessions.
+//! The running gateway: the current generation, and what it holds for its clients.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
+use super::conversation::Suspended;
+use super::held::Held;
 use super::sessions::Sessions;
-use super::{BuildError, Builder, Caller, Generation, Session, lists};
+use super::tasks::Tasks;
+use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
 use crate::config::Config;
 
-/// How often idle sessions are looked for.
+/// How often things that have been idle too long are looked for.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Gateway {
     builder: Builder,
-    current: ArcSwap<Generation>,
+    current: watch::Sender<Arc<Generation>>,
     pub(super) sessions: Sessions,
+    pub(super) suspended: Held<Suspended>,
+    pub(super) tasks: Arc<Tasks>,
+    closing: CancellationToken,
 }
 
 impl Gateway {
     pub async fn start(builder: Builder, config: Config) -> Result<Arc<Self>, BuildError> {
-        let gateway =
-            Arc::new(Self { builder, current: ArcSwap::default(), sessions: Sessions::default() });
+        let (current, sessions, suspended, tasks, closing) = Default::default();
+        let gateway = Arc::new(Self { builder, current, sessions, suspended, tasks, closing });
         gateway.reconfigure(config).await?;
         let weak = Arc::downgrade(&gateway);
         tokio::spawn(async move {
@@ -33,31 +40,50 @@ impl Gateway {
     }
 
     fn sweep(&self) {
-        self.sessions.end_idle(self.current().limits.session_idle);
+        let generation = self.current();
+        self.sessions.end_idle(generation.limits.session_idle);
+        generation
+            .servers
+            .iter()
+            .for_each(|guarded| guarded.pool.drop_idle(generation.limits.session_idle));
+        self.suspended.drop_expired();
+        self.tasks.0.drop_expired();
     }
 
     pub fn current(&self) -> Arc<Generation> {
-        self.current.load_full()
+        self.current.borrow().clone()
+    }
+
+    /// Waits for a reload. Gives none if the gateway shuts down first.
+    pub(super) async fn successor_of(
+        &self,
+        generation: &Arc<Generation>,
+    ) -> Option<Arc<Generation>> {
+        let mut generations = self.current.subscribe();
+        let next = generations.wait_for(|current| !Arc::ptr_eq(current, generation));
+        self.closing.run_until_cancelled(next).await?.ok().map(|next| next.clone())
     }
 
     /// Switches to `config` in one step, or not at all.
-    pub async fn reconfigure(&self, config: Config) -> Result<(), BuildError> {
+    pub async fn reconfigure(self: &Arc<Self>, config: Config) -> Result<(), BuildError> {
         let previous = self.current();
         let next = Arc::new(self.builder.build(config, &previous).await?);
         self.builder.upstreams.set_message_limit(next.limits.message);
-        self.current.store(next.clone());
-        let sessions = self.sessions.all();
+        self.current.send_replace(next.clone());
+        let gateway = self.clone();
         tokio::spawn(async move {
-            for session in sessions {
-                lists::announce_changes(&session, &previous, &next).await;
+            for session in gateway.sessions.all() {
+                changes::update_session(&gateway, &session, &previous, &next).await;
             }
         });
         Ok(())
     }
 
-    /// A session is found only by the grant that opened it.
-    pub fn session(&self, id: &str, caller: &Caller) -> Option<Arc<Session>> {
-        self.sessions.get(id).filter(|session| session.caller.grant == caller.grant)
+    /// A session is found only by the grant that opened it, and where it opened it.
+    pub fn session(&self, id: &str, caller: &Caller, route: &Route) -> Option<Arc<Session>> {
+        self.sessions
+            .get(id)
+            .filter(|session| session.caller.grant == caller.grant && session.route == *route)
     }
 
     pub fn end_session(&self, session: &Session) {
@@ -65,6 +91,7 @@ impl Gateway {
     }
 
     pub async fn shut_down(&self) {
+        self.closing.cancel();
         self.sessions.all().iter().for_each(|session| self.end_session(session));
         self.builder.upstreams.shut_down().await;
         self.builder.store.flush().await;

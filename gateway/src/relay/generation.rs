@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Route;
+use super::pool::Pool;
 use crate::config::{Config, ConfigError, Limits, PluginConfig, ServerConfig};
 use crate::decision::{Chain, Door, PluginKeys};
 use crate::plugin::{Host, LoadError, Plugin};
+use crate::protocol::RpcError;
 use crate::store::Store;
-use crate::upstream::{EndpointError, Server, Upstreams};
+use crate::upstream::{EndpointError, Failure, Server, Upstreams};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BuildError {
@@ -15,8 +18,6 @@ pub enum BuildError {
     Config(#[from] ConfigError),
     #[error("server {0}: {1}")]
     Server(String, EndpointError),
-    #[error("the gateway file has {0} servers, and one gateway serves one")]
-    SeveralServers(usize),
 }
 
 #[derive(Default)]
@@ -32,11 +33,33 @@ pub struct Generation {
 /// A server and the door before it.
 pub(super) struct Guarded {
     pub server: Arc<Server>,
+    pub pool: Arc<Pool>,
     pub door: Arc<Door>,
     pub timeout: Duration,
 }
 
+impl Guarded {
+    pub fn error(&self, failure: Failure) -> RpcError {
+        failure.to_error(&self.server.name)
+    }
+}
+
 impl Generation {
+    pub(super) fn servers_at(&self, route: &Route) -> &[Guarded] {
+        match route {
+            Route::All => &self.servers,
+            Route::One(name) => self.server(name).map_or(&[], std::slice::from_ref),
+        }
+    }
+
+    pub fn serves(&self, route: &Route) -> bool {
+        !self.servers_at(route).is_empty()
+    }
+
+    pub fn upstreams(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.iter().map(|guarded| &guarded.server)
+    }
+
     pub(super) fn server(&self, name: &str) -> Option<&Guarded> {
         self.servers.iter().find(|guarded| &*guarded.server.name == name)
     }
@@ -60,9 +83,6 @@ impl Builder {
         config: Config,
         previous: &Generation,
     ) -> Result<Generation, BuildError> {
-        if config.servers.len() > 1 {
-            return Err(BuildError::SeveralServers(config.servers.len()));
-        }
         let Config { servers, plugins, limits, allow_hosts, allow_origins } = config;
         let mut next = Generation { limits, allow_hosts, allow_origins, ..Generation::default() };
         let common = self.load(None, &plugins, previous, &mut next).await?;
@@ -73,28 +93,32 @@ impl Builder {
             chain.extend(common.iter().cloned());
             chain
                 .extend(self.load(Some(&server.name), &server.plugins, previous, &mut next).await?);
-            let door = Door::new(Chain::new(chain), self.store.clone(), limits.depth);
-            next.servers.push(Guarded {
-                door,
-                timeout: server.timeout,
-                server: self.server(server, previous)?,
-            });
+            let (timeout, (upstream, pool)) = (server.timeout, self.server(&server, previous)?);
+            let door = Door::new(
+                Chain::new(chain),
+                server.allow_methods,
+                self.store.clone(),
+                limits.depth,
+            );
+            next.servers.push(Guarded { server: upstream, pool, door, timeout });
         }
         Ok(next)
     }
 
     fn server(
         &self,
-        config: ServerConfig,
+        config: &ServerConfig,
         previous: &Generation,
-    ) -> Result<Arc<Server>, BuildError> {
+    ) -> Result<(Arc<Server>, Arc<Pool>), BuildError> {
         if let Some(running) =
             previous.server(&config.name).filter(|it| it.server.config == config.upstream)
         {
-            return Ok(running.server.clone());
+            return Ok((running.server.clone(), running.pool.clone()));
         }
-        let server = Server::new(&config.name, config.upstream, self.upstreams.clone());
-        server.map(Arc::new).map_err(|error| BuildError::Server(config.name, error))
+        let server = Server::new(&config.name, config.upstream.clone(), self.upstreams.clone());
+        let server =
+            Arc::new(server.map_err(|error| BuildError::Server(config.name.clone(), error))?);
+        Ok((server.clone(), Pool::new(server)))
     }
 
     async fn load(

@@ -1,19 +1,21 @@
 //! Shows each caller the tools, prompts and resources that the plugins let it see.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::client::Client;
 use super::context::Context;
 use super::generation::Guarded;
-use super::{Generation, Session};
+use super::routing::qualify;
 use crate::plugin::Kind;
-use crate::protocol::{Json, Listing, Request, Response, RpcError};
+use crate::protocol::{Json, Listing, Object, Request, Response, RpcError, code};
 use crate::store::Outcome;
-use crate::upstream::List;
+use crate::upstream::{Link, List};
 
 /// An entry on which a plugin fails is hidden. Each failure can take a deadline, so this many fail the list.
 const MAX_FAULTS: usize = 8;
 
-fn kind(listing: Listing) -> Kind {
+pub(super) fn kind(listing: Listing) -> Kind {
     match listing {
         Listing::Tools => Kind::Tool,
         Listing::Prompts => Kind::Prompt,
@@ -31,29 +33,95 @@ pub(super) async fn list(
             "Unknown cursor: the gateway gives each list in one page",
         ));
     }
-    let guarded = context.server();
-    let fetched = context.link(guarded).list(listing, request, guarded.timeout).await;
-    let (response, list) = fetched.map_err(|failure| failure.to_error(&guarded.server.name))?;
+    let Some(guarded) = context.only_server() else {
+        return merged(context, listing, request).await;
+    };
+    let link = context.client.link(guarded);
+    let (response, list) =
+        link.list(listing, request, guarded.timeout).await.map_err(|it| guarded.error(it))?;
+    context.note_revision(link.connected().map(|peer| peer.revision));
     let Ok(mut result) = response.open() else { return Ok(response) };
     result.remove("nextCursor");
-    result
-        .set(listing.key(), Json::array(visible(&context.session, guarded, listing, &list).await?));
+    let shown = visible(&context.client, guarded, listing, &list).await?;
+    result.set(listing.key(), Json::array(shown.into_iter().map(|(_, definition)| definition)));
+    if result.has("ttlMs") {
+        result.set("ttlMs", Json::of(&list.lifetime()));
+    }
+    if result.has("cacheScope") && guarded.door.chain.may_hide(kind(listing)) {
+        result.set("cacheScope", "private");
+    }
     Ok(response.with_result(result))
 }
 
-async fn visible(
-    session: &Session,
+async fn merged(
+    context: &Context,
+    listing: Listing,
+    request: Request,
+) -> Result<Response, RpcError> {
+    let fetch = |guarded, link| part(context, guarded, link, listing, request.clone());
+    let parts = context.gather(context.servers(), fetch).await;
+    if let [(_, Err(error)), ..] = &parts[..]
+        && parts.iter().all(|(_, part)| part.is_err())
+    {
+        return Err(error.clone());
+    }
+    let (mut entries, mut names, mut lifetime) = (Vec::new(), HashSet::new(), None);
+    for (guarded, part) in parts {
+        let (shown, ttl) = part.unwrap_or((Vec::new(), Some(0)));
+        lifetime = lifetime.into_iter().chain(ttl).min();
+        for (mut name, mut definition) in shown {
+            if kind(listing) != Kind::Resource {
+                name = qualify(&guarded.server.name, &name);
+                definition = definition.object()?.with("name", name.as_str()).into();
+            }
+            if names.insert(name) {
+                entries.push(definition);
+            }
+        }
+    }
+    let mut result = Object::default().with(listing.key(), Json::array(entries));
+    if context.client.session.is_none() {
+        result.set("ttlMs", Json::of(&lifetime.unwrap_or(0)));
+    }
+    Ok(Response::success(result))
+}
+
+/// One server's share of a merged list, and how long it may be cached.
+async fn part(
+    context: &Context,
+    guarded: &Guarded,
+    link: Arc<Link>,
+    listing: Listing,
+    request: Request,
+) -> Result<(Vec<(String, Json)>, Option<u64>), RpcError> {
+    let peer = link.peer().await.map_err(|failure| guarded.error(failure))?;
+    if listing != Listing::Tools && !peer.capabilities.has(listing.capability()) {
+        return Ok((Vec::new(), None));
+    }
+    let (response, list) =
+        link.list(listing, request, guarded.timeout).await.map_err(|it| guarded.error(it))?;
+    match response.error() {
+        Some(error) if error.code == code::METHOD_NOT_FOUND => Ok((Vec::new(), None)),
+        Some(error) => Err(error),
+        None => {
+            Ok((visible(&context.client, guarded, listing, &list).await?, Some(list.lifetime())))
+        }
+    }
+}
+
+/// The name and definition of each entry that the client is shown.
+pub(super) async fn visible(
+    client: &Client,
     on: &Guarded,
     listing: Listing,
     list: &List,
-) -> Result<Vec<Json>, RpcError> {
+) -> Result<Vec<(String, Json)>, RpcError> {
     let (chain, kind) = (&on.door.chain, kind(listing));
     let (mut shown, mut faults) = (Vec::new(), 0);
-    for (name, entry) in &list.entries {
+    for (name, entry) in list.usable().collect::<Vec<_>>() {
         if chain.may_hide(kind)
-            && let Err(denial) = chain
-                .shows(&Arc::new(session.caller.call(Some(session), on, kind, name, Some(entry))))
-                .await
+            && let Err(denial) =
+                chain.shows(&Arc::new(client.call(on, kind, name, Some(entry)))).await
         {
             faults += usize::from(denial.outcome == Outcome::Failed);
             if faults == MAX_FAULTS {
@@ -61,34 +129,8 @@ async fn visible(
             }
             continue;
         }
-        shown.push(entry.definition.clone());
+        shown.push((name.clone(), entry.definition.clone()));
         tokio::task::consume_budget().await;
     }
     Ok(shown)
-}
-
-/// After a reload, tells a client which of its lists have changed.
-pub(super) async fn announce_changes(session: &Session, previous: &Generation, next: &Generation) {
-    let (before, after) = (&previous.servers[0], &next.servers[0]);
-    let same_server = Arc::ptr_eq(&before.server, &after.server);
-    session.retain_links(|link| Arc::ptr_eq(&link.server, &after.server));
-    let link = session.links().pop();
-    let mut announced = None;
-    for listing in Listing::ALL {
-        if same_server && before.door.chain.hides_like(&after.door.chain, kind(listing)) {
-            continue;
-        }
-        let changed =
-            match link.as_ref().filter(|_| same_server).and_then(|link| link.last_fetched(listing))
-            {
-                Some(list) => {
-                    let was = visible(session, before, listing, &list).await.ok();
-                    was != visible(session, after, listing, &list).await.ok()
-                }
-                None => listing == Listing::Tools || !same_server,
-            };
-        if changed && announced.replace(listing.changed()) != Some(listing.changed()) {
-            session.announce(listing.changed());
-        }
-    }
 }

@@ -1,16 +1,29 @@
-//! Answers a client's messages, whichever front they came by.
+//! Answers a client's messages, whichever front they came by and whichever era they belong to.
 
 mod calls;
+mod changes;
+mod client;
 mod context;
+mod conversation;
 mod dispatch;
 mod gateway;
 mod generation;
-mod initialize;
+mod held;
+mod listen;
 mod lists;
+mod pool;
+mod questions;
+mod routing;
 mod session;
 mod sessions;
+mod subject;
+mod subscriptions;
+mod tasks;
+mod welcome;
 
-pub use context::{Caller, Outlet};
+pub use client::{Caller, Route};
+pub use context::Outlet;
+pub use dispatch::{Answered, Stateless};
 pub use gateway::Gateway;
 pub use generation::{BuildError, Builder, Generation};
 pub use session::Session;

@@ -1,25 +1,29 @@
 //! One client's session: its links to servers, its requests in flight and its standing stream.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, OnceLock, Weak};
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{Stream, stream};
+use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::Caller;
+use super::client::Client;
+use super::generation::Guarded;
+use super::questions::Questions;
+use super::subscriptions::Subscriptions;
+use super::tasks::Tasks;
+use super::{Caller, Route};
 use crate::mailbox::{self, mailbox};
-use crate::protocol::{Json, Notification, Object, Request, Response, Revision};
+use crate::protocol::meta::{LogLevel, Profile};
+use crate::protocol::{Json, Listing, Object, Request, Response, Revision, RpcError};
 use crate::token;
-use crate::upstream::{Ask, Link, Listener, Origin, Server, Unprompted};
+use crate::upstream::{Greeting, Link, Listener, Origin, Source, Unprompted};
 
 /// What waits for a client that is not reading its standing stream.
 const MAX_UNREAD_BYTES: usize = 1 << 20;
-
-/// Servers' requests that the client has not answered. Past this the oldest is failed.
-const MAX_ASKS: usize = 256;
 
 pub struct Session {
     /// The secret by which the client names the session.
@@ -27,19 +31,22 @@ pub struct Session {
     /// Names the session to plugins and in the audit log, where the secret must not appear.
     pub label: Arc<str>,
     pub caller: Caller,
-    pub(super) revision: OnceLock<Revision>,
+    pub route: Route,
+    serial: u64,
     initialize: Request,
+    pub(super) questions: Mutex<Questions>,
+    pub(super) subscriptions: Subscriptions,
+    tasks: Arc<Tasks>,
     outbox: mailbox::Sender<Bytes>,
     inbox: tokio::sync::Mutex<mailbox::Receiver<Bytes>>,
-    pub(super) ended: CancellationToken,
+    ended: CancellationToken,
     state: Mutex<State>,
 }
 
 struct State {
+    profile: Profile,
     links: Vec<Arc<Link>>,
     requests: HashMap<u64, InFlight>,
-    /// By the id under which the client was asked.
-    asks: BTreeMap<u64, (Arc<str>, Ask)>,
     /// Ends the standing stream.
     stream: Option<CancellationToken>,
     last_active: Instant,
@@ -55,8 +62,13 @@ struct InFlight {
 pub(super) struct Registration {
     session: Arc<Session>,
     key: u64,
-    pub origin: Arc<Origin>,
     pub cancelled: CancellationToken,
+}
+
+impl Registration {
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
 }
 
 impl Drop for Registration {
@@ -68,40 +80,85 @@ impl Drop for Registration {
 }
 
 impl Session {
-    pub(super) fn new(caller: Caller, initialize: Request) -> Arc<Self> {
+    pub(super) fn new(
+        caller: Caller,
+        route: Route,
+        mut initialize: Request,
+        tasks: Arc<Tasks>,
+    ) -> Result<Arc<Self>, RpcError> {
+        let profile = Profile::of_initialize(&initialize)?;
+        if initialize.params.text("protocolVersion").as_deref() != Some(profile.revision.as_str()) {
+            initialize.params.set("protocolVersion", profile.revision.as_str());
+        }
         let (outbox, inbox) = mailbox(MAX_UNREAD_BYTES);
-        Arc::new(Self {
+        let (links, requests, stream) = Default::default();
+        Ok(Arc::new(Self {
             id: token::secret(),
             label: token::unique(),
             caller,
-            revision: OnceLock::new(),
+            route,
+            serial: token::serial(),
             initialize,
+            questions: Mutex::default(),
+            subscriptions: Subscriptions::default(),
+            tasks,
             outbox,
             inbox: inbox.into(),
             ended: CancellationToken::new(),
             state: Mutex::new(State {
-                links: Vec::new(),
-                requests: HashMap::new(),
-                asks: BTreeMap::new(),
-                stream: None,
+                profile,
+                links,
+                requests,
+                stream,
                 last_active: Instant::now(),
             }),
-        })
+        }))
     }
 
     pub fn revision(&self) -> Revision {
-        self.revision.get().copied().unwrap_or(Revision::LATEST_WITH_SESSIONS)
+        self.state.lock().profile.revision
     }
 
-    pub(super) fn link(self: &Arc<Self>, server: &Arc<Server>) -> Arc<Link> {
-        let links = &mut self.state.lock().links;
-        if let Some(link) = links.iter().find(|link| Arc::ptr_eq(&link.server, server)) {
+    pub(super) fn set_revision(&self, revision: Revision) {
+        self.state.lock().profile.revision = revision;
+    }
+
+    pub(super) fn set_log_level(&self, level: LogLevel) {
+        self.state.lock().profile.log_level = Some(level);
+    }
+
+    /// The client as the sender of one request.
+    pub(super) fn client(self: &Arc<Self>) -> Client {
+        let origin = Origin::new(
+            self.serial,
+            self.label.clone(),
+            self.state.lock().profile.clone(),
+            HeaderMap::new(),
+        );
+        Client {
+            caller: self.caller.clone(),
+            route: self.route.clone(),
+            session: Some(self.clone()),
+            origin,
+        }
+    }
+
+    pub(super) fn link(self: &Arc<Self>, to: &Guarded) -> Arc<Link> {
+        let State { links, profile, .. } = &mut *self.state.lock();
+        if let Some(link) = links.iter().find(|link| Arc::ptr_eq(&link.server, &to.server)) {
             return link.clone();
         }
-        let link =
-            Link::new(server.clone(), self.initialize.clone(), Arc::downgrade(self) as Weak<Self>);
-        if !self.ended.is_cancelled() {
-            links.retain(|other| other.server.name != server.name);
+        let link = if to.server.is_shared() {
+            to.pool.link(&self.caller, profile)
+        } else {
+            Link::new(
+                to.server.clone(),
+                Greeting { client: profile.clone(), initialize: self.initialize.clone() },
+                false,
+            )
+        };
+        link.join(Arc::downgrade(self) as Weak<Self>);
+        if !self.has_ended() {
             links.push(link.clone());
         }
         link
@@ -116,13 +173,13 @@ impl Session {
         self.state.lock().links.retain(|link| keep(link));
     }
 
-    pub(super) fn register(self: &Arc<Self>, id: &Json) -> Registration {
-        let (key, origin, cancelled) =
-            (token::serial(), Arc::<Origin>::default(), self.ended.child_token());
-        let request =
-            InFlight { id: id.canonical(), origin: origin.clone(), cancelled: cancelled.clone() };
-        self.state.lock().requests.insert(key, request);
-        Registration { session: self.clone(), key, origin, cancelled }
+    pub(super) fn register(self: &Arc<Self>, id: &Json, origin: Arc<Origin>) -> Registration {
+        let (key, cancelled) = (token::serial(), self.ended.child_token());
+        self.state
+            .lock()
+            .requests
+            .insert(key, InFlight { id: id.canonical(), origin, cancelled: cancelled.clone() });
+        Registration { session: self.clone(), key, cancelled }
     }
 
     /// Acts on the `params` of the client's `notifications/cancelled`.
@@ -136,40 +193,35 @@ impl Session {
         }
     }
 
-    /// Puts a server's message in the client's terms: each request gets an id that no other server uses.
-    pub(super) fn address(&self, server: &Arc<str>, message: Unprompted) -> Option<Bytes> {
-        let asks = &mut self.state.lock().asks;
-        match message {
-            Unprompted::Ask(ask) => {
-                let id = token::serial();
-                let message = ask.request.encode(&Json::of(&id));
-                asks.insert(id, (server.clone(), ask));
-                if asks.len() > MAX_ASKS {
-                    asks.pop_first();
-                }
-                Some(message)
+    /// Puts a server's message in the client's terms, if it is for this client.
+    pub(super) fn address(&self, source: &Source, message: Unprompted) -> Option<Bytes> {
+        let mut notification = match message {
+            Unprompted::Notification(notification) => notification,
+            Unprompted::Ask(mut ask) => {
+                self.tasks.publish(&self.label, &source.server, &mut ask.request.params);
+                return Some(self.questions.lock().relay(&source.server, ask));
             }
-            Unprompted::Notification(mut notification) => {
-                if notification.method() == "notifications/cancelled" {
-                    let named = notification.params.get("requestId")?.canonical();
-                    let is_named = |_: &u64, (from, ask): &mut (Arc<str>, Ask)| {
-                        from == server && ask.request.id().canonical() == named
-                    };
-                    let (id, (_, ask)) = asks.extract_if(.., is_named).next()?;
-                    ask.withdraw();
-                    notification.params.set("requestId", Json::of(&id));
-                }
-                Some(notification.encode())
+        };
+        let is_own_task = self.tasks.publish(&self.label, &source.server, &mut notification.params);
+        match notification.method() {
+            "notifications/cancelled" => {
+                let id = self
+                    .questions
+                    .lock()
+                    .withdraw(&source.server, notification.params.get("requestId")?)?;
+                notification.params.set("requestId", id);
             }
+            "notifications/tasks/status" if source.is_shared && !is_own_task => return None,
+            // These belong to stateless streams, and a task's may hold a result that no hook has seen.
+            "notifications/tasks" | "notifications/subscriptions/acknowledged" => return None,
+            _ => {}
         }
+        Some(notification.encode())
     }
 
-    /// Passes the client's answer to the server that asked. An answer to nothing goes nowhere.
+    /// Passes the client's answer to whoever asked.
     pub fn answer(&self, response: Response) {
-        let asked = response.id().read().and_then(|id: u64| self.state.lock().asks.remove(&id));
-        if let Some((_, ask)) = asked {
-            ask.answer(response);
-        }
+        self.questions.lock().answer(response);
     }
 
     pub(super) fn push(&self, message: Bytes) {
@@ -177,10 +229,6 @@ impl Session {
         if !self.outbox.offer(message, bytes) {
             tracing::debug!(session = %self.label, "dropped a message for a client that is not reading");
         }
-    }
-
-    pub(super) fn announce(&self, method: &str) {
-        self.push(Notification::new(method, Object::default()).encode());
     }
 
     /// The messages that belong to no request. A new stream takes over from the one before.
@@ -208,17 +256,34 @@ impl Session {
         state.last_active.elapsed()
     }
 
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
     pub(super) fn end(&self) {
         self.ended.cancel();
-        let mut state = self.state.lock();
-        state.asks.clear();
-        state.links.clear();
+        self.questions.lock().clear();
+        self.subscriptions.clear();
+        self.tasks.0.forget(&self.label);
+        self.state.lock().links.clear();
     }
 }
 
 impl Listener for Session {
-    fn hear(&self, server: &Arc<str>, message: Unprompted) {
-        if let Some(message) = self.address(server, message) {
+    fn hear(&self, source: &Source, message: Unprompted) {
+        let is_for_this_client = match &message {
+            Unprompted::Notification(notification) if source.is_shared => match notification
+                .method()
+            {
+                "notifications/resources/updated" => self.subscriptions.cover(source, notification),
+                method => {
+                    method == "notifications/tasks/status"
+                        || Listing::announced_by(method).is_some()
+                }
+            },
+            _ => true,
+        };
+        if let Some(message) = is_for_this_client.then(|| self.address(source, message)).flatten() {
             self.push(message);
         }
     }

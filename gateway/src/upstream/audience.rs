@@ -1,14 +1,26 @@
 //! Who hears what a server says outside any request.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
+
 use super::wire::Wire;
-use crate::protocol::{Json, Listing, Message, Notification, Request, Response, RpcError};
+use crate::protocol::{
+    Json, Listing, Message, Notification, Object, Request, Response, RpcError, bridge, meta,
+};
 
 pub trait Listener: Send + Sync {
     /// Must not wait: the server's other messages are behind this one.
-    fn hear(&self, server: &Arc<str>, message: Unprompted);
+    fn hear(&self, source: &Source, message: Unprompted);
+}
+
+/// The link that a message came by.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub server: Arc<str>,
+    /// Whether it serves several clients. Each then hears every notification, and must pick its own.
+    pub is_shared: bool,
 }
 
 /// A message that a server sends of its own accord.
@@ -51,14 +63,25 @@ impl Drop for Ask {
 }
 
 pub(super) struct Audience {
-    listener: Weak<dyn Listener>,
+    pub source: Source,
+    listeners: Mutex<Vec<Weak<dyn Listener>>>,
     /// Rises whenever the server's lists may have changed.
     edition: AtomicU64,
+    /// Whether a client has been answered without this server, which was too slow or down.
+    pub was_missed: AtomicBool,
+    pub subscriptions: AtomicUsize,
 }
 
 impl Audience {
-    pub fn new(listener: Weak<dyn Listener>) -> Self {
-        Self { listener, edition: AtomicU64::new(0) }
+    pub fn new(source: Source) -> Self {
+        let (listeners, edition, was_missed, subscriptions) = Default::default();
+        Self { source, listeners, edition, was_missed, subscriptions }
+    }
+
+    pub fn join(&self, listener: Weak<dyn Listener>) {
+        let mut listeners = self.listeners.lock();
+        listeners.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&listener));
+        listeners.push(listener);
     }
 
     pub fn edition(&self) -> u64 {
@@ -67,6 +90,21 @@ impl Audience {
 
     pub fn outdate_lists(&self) {
         self.edition.fetch_add(1, Relaxed);
+    }
+
+    /// Tells clients who went without this server that it is there now.
+    pub fn announce_arrival(&self, capabilities: &Object) {
+        if self.was_missed.swap(false, Relaxed) {
+            for listing in Listing::OFFERED
+                .into_iter()
+                .filter(|listing| capabilities.has(listing.capability()))
+            {
+                self.tell(Unprompted::Notification(Notification::new(
+                    listing.changed(),
+                    Object::default(),
+                )));
+            }
+        }
     }
 
     /// Does the gateway's own part for a message, and returns it if a client should get it.
@@ -81,25 +119,38 @@ impl Audience {
                 ask.answer(Response::success(Json::EMPTY_OBJECT));
                 None
             }
-            Message::Notification(notification) => {
-                if Listing::ALL.iter().any(|listing| listing.changed() == notification.method()) {
+            Message::Notification(mut notification) => {
+                if Listing::announced_by(notification.method()).is_some() {
                     self.outdate_lists();
                 }
+                bridge::remove_from_meta(&mut notification.params, &[meta::SUBSCRIPTION_ID]);
                 Some(Unprompted::Notification(notification))
             }
         }
     }
 
-    pub fn tell(&self, server: &Arc<str>, message: Unprompted) {
-        if let Some(listener) = self.listener.upgrade() {
-            listener.hear(server, message);
+    pub fn tell(&self, message: Unprompted) {
+        let listeners: Vec<_> = self.listeners.lock().iter().filter_map(Weak::upgrade).collect();
+        match message {
+            Unprompted::Notification(notification) => {
+                for listener in listeners {
+                    listener.hear(&self.source, Unprompted::Notification(notification.clone()));
+                }
+            }
+            Unprompted::Ask(ask) if self.source.is_shared => {
+                let (server, method) = (&self.source.server, ask.request.method());
+                tracing::warn!(%server, ?method, "refused a server's request that is not from one client's call");
+                let reason = "The gateway cannot tell which of its clients this request is for";
+                ask.answer(RpcError::internal(reason).into());
+            }
+            ask => listeners.first().map_or((), |listener| listener.hear(&self.source, ask)),
         }
     }
 
     /// Takes a message that belongs to no request.
     pub fn overhear(&self, message: Message, wire: &Wire) {
         if let Some(message) = self.receive(message, wire) {
-            self.tell(&wire.context().server, message);
+            self.tell(message);
         }
     }
 }

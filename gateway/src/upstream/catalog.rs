@@ -36,6 +36,10 @@ pub struct List {
     /// In the server's order. Of two entries with one name the first counts.
     pub entries: IndexMap<String, Arc<Entry>>,
     by_folded_name: OnceLock<HashMap<String, Arc<Entry>>>,
+    /// The shortest lifetime that a page gave.
+    ttl_ms: Option<u64>,
+    /// Whether calls mirror arguments in headers.
+    needs_headers: bool,
     edition: u64,
     fetched: Instant,
 }
@@ -54,9 +58,27 @@ impl List {
         })
     }
 
+    /// The entries that can be used. One that asks for headers which cannot be sent is left out.
+    pub fn usable(&self) -> impl Iterator<Item = (&String, &Arc<Entry>)> {
+        self.entries.iter().filter(|(name, entry)| {
+            let is_usable = !self.needs_headers || entry.tool().mirrors.is_some();
+            if !is_usable {
+                tracing::warn!(tool = ?name, "left out a tool whose x-mcp-header is not valid");
+            }
+            is_usable
+        })
+    }
+
+    /// How long the server lets the list be cached, in milliseconds.
+    pub fn lifetime(&self) -> u64 {
+        self.ttl_ms.unwrap_or(0)
+    }
+
     /// Adds the entries that can be read in only one way.
     fn add_page(&mut self, listing: Listing, page: &Object) -> Result<(), RpcError> {
         page.refuse_other_cases(&[listing.key(), "nextCursor"])?;
+        let ttl_ms = page.get("ttlMs").and_then(Json::read::<f64>).map_or(0, |ttl| ttl as u64);
+        self.ttl_ms = Some(self.ttl_ms.map_or(ttl_ms, |shortest| shortest.min(ttl_ms)));
         let Some(entries) = page.get(listing.key()).filter(|entries| !entries.is_null()) else {
             return Ok(());
         };
@@ -93,12 +115,20 @@ impl Link {
         timeout: Duration,
     ) -> Result<(Response, Arc<List>), Failure> {
         let fetched = Instant::now();
-        tokio::time::timeout(timeout, self.peer())
+        let peer = tokio::time::timeout(timeout, self.peer())
             .await
             .map_err(|_| Failure::TimedOut(timeout))??;
+        let needs_headers =
+            listing == Listing::Tools && peer.revision.is_stateless() && !self.server.is_process();
         let edition = self.audience.edition();
-        let mut list =
-            List { entries: IndexMap::new(), by_folded_name: OnceLock::new(), edition, fetched };
+        let mut list = List {
+            entries: IndexMap::new(),
+            by_folded_name: OnceLock::new(),
+            edition,
+            fetched,
+            ttl_ms: None,
+            needs_headers,
+        };
         let limit = self.server.upstreams.message_limit();
         let (mut cursors, mut bytes, mut first) = (HashSet::new(), 0, None);
         loop {
@@ -137,6 +167,11 @@ impl Link {
                 }
             }
         }
+    }
+
+    /// For when the server has shown that the gateway's idea of its tools is wrong.
+    pub fn forget_lists(&self) {
+        self.audience.outdate_lists();
     }
 
     /// The list as it was last fetched, however old.

@@ -1,9 +1,10 @@
 //! The only form in which a request can be sent on a link.
 
-use crate::protocol::{Listing, Request, RpcError};
+use crate::protocol::{Json, Listing, Request, RpcError};
 
-/// Methods that act on nothing a policy guards.
-const HARMLESS: &[&str] = &["logging/setLevel", "resources/unsubscribe"];
+/// Methods that start nothing a policy guards. A task was judged with the call that made it.
+const HARMLESS: &[&str] =
+    &["logging/setLevel", "tasks/get", "tasks/result", "tasks/update", "tasks/cancel"];
 
 #[derive(Debug, Clone)]
 pub struct Cleared(pub(super) Request);
@@ -22,5 +23,20 @@ impl Cleared {
     /// For the door alone: `clippy.toml` forbids every other use.
     pub fn by_the_door(request: Request) -> Self {
         Self(request)
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.0
+    }
+
+    /// The same call, with what the server asked for in its last round.
+    pub fn next_round(mut self, responses: Option<Json>, state: Option<Json>) -> Self {
+        for (key, value) in [("inputResponses", responses), ("requestState", state)] {
+            match value {
+                Some(value) => self.0.params.set(key, value),
+                None => drop(self.0.params.remove(key)),
+            }
+        }
+        self
     }
 }

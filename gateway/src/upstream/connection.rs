@@ -4,12 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_util::StreamExt;
+use http::HeaderMap;
 use tokio_util::sync::DropGuard;
 
 use super::switchboard::Ticket;
 use super::wire::{Replies, Wire};
 use super::{Event, Failure, Origin};
-use crate::protocol::{Json, Message, Notification, Object, Request, Response};
+use crate::protocol::meta::Profile;
+use crate::protocol::{
+    Json, Message, Notification, Object, Request, Response, Revision, Tool, bridge, headers,
+};
 
 /// Closes when the last link or request that uses it is gone.
 pub(super) struct Connection {
@@ -19,9 +23,19 @@ pub(super) struct Connection {
     _close: DropGuard,
 }
 
+/// How a request is to be sent.
+#[derive(Clone, Copy)]
+pub(super) struct Manner<'a> {
+    pub revision: Revision,
+    /// Whom a stateless server is told that the request is from.
+    pub client: &'a Profile,
+    pub origin: Option<&'a Arc<Origin>>,
+    pub tool: Option<&'a Tool>,
+}
+
 impl Connection {
-    pub fn new(wire: Wire, close: DropGuard) -> Self {
-        Self { wire, next_id: AtomicU64::new(1), _close: close }
+    pub fn new(wire: Wire, close: DropGuard) -> Arc<Self> {
+        Arc::new(Self { wire, next_id: AtomicU64::new(1), _close: close })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -30,23 +44,45 @@ impl Connection {
 
     pub async fn send(
         self: &Arc<Self>,
-        request: &Request,
-        origin: Option<Arc<Origin>>,
+        mut request: Request,
+        manner: Manner<'_>,
     ) -> Result<Flight, Failure> {
         let id = self.next_id.fetch_add(1, Relaxed);
-        let progress_token = request.meta().get("progressToken").map(Json::canonical);
-        let ticket = Ticket { id, progress_token, origin: origin.clone() };
-        let replies = self.wire.request(request.encode(&Json::of(&id)), ticket).await?;
-        let needs_cancelling = request.method() != "initialize";
+        bridge::request_for_server(&mut request, manner.client, manner.revision);
+        let mut progress_token = request.meta().get("progressToken").map(Json::canonical);
+        if let Some(token) =
+            progress_token.as_mut().filter(|_| self.wire.context().audience.source.is_shared)
+        {
+            *token = Json::of(&id);
+            request.params.edit("_meta", |meta| meta.set("progressToken", token.clone()));
+        }
+        let stateless_http = manner.revision.is_stateless() && matches!(self.wire, Wire::Http(_));
+        let mut extra = HeaderMap::new();
+        if stateless_http {
+            extra = manner.origin.map(|origin| origin.param_headers.clone()).unwrap_or_default();
+            headers::mirror(&mut extra, &request, manner.revision, manner.tool);
+        }
+        let origin = manner.origin.cloned();
+        let is_listen = request.method() == "subscriptions/listen";
+        let ticket = Ticket { id, progress_token, origin: origin.clone(), is_listen };
+        let replies = self.wire.request(request.encode(&Json::of(&id)), extra, ticket).await?;
+        // Over stateless HTTP, hanging up is the cancellation.
+        let needs_cancelling =
+            !stateless_http && !matches!(request.method(), "initialize" | "server/discover");
         Ok(Flight { connection: self.clone(), id, replies, origin, needs_cancelling })
     }
 
     /// Sends a request of the gateway's own and waits for the response.
-    pub async fn call(self: &Arc<Self>, request: &Request) -> Result<Response, Failure> {
-        let mut flight = self.send(request, None).await?;
+    pub async fn call(
+        self: &Arc<Self>,
+        request: Request,
+        manner: Manner<'_>,
+    ) -> Result<Response, Failure> {
+        let mut flight = self.send(request, manner).await?;
         loop {
-            if let Event::Response(response) = flight.next().await? {
-                return Ok(response);
+            match flight.next().await? {
+                Event::Response(response) => return Ok(response),
+                Event::Unprompted(message) => self.wire.context().audience.tell(message),
             }
         }
     }
@@ -64,7 +100,6 @@ pub(super) struct Flight {
 impl Flight {
     pub async fn next(&mut self) -> Result<Event, Failure> {
         let wire = &self.connection.wire;
-        let context = wire.context();
         loop {
             let reply = self
                 .replies
@@ -76,13 +111,11 @@ impl Flight {
                     self.needs_cancelling = false;
                     return Ok(Event::Response(response));
                 }
-                Ok(message) => match context.audience.receive(message, wire) {
-                    Some(message) if self.origin.is_some() => {
+                Ok(message) => {
+                    if let Some(message) = wire.context().audience.receive(message, wire) {
                         return Ok(Event::Unprompted(message));
                     }
-                    Some(message) => context.audience.tell(&context.server, message),
-                    None => {}
-                },
+                }
                 Err(failure) => {
                     self.needs_cancelling &= matches!(failure, Failure::Lost(_));
                     return Err(failure);
@@ -96,13 +129,13 @@ impl Drop for Flight {
     fn drop(&mut self) {
         if self.needs_cancelling {
             let given = self.origin.as_ref().and_then(|origin| origin.cancellation.get().cloned());
-            let params = given
-                .unwrap_or_else(|| Object::default().with("reason", "The gateway stopped waiting"));
-            let cancelled = Notification::new(
-                "notifications/cancelled",
-                params.with("requestId", Json::of(&self.id)),
-            );
-            self.connection.wire.post_later(cancelled.encode());
+            let mut params = given.unwrap_or_else(|| {
+                Object::default().with("reason", "Nobody waits for it any more")
+            });
+            params.set("requestId", Json::of(&self.id));
+            self.connection
+                .wire
+                .post_later(Notification::new("notifications/cancelled", params).encode());
         }
     }
 }

@@ -1,13 +1,16 @@
 //! One request on a link, from sending to its response.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use http::HeaderMap;
 use tokio::time::{Instant, timeout_at};
 
-use super::connection::Flight;
-use super::{Cleared, Failure, Link, Unprompted};
-use crate::protocol::{Object, Response};
+use super::connection::{Flight, Manner};
+use super::{Cleared, Entry, Failure, Link, Unprompted};
+use crate::protocol::meta::Profile;
+use crate::protocol::{Object, Response, Revision};
 
 pub enum Event {
     Unprompted(Unprompted),
@@ -15,10 +18,33 @@ pub enum Event {
 }
 
 /// The client's side of a relayed request.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Origin {
+    /// Equal for requests that are known to come from one client.
+    pub client: u64,
+    /// Whose the request is: a session, or a grant where there are no sessions.
+    pub party: Arc<str>,
+    pub profile: Profile,
+    pub param_headers: HeaderMap,
     /// The `params` of the client's `notifications/cancelled`, to be passed on.
     pub cancellation: OnceLock<Object>,
+    parked: AtomicBool,
+}
+
+impl Origin {
+    pub fn new(
+        client: u64,
+        party: Arc<str>,
+        profile: Profile,
+        param_headers: HeaderMap,
+    ) -> Arc<Self> {
+        let (cancellation, parked) = Default::default();
+        Arc::new(Self { client, party, profile, param_headers, cancellation, parked })
+    }
+
+    pub(super) fn is_parked(&self) -> bool {
+        self.parked.load(Relaxed)
+    }
 }
 
 /// Dropping it before the response cancels the request.
@@ -26,7 +52,9 @@ pub struct Exchange {
     link: Arc<Link>,
     request: Cleared,
     origin: Option<Arc<Origin>>,
+    entry: Option<Arc<Entry>>,
     flight: Option<Flight>,
+    revision: Option<Revision>,
     timeout: Duration,
     deadline: Instant,
 }
@@ -39,11 +67,29 @@ impl Exchange {
         origin: Option<Arc<Origin>>,
         timeout: Duration,
     ) -> Self {
-        Self { link, request, origin, flight: None, timeout, deadline: Instant::now() + timeout }
+        let deadline = Instant::now() + timeout;
+        Self { link, request, origin, entry: None, flight: None, revision: None, timeout, deadline }
     }
 
-    pub fn deadline(&self) -> Instant {
-        self.deadline
+    /// Names the tool whose definition says which arguments also travel in headers.
+    pub fn calling(self, entry: Option<Arc<Entry>>) -> Self {
+        Self { entry, ..self }
+    }
+
+    /// The revision in which the request was sent.
+    pub fn revision(&self) -> Option<Revision> {
+        self.revision
+    }
+
+    /// Runs `work`, which is part of this request, within its time.
+    pub async fn in_time<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        timeout_at(self.deadline, work).await.map_err(|_| Failure::TimedOut(self.timeout))
+    }
+
+    /// A parked request waits for a client that has gone away to find an answer. Its time starts again after.
+    pub fn set_parked(&mut self, parked: bool) {
+        self.origin.as_ref().inspect(|origin| origin.parked.store(parked, Relaxed));
+        self.deadline = Instant::now() + self.timeout;
     }
 
     pub async fn next(&mut self) -> Result<Event, Failure> {
@@ -56,11 +102,12 @@ impl Exchange {
         }
     }
 
-    /// The response alone, for a request with no client to take other messages.
+    /// The response alone. Other messages go to whoever listens to the link.
     pub async fn response(mut self) -> Result<Response, Failure> {
         loop {
-            if let Event::Response(response) = self.next().await? {
-                return Ok(response);
+            match self.next().await? {
+                Event::Response(response) => return Ok(response),
+                Event::Unprompted(message) => self.link.audience.tell(message),
             }
         }
     }
@@ -73,7 +120,16 @@ impl Exchange {
         let mut may_retry = true;
         loop {
             let peer = self.link.peer().await?;
-            let event = match peer.connection.send(&self.request.0, self.origin.clone()).await {
+            self.revision = Some(peer.revision);
+            let origin = self.origin.as_ref();
+            let client = origin.map_or(&peer.client, |origin| &origin.profile);
+            let manner = Manner {
+                revision: peer.revision,
+                client,
+                origin,
+                tool: self.entry.as_deref().map(Entry::tool),
+            };
+            let event = match peer.connection.send(self.request.0.clone(), manner).await {
                 Ok(flight) => self.flight.insert(flight).next().await,
                 Err(failure) => Err(failure),
             };

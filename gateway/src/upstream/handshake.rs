@@ -1,39 +1,201 @@
-//! Opens a conversation on a new connection.
+//! Finds out which era and transport a server speaks, and opens a conversation with it.
+//!
+//! The client's own era is tried first, so that nothing is bridged that need not be.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use super::Failure;
-use super::connection::Connection;
+use http::StatusCode;
+use tokio::time::timeout;
+
+use super::audience::Audience;
+use super::connection::{Connection, Manner};
 use super::wire::Wire;
-use crate::protocol::{Notification, Object, Request, Response, Revision};
+use super::{Failure, Peer, Server};
+use crate::config::HttpTransport::{Sse, Streamable};
+use crate::protocol::meta::Profile;
+use crate::protocol::{Json, Notification, Object, Request, Revision};
 
-/// A connection whose server has said what it is.
-pub struct Peer {
-    pub(super) connection: Arc<Connection>,
-    pub revision: Revision,
-    /// The server's answer to `initialize`.
-    pub welcome: Response,
+/// Some session-based servers never answer a method that they do not know.
+const PROBE_WAIT: Duration = Duration::from_secs(2);
+
+/// Whom a link speaks for.
+#[derive(Clone)]
+pub struct Greeting {
+    pub client: Profile,
+    pub initialize: Request,
 }
 
-pub(super) async fn greet(
-    connection: Arc<Connection>,
-    initialize: &Request,
-) -> Result<Peer, Failure> {
-    let welcome = connection.call(initialize).await?;
-    let result = welcome.open().map_err(Failure::Declined)?;
-    let version = result.text("protocolVersion").unwrap_or_default();
-    let revision = Revision::parse(&version).ok_or_else(|| {
-        Failure::Unreachable(format!("it speaks the unknown protocol version {version:.40?}"))
-    })?;
-    if let Wire::Http(streamable) = &connection.wire {
-        streamable.set_revision(revision);
+pub(super) struct Handshake<'a> {
+    pub server: &'a Server,
+    pub audience: &'a Arc<Audience>,
+    pub greeting: &'a Greeting,
+}
+
+impl Handshake<'_> {
+    pub async fn run(&self) -> Result<Peer, Failure> {
+        if !self.server.is_process() && !self.server.may_use(Streamable) {
+            return self.initialize(&self.server.dial(self.audience, Sse).await?).await;
+        }
+        let connection = self.dial().await?;
+        let outcome = if self.greeting.client.revision.is_stateless()
+            && !self.server.needs_sessions.load(Relaxed)
+        {
+            self.stateless_first(connection).await
+        } else {
+            self.session_first(connection).await
+        };
+        match outcome {
+            Err(failure @ Failure::Status(status))
+                if status.is_client_error()
+                    && self.server.may_use(Sse)
+                    && suggests_other_era(&failure) =>
+            {
+                let connection = self.server.dial(self.audience, Sse).await.map_err(|_| failure)?;
+                self.initialize(&connection).await
+            }
+            other => other,
+        }
     }
-    connection
-        .wire
-        .post(Notification::new("notifications/initialized", Object::default()).encode())
-        .await?;
-    if let Wire::Http(streamable) = &connection.wire {
-        streamable.listen().await;
+
+    async fn dial(&self) -> Result<Arc<Connection>, Failure> {
+        self.server.dial(self.audience, Streamable).await
     }
-    Ok(Peer { connection, revision, welcome })
+
+    /// A process that lives is kept. Over HTTP a fresh start costs nothing.
+    async fn redial(&self, used: Arc<Connection>) -> Result<Arc<Connection>, Failure> {
+        if self.server.is_process() && !used.is_closed() { Ok(used) } else { self.dial().await }
+    }
+
+    async fn session_first(&self, connection: Arc<Connection>) -> Result<Peer, Failure> {
+        match self.initialize(&connection).await {
+            Err(failure)
+                if suggests_other_era(&failure)
+                    && !(self.server.is_process() && connection.is_closed()) =>
+            {
+                let connection = self.redial(connection).await?;
+                let found = timeout(PROBE_WAIT, self.discover(&connection)).await;
+                found.ok().and_then(Result::ok).ok_or(failure)
+            }
+            other => other,
+        }
+    }
+
+    async fn stateless_first(&self, connection: Arc<Connection>) -> Result<Peer, Failure> {
+        // Other session-based servers exit on such a method, which is then no crash.
+        let probing = &connection.wire.context().probing;
+        probing.store(true, Relaxed);
+        let mut discovery = std::pin::pin!(self.discover(&connection));
+        let peer = match timeout(PROBE_WAIT, &mut discovery).await {
+            Ok(Err(failure)) if suggests_other_era(&failure) => {
+                self.after_refusal(connection.clone()).await
+            }
+            Ok(found) => found,
+            Err(_) if self.server.is_process() => self.after_silence(&connection, discovery).await,
+            Err(_) => self.after_silence(&self.dial().await?, discovery).await,
+        };
+        probing.store(connection.is_closed(), Relaxed);
+        let peer = peer?;
+        self.server
+            .needs_sessions
+            .store(self.server.is_process() && !peer.revision.is_stateless(), Relaxed);
+        Ok(peer)
+    }
+
+    async fn after_refusal(&self, probed: Arc<Connection>) -> Result<Peer, Failure> {
+        let connection = self.redial(probed.clone()).await?;
+        match self.initialize(&connection).await {
+            // It answered the probe with its last breath.
+            Err(_) if Arc::ptr_eq(&connection, &probed) && probed.is_closed() => {
+                self.initialize(&self.dial().await?).await
+            }
+            other => other,
+        }
+    }
+
+    /// The server either ignores the probe or is slow to start, so both questions are left open.
+    async fn after_silence(
+        &self,
+        connection: &Arc<Connection>,
+        mut discovery: std::pin::Pin<&mut impl Future<Output = Result<Peer, Failure>>>,
+    ) -> Result<Peer, Failure> {
+        let mut initializing = std::pin::pin!(self.initialize(connection));
+        let (discovered, initialized) = tokio::select! {
+            biased;
+            discovered = &mut discovery => (discovered, initializing.await),
+            initialized = &mut initializing => match initialized {
+                Ok(peer) => return Ok(peer),
+                Err(failure) => (discovery.await, Err(failure)),
+            },
+        };
+        match (discovered, initialized) {
+            // It speaks both eras, and this connection may now be bound to the older.
+            (Ok(_), Ok(_)) => {
+                connection.wire.context().closed.cancel();
+                self.discover(&self.dial().await?).await
+            }
+            (Ok(peer), Err(_)) => Ok(peer),
+            (Err(_), Err(_)) if connection.is_closed() => {
+                self.initialize(&self.dial().await?).await
+            }
+            (Err(_), initialized) => initialized,
+        }
+    }
+
+    fn manner(&self, revision: Revision) -> Manner<'_> {
+        Manner { revision, client: &self.greeting.client, origin: None, tool: None }
+    }
+
+    async fn discover(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
+        let request = Request::new("server/discover", Object::default());
+        let welcome = connection.call(request, self.manner(Revision::LATEST)).await?;
+        let result = welcome.open().map_err(Failure::Declined)?;
+        let versions: Vec<String> =
+            result.get("supportedVersions").and_then(Json::read).unwrap_or_default();
+        let revision = versions
+            .iter()
+            .filter_map(|version| Revision::parse(version))
+            .filter(|it| it.is_stateless())
+            .max();
+        let revision = revision
+            .ok_or_else(|| Failure::Unreadable("it names no known protocol version".into()))?;
+        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
+    }
+
+    async fn initialize(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
+        let request = self.greeting.initialize.clone();
+        let welcome = connection.call(request, self.manner(Revision::LATEST_WITH_SESSIONS)).await?;
+        let version =
+            welcome.open().map_err(Failure::Declined)?.text("protocolVersion").unwrap_or_default();
+        let revision = Revision::parse(&version)
+            .filter(|revision| !revision.is_stateless())
+            .ok_or_else(|| {
+                Failure::Unreadable(format!(
+                    "it offers the protocol version {version:.40?} for a session"
+                ))
+            })?;
+        if let Wire::Http(streamable) = &connection.wire {
+            streamable.set_revision(revision);
+        }
+        connection
+            .wire
+            .post(Notification::new("notifications/initialized", Object::default()).encode())
+            .await?;
+        if let Wire::Http(streamable) = &connection.wire {
+            streamable.listen().await;
+        }
+        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
+    }
+}
+
+/// A server that is down, busy or wants credentials has said nothing about what it speaks.
+fn suggests_other_era(failure: &Failure) -> bool {
+    !matches!(
+        failure,
+        Failure::Unreachable(_)
+            | Failure::Status(
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
+            )
+    )
 }

@@ -1,20 +1,21 @@
 //! One conversation with a server, kept up across crashes and restarts.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::audience::Audience;
 use super::catalog::Catalog;
-use super::handshake::{Peer, greet};
-use super::{Cleared, Failure, Listener, Server};
-use crate::protocol::{Notification, Request, RpcError};
+use super::handshake::Handshake;
+use super::standing::Standing;
+use super::{Failure, Greeting, Listener, Peer, Server, Source, Unprompted};
+use crate::protocol::Notification;
 
 /// Long enough for a package runner to download the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -24,16 +25,14 @@ const STABLE_AFTER: Duration = Duration::from_secs(30);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(3);
 
-/// Subscriptions and settings remembered for one link.
-const MAX_STANDING: usize = 1000;
-
 type Attempt = Shared<BoxFuture<'static, Result<Arc<Peer>, Failure>>>;
 
 pub struct Link {
     pub server: Arc<Server>,
     pub(super) audience: Arc<Audience>,
     pub(super) catalog: Catalog,
-    initialize: Request,
+    pub(super) standing: Mutex<Standing>,
+    greeting: Greeting,
     state: Mutex<State>,
 }
 
@@ -41,35 +40,43 @@ pub struct Link {
 struct State {
     attempt: Option<(Attempt, Instant)>,
     backoff: Duration,
-    /// Requests whose effect lasts, sent again on each new connection.
-    standing: IndexMap<String, Cleared>,
 }
 
 impl Link {
-    pub fn new(
-        server: Arc<Server>,
-        initialize: Request,
-        listener: Weak<dyn Listener>,
-    ) -> Arc<Self> {
-        let audience = Arc::new(Audience::new(listener));
-        Arc::new(Self {
-            server,
-            audience,
-            catalog: Catalog::default(),
-            initialize,
-            state: Mutex::default(),
-        })
+    pub fn new(server: Arc<Server>, greeting: Greeting, is_shared: bool) -> Arc<Self> {
+        let audience = Arc::new(Audience::new(Source { server: server.name.clone(), is_shared }));
+        let (catalog, standing, state) = Default::default();
+        Arc::new(Self { server, audience, catalog, standing, greeting, state })
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.audience.source
+    }
+
+    /// `listener` hears what the server says outside requests, for as long as it lives.
+    pub fn join(&self, listener: Weak<dyn Listener>) {
+        self.audience.join(listener);
+    }
+
+    /// Passes to the listeners what came with a request but is not about it.
+    pub fn broadcast(&self, notification: Notification) {
+        self.audience.tell(Unprompted::Notification(notification));
+    }
+
+    /// Whether the last client to need this server was answered without it.
+    pub fn is_lagging(&self) -> bool {
+        self.audience.was_missed.load(Relaxed)
+    }
+
+    pub fn set_lagging(&self, lagging: bool) {
+        self.audience.was_missed.store(lagging, Relaxed);
     }
 
     /// The live connection, opened first if there is none.
     pub async fn peer(&self) -> Result<Arc<Peer>, Failure> {
         let attempt = {
             let mut state = self.state.lock();
-            match state
-                .attempt
-                .as_ref()
-                .map(|(attempt, _)| (attempt, attempt.clone().now_or_never()))
-            {
+            match state.attempt.as_ref().map(|(attempt, _)| (attempt, outcome(attempt))) {
                 Some((_, Some(Ok(peer)))) if !peer.connection.is_closed() => return Ok(peer),
                 Some((attempt, None)) => attempt.clone(),
                 _ => self.connect(&mut state),
@@ -78,14 +85,8 @@ impl Link {
         attempt.await
     }
 
-    fn connected(&self) -> Option<Arc<Peer>> {
-        self.state
-            .lock()
-            .attempt
-            .as_ref()?
-            .0
-            .peek()?
-            .clone()
+    pub fn connected(&self) -> Option<Arc<Peer>> {
+        outcome(&self.state.lock().attempt.as_ref()?.0)?
             .ok()
             .filter(|peer| !peer.connection.is_closed())
     }
@@ -103,19 +104,22 @@ impl Link {
                 now
             }
         };
-        let (server, audience, initialize) =
-            (self.server.clone(), self.audience.clone(), self.initialize.clone());
-        let standing: Vec<Cleared> = state.standing.values().cloned().collect();
+        let (server, audience, greeting) =
+            (self.server.clone(), self.audience.clone(), self.greeting.clone());
+        let standing = self.standing.lock().clone();
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             if start > now {
                 sleep_until(start).await;
             }
-            let opening = open(&server, audience, &initialize, &standing);
+            let opening = open(
+                Handshake { server: &server, audience: &audience, greeting: &greeting },
+                standing,
+            );
             let peer = timeout(START_TIMEOUT, opening)
                 .await
                 .unwrap_or(Err(Failure::TimedOut(START_TIMEOUT)));
             peer.map(Arc::new).map_err(|failure| {
-                tracing::warn!(server = %server.name, "no session: the server {}", failure.to_string().escape_debug());
+                tracing::warn!(server = %server.name, "the server {}", failure.to_string().escape_debug());
                 if failure.never_left() { failure } else { Failure::Unreachable(format!("it {failure}")) }
             })
         }));
@@ -125,41 +129,24 @@ impl Link {
         state.attempt.insert((attempt.boxed().shared(), start)).0.clone()
     }
 
-    /// Passes on a client's notification. A server that is not running has nothing to be told.
+    /// Passes on a client's notification, unless the server is not running or has no session to put it in.
     pub async fn notify(&self, notification: &Notification) -> Result<(), Failure> {
-        match self.connected() {
+        match self.connected().filter(|peer| !peer.revision.is_stateless()) {
             Some(peer) => peer.connection.wire.post(notification.encode()).await,
             None => Ok(()),
         }
     }
-
-    /// Sends `request` again whenever the server restarts, until `key` is forgotten.
-    pub fn remember(&self, key: &str, request: Cleared) -> Result<(), RpcError> {
-        let standing = &mut self.state.lock().standing;
-        if standing.len() >= MAX_STANDING && !standing.contains_key(key) {
-            return Err(RpcError::invalid_params(format!(
-                "At most {MAX_STANDING} subscriptions can be open"
-            )));
-        }
-        standing.insert(key.into(), request);
-        Ok(())
-    }
-
-    pub fn forget(&self, key: &str) {
-        self.state.lock().standing.shift_remove(key);
-    }
 }
 
-async fn open(
-    server: &Server,
-    audience: Arc<Audience>,
-    initialize: &Request,
-    standing: &[Cleared],
-) -> Result<Peer, Failure> {
-    audience.outdate_lists();
-    let peer = greet(Arc::new(server.dial(audience).await?), initialize).await?;
-    for request in standing {
-        peer.connection.call(&request.0).await?;
-    }
+fn outcome(attempt: &Attempt) -> Option<Result<Arc<Peer>, Failure>> {
+    attempt.peek().cloned().or_else(|| attempt.clone().now_or_never())
+}
+
+async fn open(handshake: Handshake<'_>, standing: Standing) -> Result<Peer, Failure> {
+    handshake.audience.outdate_lists();
+    let peer = handshake.run().await?;
+    peer.follow_lists().await;
+    standing.restore(&peer).await?;
+    handshake.audience.announce_arrival(&peer.capabilities);
     Ok(peer)
 }

@@ -1,7 +1,7 @@
 //! Reaches MCP servers.
 //!
 //! A [`Server`] is one configured upstream. A [`Link`] is one conversation with it, which outlives
-//! crashes by opening a new connection. An [`Exchange`] is one request on a link.
+//! crashes by connecting to a new [`Peer`]. An [`Exchange`] is one request on a link.
 
 mod audience;
 mod catalog;
@@ -12,16 +12,21 @@ mod failure;
 mod handshake;
 mod http;
 mod link;
+mod peer;
 mod server;
+mod standing;
 mod stdio;
 mod switchboard;
 mod wire;
 
-pub use audience::{Ask, Listener, Unprompted};
+pub use audience::{Ask, Listener, Source, Unprompted};
 pub use catalog::{Entry, List};
 pub use cleared::Cleared;
 pub use exchange::{Event, Exchange, Origin};
 pub use failure::Failure;
+pub use handshake::Greeting;
 pub use http::EndpointError;
 pub use link::Link;
+pub use peer::Peer;
 pub use server::{Server, Upstreams};
+pub use standing::{Subscription, Topic};

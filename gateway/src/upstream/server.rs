@@ -1,7 +1,8 @@
 //! One configured server, and what all servers have in common.
 
+use std::process::ExitStatus;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -9,15 +10,15 @@ use tokio_util::task::TaskTracker;
 use super::Failure;
 use super::audience::Audience;
 use super::connection::Connection;
-use super::http::{Endpoint, EndpointError, Streamable};
+use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
 use super::stdio::Launcher;
 use super::wire::{Context, Wire};
-use crate::config::UpstreamConfig;
+use crate::config::{HttpTransport, UpstreamConfig};
 
 /// Owns the background work of every connection, so that shutdown can end it and wait for it.
 #[derive(Default)]
 pub struct Upstreams {
-    shutdown: CancellationToken,
+    pub(super) shutdown: CancellationToken,
     pub(super) tasks: TaskTracker,
     message_limit: AtomicUsize,
 }
@@ -43,11 +44,13 @@ pub struct Server {
     pub name: Arc<str>,
     pub config: UpstreamConfig,
     pub(super) upstreams: Arc<Upstreams>,
+    /// Set once a process has shown that it has only sessions, to spare later ones the probe.
+    pub(super) needs_sessions: AtomicBool,
     dialer: Dialer,
 }
 
 enum Dialer {
-    Stdio(Launcher),
+    Stdio(Arc<Launcher>),
     Http(Arc<Endpoint>),
 }
 
@@ -59,31 +62,80 @@ impl Server {
         upstreams: Arc<Upstreams>,
     ) -> Result<Self, EndpointError> {
         let dialer = match &config {
-            UpstreamConfig::Stdio(stdio) => Dialer::Stdio(Launcher::new(stdio.clone())),
+            UpstreamConfig::Stdio(stdio) => {
+                Dialer::Stdio(Launcher::new(name.into(), stdio.clone()))
+            }
             UpstreamConfig::Http(http) => Dialer::Http(Arc::new(Endpoint::new(http)?)),
         };
-        Ok(Self { name: name.into(), config, upstreams, dialer })
+        Ok(Self {
+            name: name.into(),
+            config,
+            upstreams,
+            needs_sessions: AtomicBool::new(false),
+            dialer,
+        })
+    }
+
+    fn launcher(&self) -> Option<&Arc<Launcher>> {
+        match &self.dialer {
+            Dialer::Stdio(launcher) => Some(launcher),
+            Dialer::Http(_) => None,
+        }
     }
 
     pub(super) fn is_process(&self) -> bool {
-        matches!(self.dialer, Dialer::Stdio(_))
+        self.launcher().is_some()
     }
 
-    pub(super) async fn dial(&self, audience: Arc<Audience>) -> Result<Connection, Failure> {
+    /// Whether all clients use one process.
+    pub fn is_shared(&self) -> bool {
+        matches!(&self.config, UpstreamConfig::Stdio(stdio) if stdio.share)
+    }
+
+    /// Whether the operator has left this transport open.
+    pub(super) fn may_use(&self, transport: HttpTransport) -> bool {
+        matches!(&self.config, UpstreamConfig::Http(http) if http.transport.is_none_or(|chosen| chosen == transport))
+    }
+
+    /// Treats the server's process as the command that the gateway wraps: it starts now, writes to
+    /// the gateway's standard error, and is never stopped for being idle.
+    pub fn run_in_foreground(&self) -> Result<(), Failure> {
+        self.launcher().map_or(Ok(()), |launcher| launcher.run_in_foreground(&self.upstreams))
+    }
+
+    /// Resolves when a process ends without having been told to.
+    pub async fn crashed(&self) {
+        match self.launcher() {
+            Some(launcher) => launcher.crashed.cancelled().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// How the last process ended, unless the gateway had to kill it.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        *self.launcher()?.exit_status.lock()
+    }
+
+    pub(super) async fn dial(
+        &self,
+        audience: &Arc<Audience>,
+        http: HttpTransport,
+    ) -> Result<Arc<Connection>, Failure> {
         let closed = self.upstreams.shutdown.child_token();
         if closed.is_cancelled() {
             return Err(Failure::Unreachable("the gateway is shutting down".into()));
         }
         let guard = closed.clone().drop_guard();
-        let context = Context {
-            server: self.name.clone(),
-            upstreams: self.upstreams.clone(),
-            audience,
-            closed,
-        };
-        let wire = match &self.dialer {
-            Dialer::Stdio(launcher) => launcher.launch(context).await?,
-            Dialer::Http(endpoint) => Wire::Http(Streamable::open(endpoint.clone(), context)),
+        let (upstreams, audience) = (self.upstreams.clone(), audience.clone());
+        let context = Context { upstreams, audience, closed, probing: AtomicBool::new(false) };
+        let wire = match (&self.dialer, http) {
+            (Dialer::Stdio(launcher), _) => Wire::Stdio(launcher.launch(context).await?),
+            (Dialer::Http(endpoint), HttpTransport::Streamable) => {
+                Wire::Http(Streamable::open(endpoint.clone(), context))
+            }
+            (Dialer::Http(endpoint), HttpTransport::Sse) => {
+                Wire::Sse(LegacySse::open(endpoint.clone(), context).await?)
+            }
         };
         Ok(Connection::new(wire, guard))
     }

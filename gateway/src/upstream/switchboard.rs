@@ -1,7 +1,8 @@
 //! Sorts the messages of a transport that has one channel for all requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -9,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::wire::{Context, Replies, Wire};
 use super::{Failure, Origin};
-use crate::mailbox::{Sender, mailbox};
-use crate::protocol::{Frame, Glimpse, Json, Message, RpcError};
+use crate::mailbox::{Receiver, Sender, mailbox};
+use crate::protocol::{Frame, Glimpse, Json, Message, Notification, RpcError, meta};
 
 /// Requests in flight on one connection.
 const MAX_WAITING: usize = 10_000;
@@ -18,12 +19,16 @@ const MAX_WAITING: usize = 10_000;
 /// What waits for one slow client: room for a burst of tens of thousands of notifications.
 const MAX_UNREAD_BYTES: usize = 8 << 20;
 
+/// How long a server may go on with a call that was cancelled, and speak for it.
+const LINGER: Duration = Duration::from_secs(30);
+
 /// How to recognise what belongs to a request.
 pub(super) struct Ticket {
     pub id: u64,
     pub progress_token: Option<Json>,
     /// Absent for the gateway's own requests.
     pub origin: Option<Arc<Origin>>,
+    pub is_listen: bool,
 }
 
 struct Waiter {
@@ -31,9 +36,16 @@ struct Waiter {
     replies: Sender<Result<Message, Failure>>,
 }
 
+struct Calls {
+    waiting: BTreeMap<u64, Waiter>,
+    /// On a shared connection: whose calls were given up before their answer, and when.
+    abandoned: VecDeque<(u64, Arc<str>, Instant)>,
+    last_used: Instant,
+}
+
 pub(super) struct Switchboard {
     pub context: Context,
-    waiting: Mutex<BTreeMap<u64, Waiter>>,
+    calls: Mutex<Calls>,
 }
 
 /// Takes a request off the switchboard when its reader goes.
@@ -41,17 +53,31 @@ struct Line(Arc<Switchboard>, u64);
 
 impl Drop for Line {
     fn drop(&mut self) {
-        self.0.waiting.lock().remove(&self.1);
+        let mut calls = self.0.calls.lock();
+        let now = Instant::now();
+        calls.last_used = now;
+        let origin = calls.waiting.remove(&self.1).and_then(|waiter| waiter.ticket.origin);
+        if let Some(origin) = origin.filter(|_| self.0.context.audience.source.is_shared) {
+            if calls.abandoned.len() == MAX_WAITING {
+                calls.abandoned.pop_front();
+            }
+            calls.abandoned.push_back((self.1, origin.party.clone(), now));
+        }
     }
 }
 
 impl Switchboard {
     pub fn new(context: Context) -> Arc<Self> {
-        Arc::new(Self { context, waiting: Mutex::default() })
+        let calls = Calls {
+            waiting: BTreeMap::new(),
+            abandoned: VecDeque::new(),
+            last_used: Instant::now(),
+        };
+        Arc::new(Self { context, calls: Mutex::new(calls) })
     }
 
     pub fn expect(self: &Arc<Self>, ticket: Ticket) -> Result<Replies, Failure> {
-        let mut waiting = self.waiting.lock();
+        let waiting = &mut self.calls.lock().waiting;
         if self.context.closed.is_cancelled() {
             return Err(Failure::Unreachable("the connection has ended".into()));
         }
@@ -61,10 +87,18 @@ impl Switchboard {
         let (replies, receiver) = mailbox(MAX_UNREAD_BYTES);
         let line = Line(self.clone(), ticket.id);
         waiting.insert(ticket.id, Waiter { ticket, replies });
-        let next = |(mut receiver, line): (crate::mailbox::Receiver<_>, Line)| async move {
+        let next = |(mut receiver, line): (Receiver<_>, Line)| async move {
             Some((receiver.next().await?, (receiver, line)))
         };
         Ok(stream::unfold((receiver, line), next).boxed())
+    }
+
+    /// How long nobody has needed the connection.
+    pub fn idle_for(&self) -> Duration {
+        let calls = self.calls.lock();
+        let in_use = calls.waiting.values().any(|waiter| !waiter.ticket.is_listen)
+            || self.context.audience.subscriptions.load(std::sync::atomic::Ordering::Relaxed) > 0;
+        if in_use { Duration::ZERO } else { calls.last_used.elapsed() }
     }
 
     pub fn dispatch(&self, frame: Frame, wire: &Wire) {
@@ -75,68 +109,100 @@ impl Switchboard {
             },
             Frame::TooLarge(glimpse) => {
                 let failure = Failure::too_large(self.context.upstreams.message_limit());
-                tracing::warn!(server = %self.context.server, "the server {failure}");
-                self.finish(glimpse.response_id(), Err(failure));
+                tracing::warn!(server = %self.context.server(), "the server {failure}");
+                self.finish(glimpse.response_id().as_ref(), Err(failure));
             }
         }
     }
 
     fn reject(&self, bytes: &Bytes, error: RpcError) {
         match Glimpse::of(bytes).response_id() {
-            Some(id) => self.finish(Some(id), Err(Failure::Unreadable(error.message))),
+            Some(id) => self.finish(Some(&id), Err(Failure::Unreadable(error.message))),
             None => {
                 let start = String::from_utf8_lossy(&bytes[..bytes.len().min(500)]);
-                tracing::warn!(server = %self.context.server, line = ?start, "skipped output that is not JSON-RPC");
+                tracing::warn!(server = %self.context.server(), line = ?start, "skipped output that is not JSON-RPC");
             }
         }
     }
 
     fn deliver(&self, message: Message, bytes: usize, wire: &Wire) {
         if let Message::Response(response) = &message {
-            return self.finish(Some(response.id().clone()), Ok(message));
+            return self.finish(Some(&response.id().clone()), Ok(message));
         }
-        let waiting = self.waiting.lock();
-        match addressee(&waiting, &message) {
-            Some(waiter) => {
-                if !waiter.replies.offer(Ok(message), bytes) {
-                    tracing::debug!(server = %self.context.server, "dropped a message that a slow client had no room for");
-                }
-            }
-            None => {
-                drop(waiting);
-                self.context.audience.overhear(message, wire);
-            }
+        let mut calls = self.calls.lock();
+        while calls.abandoned.pop_front_if(|(.., when)| when.elapsed() > LINGER).is_some() {}
+        let Some(waiter) = calls.addressee(&message) else {
+            drop(calls);
+            return self.context.audience.overhear(message, wire);
+        };
+        if !waiter.replies.offer(Ok(message), bytes) {
+            tracing::debug!(server = %self.context.server(), "dropped a message that a slow client had no room for");
         }
     }
 
-    fn finish(&self, id: Option<Json>, reply: Result<Message, Failure>) {
-        let id = id.and_then(|id| id.read::<u64>());
-        if let Some(waiter) = id.and_then(|id| self.waiting.lock().remove(&id)) {
-            waiter.replies.finish(reply);
+    fn finish(&self, id: Option<&Json>, reply: Result<Message, Failure>) {
+        let Some(id) = id.and_then(Json::read::<u64>) else { return };
+        let mut calls = self.calls.lock();
+        match calls.waiting.remove(&id) {
+            Some(waiter) => waiter.replies.finish(reply),
+            None => calls.abandoned.retain(|(abandoned, ..)| *abandoned != id),
         }
     }
 
     /// Ends the connection and fails the requests in flight.
     pub fn close(&self, why: &str) {
         self.context.closed.cancel();
-        for waiter in std::mem::take(&mut *self.waiting.lock()).into_values() {
+        let waiting = std::mem::take(&mut self.calls.lock().waiting);
+        for waiter in waiting.into_values() {
             waiter.replies.finish(Err(Failure::Lost(why.into())));
         }
     }
 }
 
-/// The call on whose stream a server's notification or request travels.
-fn addressee<'a>(waiting: &'a BTreeMap<u64, Waiter>, message: &Message) -> Option<&'a Waiter> {
-    let mut calls = waiting.values().rev().filter(|waiter| waiter.ticket.origin.is_some());
-    let Message::Notification(notification) = message else { return calls.next() };
-    match notification.method() {
-        "notifications/progress" => {
-            let token = notification.params.get("progressToken")?.canonical();
-            calls.find(|waiter| waiter.ticket.progress_token.as_ref() == Some(&token))
+impl Calls {
+    /// The request on whose stream a server's notification or request travels.
+    fn addressee(&self, message: &Message) -> Option<&Waiter> {
+        let Message::Notification(notification) = message else {
+            return self.only_possible_cause();
+        };
+        if let Some(listen) = self.listen_named_by(notification) {
+            return Some(listen);
         }
-        "notifications/message"
-        | "notifications/cancelled"
-        | "notifications/elicitation/complete" => calls.next(),
-        _ => None,
+        match notification.method() {
+            "notifications/progress" => {
+                let token = notification.params.get("progressToken")?.canonical();
+                self.waiting
+                    .values()
+                    .rfind(|waiter| waiter.ticket.progress_token.as_ref() == Some(&token))
+            }
+            "notifications/message"
+            | "notifications/cancelled"
+            | "notifications/elicitation/complete" => self.only_possible_cause(),
+            _ => None,
+        }
+    }
+
+    fn listen_named_by(&self, notification: &Notification) -> Option<&Waiter> {
+        let id = match notification.method() {
+            "notifications/cancelled" => notification.params.get("requestId")?.read()?,
+            _ => notification.params.object("_meta")?.get(meta::SUBSCRIPTION_ID)?.read()?,
+        };
+        self.waiting.get(&id).filter(|waiter| waiter.ticket.is_listen)
+    }
+
+    /// The newest running call, unless another client's could have caused the message. Nothing in
+    /// the message says which it was.
+    fn only_possible_cause(&self) -> Option<&Waiter> {
+        let calls = self
+            .waiting
+            .values()
+            .filter_map(|waiter| Some((waiter, waiter.ticket.origin.as_deref()?)));
+        let (newest, origin) = calls.clone().rfind(|(_, origin)| !origin.is_parked())?;
+        // A call that is parked or given up is unlikely to speak, which is enough within one party.
+        let mut others = calls.map(|(_, other)| other);
+        let is_sure = others.all(|other| {
+            other.client == origin.client || other.is_parked() && other.party == origin.party
+        }) && self.abandoned.iter().all(|(_, party, _)| *party == origin.party);
+        is_sure.then_some(newest)
     }
 }

@@ -1,14 +1,18 @@
 //! The transports behind one interface.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use futures_util::StreamExt;
+use futures_util::future::ready;
+use futures_util::stream::{self, BoxStream};
+use http::HeaderMap;
 use tokio_util::sync::CancellationToken;
 
 use super::audience::Audience;
-use super::http::Streamable;
+use super::http::{LegacySse, Streamable};
 use super::stdio::Pipe;
 use super::switchboard::Ticket;
 use super::{Failure, Upstreams};
@@ -22,11 +26,18 @@ pub(super) type Replies = BoxStream<'static, Result<Message, Failure>>;
 
 /// What a transport needs from its connection.
 pub(super) struct Context {
-    pub server: Arc<str>,
     pub upstreams: Arc<Upstreams>,
     pub audience: Arc<Audience>,
     /// Cancelled by either side when the connection is over.
     pub closed: CancellationToken,
+    /// Set while the server is asked something that it may not survive.
+    pub probing: AtomicBool,
+}
+
+impl Context {
+    pub fn server(&self) -> &str {
+        &self.audience.source.server
+    }
 }
 
 /// A handle for sending. Holding one does not keep the connection open.
@@ -34,6 +45,7 @@ pub(super) struct Context {
 pub(super) enum Wire {
     Stdio(Arc<Pipe>),
     Http(Arc<Streamable>),
+    Sse(Arc<LegacySse>),
 }
 
 impl Wire {
@@ -41,17 +53,33 @@ impl Wire {
         match self {
             Self::Stdio(pipe) => &pipe.switchboard.context,
             Self::Http(streamable) => &streamable.context,
+            Self::Sse(sse) => &sse.switchboard.context,
         }
     }
 
-    pub async fn request(&self, message: Bytes, ticket: Ticket) -> Result<Replies, Failure> {
+    pub async fn request(
+        &self,
+        message: Bytes,
+        headers: HeaderMap,
+        ticket: Ticket,
+    ) -> Result<Replies, Failure> {
         match self {
             Self::Stdio(pipe) => {
                 let replies = pipe.switchboard.expect(ticket)?;
                 pipe.write(message).await?;
                 Ok(replies)
             }
-            Self::Http(streamable) => Ok(streamable.request(message, ticket.id)),
+            Self::Http(streamable) => Ok(streamable.request(message, headers, ticket.id)),
+            Self::Sse(sse) => {
+                // The post is part of the replies, so that a request it may have delivered counts as sent.
+                let (replies, sse) = (sse.switchboard.expect(ticket)?, sse.clone());
+                let posting = stream::once(async move { sse.post(message).await });
+                Ok(stream::select(
+                    posting.filter_map(|posted| ready(posted.err().map(Err))),
+                    replies,
+                )
+                .boxed())
+            }
         }
     }
 
@@ -61,6 +89,7 @@ impl Wire {
             match self {
                 Self::Stdio(pipe) => pipe.write(message).await,
                 Self::Http(streamable) => streamable.post(message).await,
+                Self::Sse(sse) => sse.post(message).await,
             }
         };
         tokio::time::timeout(POST_TIMEOUT, accepted)
@@ -75,7 +104,7 @@ impl Wire {
         runtime.spawn(async move {
             let context = wire.context();
             if let Some(Err(failure)) = context.closed.run_until_cancelled(wire.post(message)).await {
-                tracing::debug!(server = %context.server, "a message was not delivered: the server {failure}");
+                tracing::debug!(server = %context.server(), "a message was not delivered: the server {failure}");
             }
         });
     }

@@ -5,5 +5,6 @@ mod endpoint;
 mod guard;
 mod listener;
 mod reply;
+mod streamable;
 
 pub use listener::HttpFront;

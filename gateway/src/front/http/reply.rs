@@ -1,19 +1,23 @@
 //! Builds HTTP responses: one JSON message, or a stream of events.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::Frame;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::front::batch::Answer;
-use crate::protocol::{Json, Refusal, RpcError, sse};
+use crate::front::accept::Answer;
+use crate::protocol::{Json, Refusal, RpcError, code, sse};
+use crate::relay::Answered;
 
 /// Proxies close a connection that stays silent for 30 to 60 s.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -81,27 +85,53 @@ pub(super) fn events(messages: impl Stream<Item = Bytes> + Send + 'static) -> Re
     reply
 }
 
-/// An answer that is finished even if the client hangs up: in a session that is not a cancellation.
-struct Unstoppable(Option<Answer>);
+/// What it means when the client goes before its answer.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hangup {
+    /// As in a session, where only a notification cancels.
+    Ignore,
+    Cancel,
+}
 
-impl Drop for Unstoppable {
+struct Running(Option<Answer>, Hangup);
+
+impl Drop for Running {
     fn drop(&mut self) {
-        if let (Some(answer), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        if let (Some(answer), Hangup::Ignore, Ok(runtime)) =
+            (self.0.take(), self.1, Handle::try_current())
         {
             runtime.spawn(answer);
         }
     }
 }
 
+/// The statuses that stateless HTTP gives to some errors. Answers in a session name no error here.
+pub(super) fn status_for(error_code: Option<i64>) -> StatusCode {
+    match error_code {
+        Some(code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION) => {
+            StatusCode::BAD_REQUEST
+        }
+        _ => StatusCode::OK,
+    }
+}
+
+fn whole(answered: Answered) -> Reply {
+    json(status_for(answered.error_code), answered.message)
+}
+
 /// Replies with JSON if the answer comes first and soon, otherwise with a stream that the answer ends.
-pub(super) async fn answer(answer: Answer, ahead: Option<mpsc::Receiver<Bytes>>) -> Reply {
-    let mut running = Unstoppable(Some(answer));
+pub(super) async fn answer(
+    answer: Answer,
+    ahead: Option<mpsc::Receiver<Bytes>>,
+    hangup: Hangup,
+) -> Reply {
+    let mut running = Running(Some(answer), hangup);
     let answer = running.0.as_mut().expect("it was just put there");
     let Some(mut ahead) = ahead else {
         let last = answer.await;
         running.0 = None;
-        return last
-            .map_or_else(|| plain(StatusCode::ACCEPTED, ""), |last| json(StatusCode::OK, last));
+        return last.map_or_else(|| plain(StatusCode::ACCEPTED, ""), whole);
     };
     let first = tokio::select! {
         biased;
@@ -109,14 +139,20 @@ pub(super) async fn answer(answer: Answer, ahead: Option<mpsc::Receiver<Bytes>>)
             running.0 = None;
             let earlier: Vec<Bytes> = std::iter::from_fn(|| ahead.try_recv().ok()).collect();
             return match last {
-                Some(last) if earlier.is_empty() => json(StatusCode::OK, last),
-                last => events(stream::iter(earlier.into_iter().chain(last))),
+                Some(last) if earlier.is_empty() => whole(last),
+                last => events(stream::iter(earlier.into_iter().chain(last.map(|last| last.message)))),
             };
         }
         first = tokio::time::timeout(KEEP_ALIVE, ahead.recv()) => first.ok().flatten(),
     };
+    // In a task of its own, the call can time out and settle however slowly the client reads.
     let rest = tokio::spawn(running.0.take().expect("it has not finished"));
-    let last = stream::once(rest).filter_map(|last| std::future::ready(last.ok().flatten()));
+    let rest = match hangup {
+        Hangup::Ignore => rest.left_future(),
+        Hangup::Cancel => AbortOnDropHandle::new(rest).right_future(),
+    };
+    let last =
+        stream::once(rest).filter_map(|last| ready(last.ok().flatten().map(|last| last.message)));
     events(
         stream::iter(first)
             .chain(stream::poll_fn(move |context| ahead.poll_recv(context)))

@@ -20,13 +20,16 @@ use crate::upstream::Failure;
 use crate::upstream::wire::{Context, Replies, Wire};
 
 /// How long to spend on things that only save work: ending a session, reading a finished stream to its end.
-const COURTESY: Duration = Duration::from_secs(2);
+pub const COURTESY: Duration = Duration::from_secs(2);
 
 /// How long a new session waits for its standing stream, so that it misses nothing sent early.
 const LISTEN_WAIT: Duration = Duration::from_millis(250);
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(30);
+
+/// The errors with which servers refuse a request that lacks a session or has the wrong revision.
+const OTHER_ERA: [i64; 3] = [-32000, code::INVALID_REQUEST, code::UNSUPPORTED_VERSION];
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
@@ -38,7 +41,7 @@ pub struct Streamable {
 }
 
 enum Progress {
-    Unsent(Bytes),
+    Unsent(Bytes, HeaderMap),
     Streaming(Box<Events>),
     Done,
 }
@@ -105,10 +108,10 @@ impl Streamable {
         }
     }
 
-    pub fn request(self: &Arc<Self>, message: Bytes, id: u64) -> Replies {
+    pub fn request(self: &Arc<Self>, message: Bytes, extra: HeaderMap, id: u64) -> Replies {
         let next = move |(this, progress): (Arc<Self>, Progress)| async move {
             let step = match progress {
-                Progress::Unsent(message) => this.first_reply(message, id).await,
+                Progress::Unsent(message, extra) => this.first_reply(message, extra, id).await,
                 Progress::Streaming(events) => this.next_reply(events, id).await,
                 Progress::Done => return None,
             };
@@ -117,11 +120,18 @@ impl Streamable {
                 Err(failure) => (Err(failure), (this, Progress::Done)),
             })
         };
-        stream::unfold((self.clone(), Progress::Unsent(message)), next).boxed()
+        stream::unfold((self.clone(), Progress::Unsent(message, extra)), next).boxed()
     }
 
-    async fn first_reply(&self, message: Bytes, id: u64) -> Result<(Message, Progress), Failure> {
-        let (status, body) = self.send(Method::POST, self.headers(), message).await?;
+    async fn first_reply(
+        &self,
+        message: Bytes,
+        extra: HeaderMap,
+        id: u64,
+    ) -> Result<(Message, Progress), Failure> {
+        let mut headers = self.headers();
+        headers.extend(extra);
+        let (status, body) = self.send(Method::POST, headers, message).await?;
         if !status.is_success() {
             let response = Box::pin(self.rejection(status, body)).await?;
             return Ok((Message::Response(response), Progress::Done));
@@ -144,8 +154,19 @@ impl Streamable {
             self.context.closed.cancel();
             return Err(Failure::SessionExpired);
         }
-        let about_credentials = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-        response.filter(|_| !about_credentials).ok_or(Failure::Status(status))
+        // The server may have been replaced by one of the other era, which only a new handshake finds out.
+        let error = response.as_ref().and_then(Response::error);
+        if status == StatusCode::BAD_REQUEST
+            && error.is_none_or(|error| OTHER_ERA.contains(&error.code))
+            && !self.has_session()
+        {
+            self.context.closed.cancel();
+        }
+        let about_the_gateway = matches!(
+            status,
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
+        );
+        response.filter(|_| !about_the_gateway).ok_or(Failure::Status(status))
     }
 
     /// Servers answer an unknown session with 404 or 400, but some do so for a tool that ran and

@@ -1,7 +1,8 @@
 //! Starts a server's process, and stops it with everything that it started.
 
 use std::io;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
@@ -9,6 +10,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use crate::config::StdioConfig;
+use crate::protocol::{Frame, LineReader};
 
 /// What a program needs to run at all. None of it is a secret.
 const MINIMAL_ENVIRONMENT: &[&str] = &[
@@ -19,6 +21,13 @@ const MINIMAL_ENVIRONMENT: &[&str] = &[
 /// How long a process gets to leave after its input closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 
+const MAX_LOG_LINE: usize = 16 << 10;
+
+pub(super) struct Streams {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+}
+
 pub(super) struct Process {
     child: Child,
     /// Its own process group first, then those of descendants that left it.
@@ -26,10 +35,12 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(config: &StdioConfig) -> io::Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
+    /// Its standard error is logged under the name `log_as`, or else is the gateway's own.
+    pub fn start(config: &StdioConfig, log_as: Option<Arc<str>>) -> io::Result<(Self, Streams)> {
         let mut command = Command::new(&config.command[0]);
         command.args(&config.command[1..]).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(if log_as.is_some() { Stdio::piped() } else { Stdio::inherit() });
         if !config.inherit_env {
             command.env_clear();
             command.envs(
@@ -42,14 +53,14 @@ impl Process {
         }
         die_with_the_gateway(&mut command);
         let mut child = command.spawn()?;
-        let (Some(stdin), Some(stdout), Some(stderr)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            unreachable!("all three are piped");
-        };
+        let streams = child.stdin.take().zip(child.stdout.take());
+        let (stdin, stdout) = streams.expect("both are piped");
+        if let Some((stderr, server)) = child.stderr.take().zip(log_as) {
+            tokio::spawn(log_errors(stderr, server));
+        }
         let groups =
             child.id().and_then(|id| Pid::from_raw(id.cast_signed())).into_iter().collect();
-        Ok((Self { child, groups }, stdin, stdout, stderr))
+        Ok((Self { child, groups }, Streams { stdin, stdout }))
     }
 
     pub async fn exited(&mut self) {
@@ -77,14 +88,18 @@ impl Process {
         }
     }
 
-    /// Says how the process ended.
-    pub async fn stop(mut self) -> String {
+    /// Gives the status, if the process ends without a signal from the gateway.
+    pub async fn stop(mut self) -> Option<ExitStatus> {
+        if let Ok(status) = timeout(GRACE, self.child.wait()).await {
+            return status.ok();
+        }
         for signal in [Signal::TERM, Signal::KILL] {
-            if timeout(GRACE, self.child.wait()).await.is_err() {
-                self.signal(signal);
+            self.signal(signal);
+            if timeout(GRACE, self.child.wait()).await.is_ok() {
+                break;
             }
         }
-        self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+        None
     }
 
     fn signal(&self, signal: Signal) {
@@ -97,6 +112,20 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
+    }
+}
+
+async fn log_errors(stderr: ChildStderr, server: Arc<str>) {
+    let mut lines = LineReader::new(stderr);
+    while let Ok(Some(frame)) = lines.next(|| MAX_LOG_LINE).await {
+        match frame {
+            Frame::Whole(line) => {
+                tracing::info!(%server, stderr = ?String::from_utf8_lossy(line.trim_ascii_end()))
+            }
+            Frame::TooLarge(_) => {
+                tracing::info!(%server, "skipped a very long line of standard error")
+            }
+        }
     }
 }
 

@@ -7,14 +7,14 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 
 use crate::protocol::{Incoming, Message, RpcError};
-use crate::relay::{Gateway, Outlet, Session};
+use crate::relay::{Answered, Gateway, Outlet, Session};
 
-/// Resolves to the encoded answer, or to none if the client cancels.
-pub(super) type Answer = BoxFuture<'static, Option<Bytes>>;
+/// Resolves to none if the client cancels.
+pub(super) type Answer = BoxFuture<'static, Option<Answered>>;
 
 /// Acts on notifications and responses at once. Requests are answered by the returned future.
-pub(super) async fn accept(
-    gateway: &Gateway,
+pub(super) async fn in_session(
+    gateway: &Arc<Gateway>,
     session: &Arc<Session>,
     incoming: Incoming,
     outlet: Option<Outlet>,
@@ -35,14 +35,16 @@ pub(super) async fn accept(
     }
     let any_request = !answers.is_empty();
     let joined = join_all(answers).map(|answers| {
-        let answers: Vec<Bytes> = answers.into_iter().flatten().collect();
-        (!answers.is_empty()).then(|| [&b"["[..], &answers.join(&b','), b"]"].concat().into())
+        let answers: Vec<Bytes> =
+            answers.into_iter().flatten().map(|answered| answered.message).collect();
+        let message = [&b"["[..], &answers.join(&b','), b"]"].concat().into();
+        (!answers.is_empty()).then_some(Answered { message, error_code: None })
     });
     Ok(any_request.then(|| joined.boxed()))
 }
 
 async fn accept_one(
-    gateway: &Gateway,
+    gateway: &Arc<Gateway>,
     session: &Arc<Session>,
     message: Message,
     outlet: Option<Outlet>,
@@ -51,7 +53,7 @@ async fn accept_one(
         Message::Request(request) => {
             return Ok(Some(gateway.request(session, request, outlet).boxed()));
         }
-        Message::Notification(notification) => gateway.notify(session, notification).await?,
+        Message::Notification(notification) => gateway.notify(Some(session), notification).await?,
         Message::Response(response) => session.answer(response),
     }
     Ok(None)

@@ -1,0 +1,66 @@
+//! Warns at start-up of a server whose program is not there.
+
+use std::path::Path;
+
+use rustix::fs::{Access, access};
+
+use crate::config::{Config, StdioConfig, UpstreamConfig};
+
+/// Not an error: the program may be installed before the first session needs it.
+pub fn warn_of_missing_programs(config: &Config) {
+    for server in &config.servers {
+        // The program goes unnamed, as it may hold an expanded `${NAME}`.
+        if matches!(&server.upstream, UpstreamConfig::Stdio(stdio) if !program_exists(stdio)) {
+            tracing::warn!(
+                "server {}: its program cannot be found or is not executable; check its command and PATH",
+                server.name
+            );
+        }
+    }
+}
+
+/// Searches as the child will: from its own folder, and in its own `PATH`.
+fn program_exists(stdio: &StdioConfig) -> bool {
+    let program = &stdio.command[0];
+    let runs = |path: &Path| {
+        let path = stdio.cwd.as_deref().unwrap_or(Path::new(".")).join(path);
+        path.is_file() && access(&path, Access::EXEC_OK).is_ok()
+    };
+    if program.contains('/') {
+        return runs(Path::new(program));
+    }
+    let own = stdio.env.iter().find(|(name, _)| name == "PATH").map(|(_, value)| value.into());
+    let search = own.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| "/bin:/usr/bin".into());
+    std::env::split_paths(&search).any(|folder| runs(&folder.join(program)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn stdio(program: &str) -> StdioConfig {
+        let (command, cwd, env) = (vec![program.into()], None, Vec::new());
+        StdioConfig {
+            command,
+            cwd,
+            inherit_env: true,
+            env,
+            share: false,
+            max_processes: 1,
+            idle: Duration::MAX,
+        }
+    }
+
+    #[test]
+    fn a_program_is_sought_where_the_child_would_seek_it() {
+        assert!(program_exists(&stdio("sh")));
+        assert!(program_exists(&StdioConfig { cwd: Some("/bin".into()), ..stdio("./sh") }));
+        let env = vec![("PATH".into(), "/nowhere".into())];
+        assert!(!program_exists(&StdioConfig { env, ..stdio("sh") }));
+        for program in ["no-such-program", "/bin", "./Cargo.toml"] {
+            assert!(!program_exists(&stdio(program)), "{program}");
+        }
+    }
+}

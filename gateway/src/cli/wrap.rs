@@ -1,0 +1,83 @@
+//! `wicket -c FILE [UPSTREAM]`: the gateway in the place of the command that a client starts.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{anyhow, bail};
+
+use super::flags::{Configuration, State};
+use super::running::Running;
+use super::serve::{self, Listen};
+use crate::config::{HttpTransport, UpstreamConfig};
+use crate::front::stdio;
+use crate::relay::Caller;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// `http` and `sse` listen on a port, like `serve`; `sse` also says that the server speaks HTTP+SSE
+    #[arg(long, value_enum, default_value = "stdio")]
+    transport: Transport,
+    #[command(flatten)]
+    configuration: Configuration,
+    #[command(flatten, next_help_heading = "With --transport http or sse")]
+    listen: Listen,
+    #[command(flatten)]
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Transport {
+    Stdio,
+    Http,
+    Sse,
+}
+
+pub async fn run(
+    Flags { transport, configuration, listen, state }: Flags,
+) -> anyhow::Result<ExitCode> {
+    let mut sources = configuration.into_sources()?;
+    match (transport, &mut sources.upstream) {
+        (Transport::Sse, Some(UpstreamConfig::Http(http))) => {
+            http.transport = Some(HttpTransport::Sse)
+        }
+        (Transport::Sse, _) => bail!("--transport sse needs --upstream URL"),
+        (Transport::Stdio, _) if listen.any_given() => {
+            bail!(
+                "--bind, --port and the other flags for listening need --transport http, or `wicket serve`"
+            )
+        }
+        _ => {}
+    }
+    if transport != Transport::Stdio {
+        return serve::serve(sources, state, listen, 0).await.map(|()| ExitCode::SUCCESS);
+    }
+    let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
+    let running = Running::start(sources, || state.open()).await?;
+    let gateway = running.gateway.clone();
+    let wrapped = gateway.current().upstreams().next().filter(|_| wraps_a_command).cloned();
+    if let Some(server) = &wrapped {
+        server.run_in_foreground().map_err(|failure| anyhow!("the server {failure}"))?;
+    }
+    let server_gone = async {
+        match &wrapped {
+            Some(server) => server.crashed().await,
+            None => std::future::pending().await,
+        }
+    };
+    running
+        .run(stdio::serve(
+            gateway,
+            Caller::local(),
+            (tokio::io::stdin(), tokio::io::stdout()),
+            server_gone,
+        ))
+        .await;
+    Ok(wrapped
+        .and_then(|server| server.exit_status())
+        .map_or(ExitCode::SUCCESS, as_a_shell_reports))
+}
+
+fn as_a_shell_reports(status: ExitStatus) -> ExitCode {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}

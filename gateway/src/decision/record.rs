@@ -1,0 +1,38 @@
+//! What the audit log keeps of a call.
+
+use sha2::{Digest, Sha256};
+
+use crate::plugin::{Call, Category, Kind};
+use crate::protocol::Object;
+use crate::store::{AuditRow, Outcome};
+
+pub(super) fn audit_row(call: &Call, arguments: Option<&Object>) -> AuditRow {
+    AuditRow {
+        time: call.time,
+        call: call.id.clone(),
+        grant: call.grant.clone(),
+        session: call.session.clone(),
+        server: call.server.clone(),
+        kind: match call.kind {
+            Kind::Tool => "tool",
+            Kind::Resource => "resource",
+            Kind::Prompt => "prompt",
+        },
+        name: call.name.clone(),
+        category: match call.category {
+            Category::Read => "read",
+            Category::Write => "write",
+            Category::Execute => "execute",
+            Category::Destructive => "destructive",
+            Category::Financial => "financial",
+        },
+        argument_names: arguments
+            .into_iter()
+            .flat_map(Object::iter)
+            .map(|(name, _)| name.into())
+            .collect(),
+        arguments_digest: Sha256::digest(call.arguments.as_bytes()).into(),
+        outcome: Outcome::Allowed,
+        cause: None,
+    }
+}

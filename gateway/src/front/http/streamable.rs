@@ -1,0 +1,197 @@
+//! The rules of Streamable HTTP, for clients with and without sessions.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use hyper::body::Incoming as Body;
+use tokio::sync::mpsc;
+
+use super::body;
+use super::reply::{self, Hangup, Rejection, Reply};
+use crate::config::Limits;
+use crate::front::accept;
+use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
+use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Response, Revision, meta, sse};
+use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
+use crate::token;
+
+/// Messages that wait for a client to read its request's stream. Past this the server waits.
+const STREAM_QUEUE: usize = 4;
+
+/// One HTTP request from a known caller to an endpoint that exists.
+pub(super) struct Visit<'a> {
+    pub gateway: &'a Arc<Gateway>,
+    pub headers: &'a HeaderMap,
+    pub caller: Caller,
+    pub route: Route,
+}
+
+impl Visit<'_> {
+    pub fn get(&self) -> Result<Reply, Rejection> {
+        Ok(reply::events(self.named_session()?.stream()))
+    }
+
+    pub fn delete(&self) -> Result<Reply, Rejection> {
+        self.gateway.end_session(&*self.named_session()?);
+        Ok(reply::plain(StatusCode::OK, ""))
+    }
+
+    pub async fn post(self, body: Body, limits: Limits) -> Result<Reply, Rejection> {
+        let incoming = self.read(body, limits).await?;
+        let has_session = self.headers.contains_key(SESSION_ID);
+        let says_stateless = !has_session
+            && self.header(PROTOCOL_VERSION).is_some_and(|version| !has_sessions(version));
+        let bad_request = |error| Rejection::of(StatusCode::BAD_REQUEST, None, error);
+        match incoming {
+            Incoming::One(Message::Request(request))
+                if meta::is_stateless(&request, has_session) =>
+            {
+                self.stateless(request).await
+            }
+            Incoming::One(Message::Request(request)) if request.method() == "initialize" => {
+                Ok(Box::pin(self.initialize(request)).await)
+            }
+            Incoming::One(Message::Request(request)) if says_stateless => {
+                self.stateless(request).await
+            }
+            Incoming::One(Message::Notification(notification)) if says_stateless => {
+                Box::pin(self.gateway.notify(None, notification)).await.map_err(bad_request)?;
+                Ok(reply::plain(StatusCode::ACCEPTED, ""))
+            }
+            incoming => {
+                let (outlet, ahead) = self.stream();
+                Ok(
+                    match accept::in_session(self.gateway, &self.session()?, incoming, outlet)
+                        .await
+                        .map_err(bad_request)?
+                    {
+                        Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
+                        None => reply::plain(StatusCode::ACCEPTED, ""),
+                    },
+                )
+            }
+        }
+    }
+
+    async fn read(&self, body: Body, limits: Limits) -> Result<Incoming, Rejection> {
+        let refuse = |status, Refusal { id, error }| {
+            // Clients take an HTTP error for the end of their session, and never show its body.
+            let in_session = id.is_some() && self.session().is_ok();
+            Rejection::of(if in_session { StatusCode::OK } else { status }, id, error)
+        };
+        let bytes = match body::read(body, limits.message).await {
+            Ok(Frame::Whole(bytes)) => bytes,
+            Ok(Frame::TooLarge(glimpse)) => {
+                return Err(refuse(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    Refusal::too_large(&glimpse, limits.message),
+                ));
+            }
+            Err(refusal) => return Err(refuse(StatusCode::BAD_REQUEST, refusal)),
+        };
+        if self.headers.get(CONTENT_TYPE).is_some_and(|given| !mentions(given, "application/json"))
+        {
+            return Err(Rejection::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "The Content-Type must be application/json",
+            ));
+        }
+        Incoming::parse(bytes, limits.depth)
+            .map_err(|refusal| refuse(StatusCode::BAD_REQUEST, refusal))
+    }
+
+    async fn stateless(self, request: Request) -> Result<Reply, Rejection> {
+        let id = request.id().clone();
+        let refuse = |error| Rejection::of(StatusCode::BAD_REQUEST, Some(id.clone()), error);
+        headers::check_standard(self.headers, &request).map_err(refuse)?;
+        let (outlet, ahead) = self.stream();
+        let param_headers = Some(headers::params_in(self.headers));
+        let from = Stateless {
+            caller: self.caller,
+            route: self.route,
+            client: token::serial(),
+            param_headers,
+        };
+        let answer = self
+            .gateway
+            .stateless_request(from, request, outlet)
+            .map_err(refuse)?
+            .map(Some)
+            .boxed();
+        Ok(reply::answer(answer, ahead, Hangup::Cancel).await)
+    }
+
+    async fn initialize(self, request: Request) -> Reply {
+        let id = request.id().clone();
+        match self.gateway.initialize(self.caller, self.route, request).await {
+            Ok((session, response)) => {
+                let mut reply = reply::json(StatusCode::OK, response.encode(&id));
+                reply.headers_mut().insert(
+                    SESSION_ID,
+                    HeaderValue::from_str(&session.id).expect("it is hexadecimal"),
+                );
+                reply
+            }
+            Err(error) => reply::json(StatusCode::OK, Response::from(error).encode(&id)),
+        }
+    }
+
+    /// Both ends of the request's own stream, if the client can read one.
+    fn stream(&self) -> (Option<Outlet>, Option<mpsc::Receiver<Bytes>>) {
+        let takes_events =
+            self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
+        takes_events.then(|| mpsc::channel(STREAM_QUEUE)).unzip()
+    }
+
+    fn header(&self, name: HeaderName) -> Option<&str> {
+        self.headers.get(name).map(|value| value.to_str().unwrap_or_default())
+    }
+
+    /// For GET and DELETE, which exist only in sessions.
+    fn named_session(&self) -> Result<Arc<Session>, Rejection> {
+        let says_stateless = self
+            .header(PROTOCOL_VERSION)
+            .and_then(Revision::parse)
+            .is_some_and(Revision::is_stateless);
+        if says_stateless || !self.headers.contains_key(SESSION_ID) {
+            return Err(Rejection::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "Without a session, use POST",
+            ));
+        }
+        self.session()
+    }
+
+    fn session(&self) -> Result<Arc<Session>, Rejection> {
+        if let Some(version) =
+            self.header(PROTOCOL_VERSION).filter(|version| !has_sessions(version))
+        {
+            return Err(Rejection::new(
+                StatusCode::BAD_REQUEST,
+                format!("Unsupported protocol version {version:.40} for a session"),
+            ));
+        }
+        let Some(id) = self.header(SESSION_ID) else {
+            return Err(Rejection::new(
+                StatusCode::BAD_REQUEST,
+                "Mcp-Session-Id is missing: send initialize first",
+            ));
+        };
+        let session = self.gateway.session(id, &self.caller, &self.route);
+        session.ok_or_else(|| {
+            Rejection::new(StatusCode::NOT_FOUND, "The session has ended: send initialize again")
+        })
+    }
+}
+
+fn has_sessions(version: &str) -> bool {
+    Revision::parse(version).is_some_and(|revision| !revision.is_stateless())
+}
+
+fn mentions(header: &HeaderValue, media_type: &str) -> bool {
+    let mut parts = header.as_bytes().split(|byte| b",;".contains(byte));
+    parts.any(|part| part.trim_ascii().eq_ignore_ascii_case(media_type.as_bytes()))
+}

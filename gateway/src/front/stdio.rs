@@ -1,0 +1,217 @@
+//! The stdio front: one client, which started the gateway, and one message a line.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::{AbortHandle, BoxFuture, abortable};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::accept::{self, Answer};
+use crate::protocol::{
+    Frame, Incoming, Json, LineReader, Message, Refusal, Request, Response, RpcError, meta, to_line,
+};
+use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
+use crate::token;
+
+/// Messages that wait for the client to read them. Past this their senders wait.
+const OUTPUT_QUEUE: usize = 32;
+
+/// Past this a request is refused. Reading must go on, since an answer or a cancellation may be next.
+const MAX_IN_FLIGHT: usize = 10_000;
+
+/// How long requests may still take once the client has closed its end.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// Serves until the input ends and is answered, the output breaks, or `server_gone` resolves.
+pub async fn serve(
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    (input, output): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+    server_gone: impl Future<Output = ()>,
+) {
+    let (outlet, queue) = mpsc::channel(OUTPUT_QUEUE);
+    let (session, stateless, running) = Default::default();
+    let front =
+        Front { gateway, caller, client: token::serial(), outlet, session, stateless, running };
+    let mut writing = std::pin::pin!(write(output, queue));
+    tokio::select! {
+        () = front.run(input, server_gone) => drop(timeout(DRAIN, writing).await),
+        () = &mut writing => {}
+    }
+}
+
+async fn write(mut output: impl AsyncWrite + Unpin, mut queue: mpsc::Receiver<Bytes>) {
+    while let Some(message) = queue.recv().await {
+        if output.write_all(&to_line(message)).await.is_err()
+            || queue.is_empty() && output.flush().await.is_err()
+        {
+            return;
+        }
+    }
+}
+
+struct Front {
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    client: u64,
+    outlet: Outlet,
+    /// With the task that passes on its standing stream.
+    session: Option<(Arc<Session>, AbortOnDropHandle<()>)>,
+    /// The stateless requests in flight, with their ids and whether they would ever end by themselves.
+    stateless: HashMap<u64, (Json, AbortHandle, bool)>,
+    /// In one task, so that requests reach the server in the order in which they came.
+    running: FuturesUnordered<BoxFuture<'static, Option<u64>>>,
+}
+
+impl Front {
+    async fn run(mut self, input: impl AsyncRead + Unpin, server_gone: impl Future<Output = ()>) {
+        let mut lines = LineReader::new(input);
+        let mut server_gone = std::pin::pin!(server_gone);
+        let gateway = self.gateway.clone();
+        loop {
+            tokio::select! {
+                biased;
+                Some(ended) = self.running.next() => drop(ended.map(|key| self.stateless.remove(&key))),
+                () = &mut server_gone => break,
+                frame = lines.next(|| gateway.current().limits.message) => {
+                    let Ok(Some(frame)) = frame else { break };
+                    if let Err(refusal) = self.receive(frame).await {
+                        self.send(refusal.encode()).await;
+                    }
+                }
+            }
+        }
+        self.stateless
+            .values()
+            .filter(|(.., is_endless)| *is_endless)
+            .for_each(|(_, request, _)| request.abort());
+        let _ = timeout(DRAIN, self.running.count()).await;
+    }
+
+    /// Requests in flight go on meanwhile: they may be ahead in the queue for the output.
+    async fn meanwhile<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                outcome = &mut work => return outcome,
+                Some(ended) = self.running.next() => drop(ended.map(|key| self.stateless.remove(&key))),
+            }
+        }
+    }
+
+    async fn send(&mut self, message: Bytes) {
+        let outlet = self.outlet.clone();
+        let _ = self.meanwhile(outlet.send(message)).await;
+    }
+
+    async fn receive(&mut self, frame: Frame) -> Result<(), Refusal> {
+        let limits = self.gateway.current().limits;
+        let incoming = match frame {
+            Frame::Whole(bytes) => Incoming::parse(bytes, limits.depth)?,
+            Frame::TooLarge(glimpse) => return Err(Refusal::too_large(&glimpse, limits.message)),
+        };
+        let id = incoming.request().map(|request| request.id().clone());
+        self.accept(incoming).await.map_err(|error| Refusal { id, error })
+    }
+
+    async fn accept(&mut self, incoming: Incoming) -> Result<(), RpcError> {
+        if self.running.len() >= MAX_IN_FLIGHT
+            && !matches!(incoming, Incoming::One(Message::Notification(_) | Message::Response(_)))
+        {
+            return Err(RpcError::internal(format!(
+                "There are {MAX_IN_FLIGHT} requests in flight"
+            )));
+        }
+        if let Incoming::One(Message::Notification(notification)) = &incoming
+            && notification.method() == "notifications/cancelled"
+        {
+            let id = notification.params.get("requestId").map(Json::canonical);
+            self.stateless
+                .values()
+                .filter(|(it, ..)| Some(it) == id.as_ref())
+                .for_each(|(_, request, _)| request.abort());
+        }
+        let (gateway, session) =
+            (self.gateway.clone(), self.session.as_ref().map(|(session, _)| session.clone()));
+        match (incoming, session) {
+            (Incoming::One(Message::Request(request)), session)
+                if meta::is_stateless(&request, session.is_some()) =>
+            {
+                self.begin_stateless(request)
+            }
+            (Incoming::One(Message::Request(request)), None)
+                if request.method() == "initialize" =>
+            {
+                self.initialize(request).await
+            }
+            (Incoming::One(Message::Request(request)), None) if request.method() == "ping" => {
+                self.send(Response::success(Json::EMPTY_OBJECT).encode(request.id())).await;
+                Ok(())
+            }
+            (Incoming::One(Message::Request(request)), None) => self.begin_stateless(request),
+            (Incoming::One(Message::Notification(notification)), None) => {
+                gateway.notify(None, notification).await
+            }
+            (_, None) => Err(RpcError::invalid_request("Send initialize first")),
+            (incoming, Some(session)) => {
+                let accepting =
+                    accept::in_session(&gateway, &session, incoming, Some(self.outlet.clone()));
+                if let Some(answer) = self.meanwhile(accepting).await? {
+                    self.deliver(answer, None);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Nothing more is read until it is answered, so a client need not wait before it sends on.
+    async fn initialize(&mut self, request: Request) -> Result<(), RpcError> {
+        let (id, gateway, caller) =
+            (request.id().clone(), self.gateway.clone(), self.caller.clone());
+        let (session, response) =
+            self.meanwhile(gateway.initialize(caller, Route::All, request)).await?;
+        self.send(response.encode(&id)).await;
+        let (mut stream, outlet) = (session.stream().boxed(), self.outlet.clone());
+        let passing_on = tokio::spawn(async move {
+            while let Some(message) = stream.next().await
+                && outlet.send(message).await.is_ok()
+            {}
+        });
+        self.session = Some((session, AbortOnDropHandle::new(passing_on)));
+        Ok(())
+    }
+
+    fn begin_stateless(&mut self, request: Request) -> Result<(), RpcError> {
+        let (id, is_endless) =
+            (request.id().canonical(), request.method() == "subscriptions/listen");
+        let from = Stateless {
+            caller: self.caller.clone(),
+            route: Route::All,
+            client: self.client,
+            param_headers: None,
+        };
+        let (answer, handle) =
+            abortable(self.gateway.stateless_request(from, request, Some(self.outlet.clone()))?);
+        let key = token::serial();
+        self.stateless.insert(key, (id, handle, is_endless));
+        self.deliver(answer.map(Result::ok).boxed(), Some(key));
+        Ok(())
+    }
+
+    fn deliver(&mut self, answer: Answer, key: Option<u64>) {
+        let outlet = self.outlet.clone();
+        self.running.push(Box::pin(async move {
+            if let Some(answered) = answer.await {
+                let _ = outlet.send(answered.message).await;
+            }
+            key
+        }));
+    }
+}

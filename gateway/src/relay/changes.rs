@@ -1,0 +1,67 @@
+//! What a reload means for the clients that are connected.
+
+use std::sync::Arc;
+
+use super::client::Client;
+use super::generation::Guarded;
+use super::lists::{kind, visible};
+use super::{Gateway, Generation, Session};
+use crate::protocol::{Listing, Notification, Object};
+
+pub(super) async fn update_session(
+    gateway: &Gateway,
+    session: &Arc<Session>,
+    previous: &Generation,
+    next: &Generation,
+) {
+    // Another reload may have come since `next`.
+    let current = gateway.current();
+    if !current.serves(&session.route) {
+        return gateway.end_session(session);
+    }
+    let client = session.client();
+    session.subscriptions.judge_again(&client, &current).await;
+    for listing in changed_lists(&client, previous, next).await {
+        session.push(Notification::new(listing.changed(), Object::default()).encode());
+    }
+    session.retain_links(|link| {
+        current.server(&link.server.name).is_some_and(|it| Arc::ptr_eq(&it.server, &link.server))
+    });
+}
+
+/// The lists that this client would now get with other entries.
+pub(super) async fn changed_lists(
+    client: &Client,
+    previous: &Generation,
+    next: &Generation,
+) -> Vec<Listing> {
+    let (before, after) = (previous.servers_at(&client.route), next.servers_at(&client.route));
+    if !before
+        .iter()
+        .map(|it| Arc::as_ptr(&it.server))
+        .eq(after.iter().map(|it| Arc::as_ptr(&it.server)))
+    {
+        return Listing::OFFERED.into();
+    }
+    let mut changed = Vec::new();
+    for listing in Listing::ALL {
+        let announced_as = Listing::announced_by(listing.changed()).unwrap_or(listing);
+        for (before, after) in before.iter().zip(after) {
+            if !changed.contains(&announced_as) && differs(client, before, after, listing).await {
+                changed.push(announced_as);
+            }
+        }
+    }
+    changed
+}
+
+async fn differs(client: &Client, before: &Guarded, after: &Guarded, listing: Listing) -> bool {
+    if before.door.chain.hides_like(&after.door.chain, kind(listing)) {
+        return false;
+    }
+    let Some(list) = client.link(after).last_fetched(listing) else {
+        return listing == Listing::Tools;
+    };
+    let was = visible(client, before, listing, &list).await.ok();
+    was != visible(client, after, listing, &list).await.ok()
+}

@@ -1,0 +1,107 @@
+//! The client's side of HTTP+SSE, the transport of 2024-11-05: one stream for everything that the
+//! server says, whose first event gives the address to post to.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderValue, Method, StatusCode, Uri};
+use url::Url;
+
+use super::Endpoint;
+use super::body::{Body, Events};
+use crate::protocol::{Frame, sse};
+use crate::upstream::Failure;
+use crate::upstream::switchboard::Switchboard;
+use crate::upstream::wire::{Context, Wire};
+
+const MAX_ADDRESS_BYTES: usize = 16 << 10;
+
+pub struct LegacySse {
+    pub(in crate::upstream) switchboard: Arc<Switchboard>,
+    endpoint: Arc<Endpoint>,
+    post_to: Uri,
+}
+
+impl LegacySse {
+    pub(in crate::upstream) async fn open(
+        endpoint: Arc<Endpoint>,
+        context: Context,
+    ) -> Result<Arc<Self>, Failure> {
+        let mut headers = endpoint.headers.clone();
+        headers.insert(ACCEPT, HeaderValue::from_static(sse::MEDIA_TYPE));
+        let response = endpoint.send(Method::GET, &endpoint.url, headers, Bytes::new()).await?;
+        if !response.status().is_success() {
+            return Err(Failure::Status(response.status()));
+        }
+        let mut events = Events::new(Body::of(response)?);
+        let first = events.next(MAX_ADDRESS_BYTES).await?.filter(|event| event.name == b"endpoint");
+        let post_to =
+            first.and_then(|event| resolve(&endpoint.url, &event.data)).ok_or_else(|| {
+                Failure::Unreadable(
+                    "its stream does not begin with an endpoint on its own origin".into(),
+                )
+            })?;
+        let this = Arc::new(Self { switchboard: Switchboard::new(context), endpoint, post_to });
+        tokio::spawn(this.clone().read(events));
+        Ok(this)
+    }
+
+    async fn read(self: Arc<Self>, mut events: Events) {
+        let wire = Wire::Sse(self.clone());
+        let context = wire.context();
+        let why = loop {
+            match context
+                .closed
+                .run_until_cancelled(events.next(context.upstreams.message_limit()))
+                .await
+            {
+                Some(Ok(Some(event))) if event.name.is_empty() => {
+                    self.switchboard.dispatch(Frame::Whole(event.data), &wire)
+                }
+                Some(Ok(Some(_))) => {}
+                Some(Err(failure)) => break format!("it {failure}"),
+                Some(Ok(None)) | None => break "its stream ended".into(),
+            }
+            tokio::task::consume_budget().await;
+        };
+        self.switchboard.close(&why);
+    }
+
+    pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
+        let mut headers = self.endpoint.headers.clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        match self.endpoint.send(Method::POST, &self.post_to, headers, message).await?.status() {
+            status if status.is_success() => Ok(()),
+            // A tool's outcome travels on the stream, so this status can only be about the session.
+            StatusCode::NOT_FOUND => {
+                self.switchboard.context.closed.cancel();
+                Err(Failure::SessionExpired)
+            }
+            status => Err(Failure::Status(status)),
+        }
+    }
+}
+
+/// The operator's headers go with every post, so another origin is refused.
+fn resolve(stream: &Uri, given: &[u8]) -> Option<Uri> {
+    let base = Url::parse(&stream.to_string()).ok()?;
+    let address = base.join(str::from_utf8(given).ok()?.trim()).ok()?;
+    address.as_str().parse().ok().filter(|_| address.origin() == base.origin())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn posts_stay_on_the_origin_of_the_stream() {
+        let stream = Uri::from_static("https://example.com/mcp/sse");
+        assert_eq!(resolve(&stream, b"post?id=1").unwrap(), "https://example.com/mcp/post?id=1");
+        for elsewhere in
+            ["//example.org/post", "http://example.com/post", "https://example.com:8443/post"]
+        {
+            assert_eq!(resolve(&stream, elsewhere.as_bytes()), None);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! A connection whose server has said what it is, and the streams on which a stateless one reports changes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::connection::{Connection, Manner};
+use super::{Event, Failure, Topic, Unprompted};
+use crate::protocol::meta::{self, Profile};
+use crate::protocol::{Json, Listing, Object, Request, Response, Revision};
+
+/// How long a new link waits until it is sure to hear of changes to the lists.
+const ACKNOWLEDGE_WAIT: Duration = Duration::from_millis(250);
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const MAX_RETRY: Duration = Duration::from_secs(30);
+
+pub struct Peer {
+    pub(super) connection: Arc<Connection>,
+    pub revision: Revision,
+    pub(super) client: Profile,
+    /// The server's answer to `initialize` or `server/discover`.
+    pub welcome: Response,
+    pub capabilities: Object,
+    pub info: Option<Json>,
+    /// The open `subscriptions/listen` requests. The one for the lists has no topic.
+    pub(super) streams: Mutex<HashMap<Option<Topic>, AbortOnDropHandle<()>>>,
+}
+
+/// The filter that the server agreed to, or its refusal.
+type Acknowledgement = Result<Result<Object, Response>, Failure>;
+
+impl Peer {
+    pub(super) fn new(
+        connection: Arc<Connection>,
+        revision: Revision,
+        client: Profile,
+        welcome: Response,
+    ) -> Self {
+        let result = welcome.open().unwrap_or_default();
+        let in_meta = || result.object("_meta")?.get(meta::SERVER_INFO).cloned();
+        let info = result.get("serverInfo").cloned().or_else(in_meta);
+        let capabilities = result.object("capabilities").unwrap_or_default();
+        Self {
+            connection,
+            revision,
+            client,
+            welcome,
+            capabilities,
+            info,
+            streams: Mutex::default(),
+        }
+    }
+
+    pub(super) async fn call(&self, request: Request) -> Result<Response, Failure> {
+        self.connection.call(request, manner(self.revision, &self.client)).await
+    }
+
+    /// A session-based server reports changes to its lists without being asked.
+    pub(super) async fn follow_lists(&self) {
+        let reports = |listing: &Listing| {
+            self.capabilities
+                .object(listing.capability())
+                .is_some_and(|it| it.get("listChanged").is_some_and(Json::is_true))
+        };
+        let reported = Listing::OFFERED.into_iter().filter(reports);
+        let filter = reported.fold(Object::default(), |filter, listing| {
+            filter.with(listing.filter_key(), Json::TRUE)
+        });
+        if self.revision.is_stateless() && !filter.is_empty() {
+            let _ = timeout(ACKNOWLEDGE_WAIT, self.listen(None, filter)).await;
+        }
+    }
+
+    /// Keeps a `subscriptions/listen` open until `topic` is removed from the streams.
+    pub(super) async fn listen(&self, topic: Option<Topic>, filter: Object) -> Acknowledgement {
+        let (acknowledge, acknowledged) = oneshot::channel();
+        let mut request =
+            Request::new("subscriptions/listen", Object::default().with("notifications", filter));
+        if matches!(topic, Some(Topic::Task(_))) {
+            let capabilities = serde_json::json!({"extensions": {meta::TASKS_EXTENSION: {}}});
+            let fields = Object::default().with(meta::PROTOCOL_VERSION, self.revision.as_str());
+            request.params.set("_meta", fields.with(meta::CLIENT_CAPABILITIES, capabilities));
+        }
+        let listening = keep_listening(
+            self.connection.clone(),
+            self.revision,
+            self.client.clone(),
+            request,
+            acknowledge,
+        );
+        self.streams.lock().insert(topic, AbortOnDropHandle::new(tokio::spawn(listening)));
+        acknowledged.await.unwrap_or_else(|_| Err(Failure::Lost("the subscription ended".into())))
+    }
+}
+
+fn manner(revision: Revision, client: &Profile) -> Manner<'_> {
+    Manner { revision, client, origin: None, tool: None }
+}
+
+async fn keep_listening(
+    connection: Arc<Connection>,
+    revision: Revision,
+    client: Profile,
+    request: Request,
+    acknowledge: oneshot::Sender<Acknowledgement>,
+) {
+    let audience = &connection.wire.context().audience;
+    let (mut acknowledge, mut wait) = (Some(acknowledge), FIRST_RETRY);
+    let mut report = |outcome| drop(acknowledge.take().map(|waiting| waiting.send(outcome)));
+    while !connection.is_closed() {
+        let stream = async {
+            let mut flight = connection.send(request.clone(), manner(revision, &client)).await?;
+            loop {
+                match flight.next().await? {
+                    Event::Response(response) => return Ok(Some(response)),
+                    Event::Unprompted(Unprompted::Notification(it))
+                        if it.method() == "notifications/cancelled" =>
+                    {
+                        return Ok(None);
+                    }
+                    Event::Unprompted(Unprompted::Notification(it))
+                        if it.method().ends_with("/acknowledged") =>
+                    {
+                        wait = FIRST_RETRY;
+                        report(Ok(Ok(it.params.object("notifications").unwrap_or_default())));
+                    }
+                    Event::Unprompted(message) => audience.tell(message),
+                }
+            }
+        };
+        match stream.await {
+            Ok(Some(refusal)) if refusal.result().is_none() => {
+                return report(Ok(Err(refusal)));
+            }
+            Err(failure) => report(Err(failure)),
+            Ok(_) => report(Err(Failure::Lost("the subscription ended".into()))),
+        }
+        // Changes in the gap go unheard.
+        audience.outdate_lists();
+        sleep(wait).await;
+        wait = (wait * 2).min(MAX_RETRY);
+    }
+}

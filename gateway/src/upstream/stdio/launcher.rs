@@ -1,0 +1,134 @@
+//! Starts one server's processes, and keeps their number under its cap.
+
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::pipe::{self, Pipe};
+use super::process::{Process, Streams};
+use crate::config::StdioConfig;
+use crate::upstream::wire::Context;
+use crate::upstream::{Failure, Upstreams};
+
+/// A process that has just been told to stop frees its place within this time.
+const SLOT_WAIT: Duration = Duration::from_secs(3);
+
+/// At the cap, a process unused for this long makes room. Many clients never end their sessions.
+const EVICT_AFTER: Duration = Duration::from_secs(60);
+
+type Started = (Process, Streams);
+
+pub struct Launcher {
+    server: Arc<str>,
+    config: StdioConfig,
+    slots: Arc<Semaphore>,
+    running: Mutex<Vec<Weak<Pipe>>>,
+    in_foreground: AtomicBool,
+    /// Asks for the process that was started before any client spoke.
+    spare: Mutex<Option<oneshot::Sender<oneshot::Sender<Started>>>>,
+    pub crashed: CancellationToken,
+    pub exit_status: Mutex<Option<ExitStatus>>,
+}
+
+impl Launcher {
+    pub fn new(server: Arc<str>, config: StdioConfig) -> Arc<Self> {
+        let slots = Arc::new(Semaphore::new(config.max_processes.min(Semaphore::MAX_PERMITS)));
+        let (running, in_foreground, spare, crashed, exit_status) = Default::default();
+        Arc::new(Self {
+            server,
+            config,
+            slots,
+            running,
+            in_foreground,
+            spare,
+            crashed,
+            exit_status,
+        })
+    }
+
+    pub fn run_in_foreground(self: &Arc<Self>, upstreams: &Upstreams) -> Result<(), Failure> {
+        self.in_foreground.store(true, Relaxed);
+        let (mut process, streams) = self.start()?;
+        let (ask, asked) = oneshot::channel();
+        *self.spare.lock() = Some(ask);
+        let (this, shutdown) = (self.clone(), upstreams.shutdown.clone());
+        upstreams.tasks.spawn(async move {
+            let crashed = tokio::select! {
+                Ok(taker) = asked => return drop(taker.send((process, streams))),
+                () = shutdown.cancelled() => false,
+                () = process.exited() => true,
+            };
+            process.note_descendants();
+            drop(streams.stdin);
+            this.report(process.stop().await, crashed);
+        });
+        Ok(())
+    }
+
+    pub(super) fn report(&self, status: Option<ExitStatus>, crashed: bool) {
+        *self.exit_status.lock() = status;
+        if crashed {
+            self.crashed.cancel();
+        }
+    }
+
+    /// How long a process may go unused before it is stopped.
+    pub(super) fn idle_limit(&self) -> Option<Duration> {
+        (!self.in_foreground.load(Relaxed)).then_some(self.config.idle)
+    }
+
+    fn start(&self) -> Result<Started, Failure> {
+        let log_as = (!self.in_foreground.load(Relaxed)).then(|| self.server.clone());
+        Process::start(&self.config, log_as).map_err(|error| {
+            Failure::Unreachable(format!("cannot start {:?}: {error}", self.config.command[0]))
+        })
+    }
+
+    async fn take_spare(&self) -> Option<Started> {
+        let (taker, taken) = oneshot::channel();
+        self.spare.lock().take()?.send(taker).ok()?;
+        taken.await.ok()
+    }
+
+    async fn slot(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        if self.slots.available_permits() == 0 {
+            let running: Vec<_> = self.running.lock().iter().filter_map(Weak::upgrade).collect();
+            let open = running
+                .iter()
+                .map(|pipe| &pipe.switchboard)
+                .filter(|it| !it.context.closed.is_cancelled());
+            let idlest =
+                open.max_by_key(|it| it.idle_for()).filter(|it| it.idle_for() >= EVICT_AFTER);
+            idlest.inspect(|switchboard| switchboard.context.closed.cancel());
+        }
+        timeout(SLOT_WAIT, self.slots.clone().acquire_owned())
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(|| {
+                Failure::Unreachable(format!(
+                    "its limit of {} processes is reached",
+                    self.config.max_processes
+                ))
+            })
+    }
+
+    pub(in crate::upstream) async fn launch(
+        self: &Arc<Self>,
+        context: Context,
+    ) -> Result<Arc<Pipe>, Failure> {
+        let slot = self.slot().await?;
+        let started = self.take_spare().await.map_or_else(|| self.start(), Ok)?;
+        let pipe = pipe::attach(started, context, self.clone(), slot);
+        let mut running = self.running.lock();
+        running.retain(|pipe| pipe.strong_count() > 0);
+        running.push(Arc::downgrade(&pipe));
+        Ok(pipe)
+    }
+}

@@ -1,0 +1,104 @@
+//! Carries messages to and from one process, for as long as it runs.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::time::{sleep, timeout};
+
+use super::Launcher;
+use super::process::{Process, Streams};
+use crate::protocol::{LineReader, to_line};
+use crate::upstream::Failure;
+use crate::upstream::switchboard::Switchboard;
+use crate::upstream::wire::{Context, Wire};
+
+/// Messages that wait for the process to read them. Past this their senders wait.
+const INPUT_QUEUE: usize = 32;
+
+/// How long to read on after an exit, when a grandchild may hold the pipe open.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+pub struct Pipe {
+    pub(in crate::upstream) switchboard: Arc<Switchboard>,
+    input: mpsc::Sender<Bytes>,
+}
+
+impl Pipe {
+    pub async fn write(&self, message: Bytes) -> Result<(), Failure> {
+        self.input
+            .send(to_line(message))
+            .await
+            .map_err(|_| Failure::Unreachable("its process has ended".into()))
+    }
+}
+
+/// Runs the process until either side ends the connection, then sees that nothing of it is left.
+pub(super) fn attach(
+    (mut process, Streams { stdin, stdout }): (Process, Streams),
+    context: Context,
+    launcher: Arc<Launcher>,
+    slot: OwnedSemaphorePermit,
+) -> Arc<Pipe> {
+    let (input, queue) = mpsc::channel(INPUT_QUEUE);
+    let pipe = Arc::new(Pipe { switchboard: Switchboard::new(context), input });
+    let attached = pipe.clone();
+    attached.switchboard.context.upstreams.tasks.spawn(async move {
+        let switchboard = &pipe.switchboard;
+        let context = &switchboard.context;
+        let mut reading = std::pin::pin!(read_output(stdout, pipe.clone()));
+        let mut writing = Box::pin(write_input(stdin, queue));
+        let (was_told, all_read) = tokio::select! {
+            () = context.closed.cancelled() => (true, false),
+            () = idle(switchboard, launcher.idle_limit()) => (true, false),
+            () = &mut reading => (false, true),
+            () = &mut writing => (false, false),
+            () = process.exited() => (false, false),
+        };
+        context.closed.cancel();
+        let crashed = !was_told && !context.probing.load(Relaxed);
+        process.note_descendants();
+        drop(writing);
+        if !was_told && !all_read {
+            let _ = timeout(LAST_WORDS, reading).await;
+        }
+        let status = process.stop().await;
+        drop(slot);
+        let ending =
+            status.map_or_else(|| "it had to be stopped".into(), |status| status.to_string());
+        if crashed {
+            tracing::warn!(server = %context.server(), "the server's process ended: {ending}");
+        }
+        switchboard.close(&format!("its process ended: {ending}"));
+        launcher.report(status, crashed);
+    });
+    attached
+}
+
+async fn idle(switchboard: &Switchboard, limit: Option<Duration>) {
+    let Some(limit) = limit else { return std::future::pending().await };
+    while let Some(left) = limit.checked_sub(switchboard.idle_for()) {
+        sleep(left).await;
+    }
+}
+
+async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>) {
+    let mut lines = LineReader::new(stdout);
+    let wire = Wire::Stdio(pipe.clone());
+    while let Ok(Some(frame)) = lines.next(|| wire.context().upstreams.message_limit()).await {
+        pipe.switchboard.dispatch(frame, &wire);
+        tokio::task::consume_budget().await;
+    }
+}
+
+async fn write_input(mut stdin: ChildStdin, mut queue: mpsc::Receiver<Bytes>) {
+    while let Some(line) = queue.recv().await {
+        if stdin.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
