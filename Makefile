@@ -1,6 +1,7 @@
 # Each target installs what it needs; see scripts/setup.
 
 BIN := .venv/bin
+BIOME := cd tests && ../.node/bin/node node_modules/.bin/biome
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
@@ -39,7 +40,7 @@ test-plugins:
 
 # Choose tests with, for example, ARGS="-k reload".
 test-e2e: build test-plugins
-	@scripts/setup python e2e
+	@scripts/setup python node e2e
 	$(BIN)/pytest $(ARGS)
 
 bench:
@@ -48,7 +49,7 @@ bench:
 	$(BIN)/python tests/bench/run.py $(ARGS)
 
 lint:
-	@scripts/setup rust linters python
+	@scripts/setup rust linters python node
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
@@ -56,9 +57,11 @@ lint:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIOME) check --error-on-warnings
 
 format:
-	@scripts/setup rust linters python
+	@scripts/setup rust linters python node
 	$(CARGO) fmt --all
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	$(BIOME) check --write
