@@ -10,6 +10,11 @@ from harness import ROOT, Process
 
 NODE = ROOT / ".node/bin/node"
 SUITE = ROOT / "tests/node_modules/@modelcontextprotocol/conformance"
+# The suite runs these too, but leaves them out of its score.
+UNSCORED = {
+    "2025-11-25": ["server-session-lifecycle"],
+    "2026-07-28": ["http-header-validation", "http-custom-header-server-validation"],
+}
 
 
 @pytest.fixture
@@ -51,6 +56,6 @@ def test_every_required_scenario_passes(upstream, start, folder, tmp_path, revis
     scenarios = required_scenarios(revision)
     assert len(set(scenarios)) == count
     assert results.is_dir(), suite.stderr
-    found = [fault for scenario in scenarios for fault in faults(results, scenario)]
+    found = [fault for scenario in scenarios + UNSCORED[revision] for fault in faults(results, scenario)]
     assert not found, "\n".join(found)
     assert suite.returncode == 0, suite.stdout + suite.stderr
