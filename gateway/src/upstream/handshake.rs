@@ -160,6 +160,9 @@ impl Handshake<'_> {
             .max();
         let revision = revision
             .ok_or_else(|| Failure::Unreadable("it names no known protocol version".into()))?;
+        if let Wire::Http(streamable) = &connection.wire {
+            streamable.set_revision(revision);
+        }
         Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
     }
 

@@ -28,8 +28,9 @@ const LISTEN_WAIT: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(30);
 
-/// The errors with which servers refuse a request that lacks a session or has the wrong revision.
-const OTHER_ERA: [i64; 3] = [-32000, code::INVALID_REQUEST, code::UNSUPPORTED_VERSION];
+/// Errors that are about one request, whatever HTTP status they come under.
+const ABOUT_THE_REQUEST: [i64; 4] =
+    [code::METHOD_NOT_FOUND, code::INVALID_PARAMS, code::HEADER_MISMATCH, code::MISSING_CAPABILITY];
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
@@ -154,14 +155,6 @@ impl Streamable {
             self.context.closed.cancel();
             return Err(Failure::SessionExpired);
         }
-        // The server may have been replaced by one of the other era, which only a new handshake finds out.
-        let error = response.as_ref().and_then(Response::error);
-        if status == StatusCode::BAD_REQUEST
-            && error.is_none_or(|error| OTHER_ERA.contains(&error.code))
-            && !self.has_session()
-        {
-            self.context.closed.cancel();
-        }
         let about_the_gateway = matches!(
             status,
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
@@ -169,17 +162,17 @@ impl Streamable {
         response.filter(|_| !about_the_gateway).ok_or(Failure::Status(status))
     }
 
-    /// Servers answer an unknown session with 404 or 400, but some do so for a tool that ran and
-    /// failed. It is the session if a ping gets the very same answer.
+    /// Servers answer an unknown session, or the other era, with 404 or 400. But some do so for a
+    /// tool that ran and failed. It is the session if a ping gets the very same answer.
     async fn rejects_the_session(&self, status: StatusCode, response: Option<&Response>) -> bool {
-        if !self.has_session() || !matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
-        {
+        let is_established = self.headers.read().contains_key(PROTOCOL_VERSION);
+        if !is_established || !matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) {
             return false;
         }
         let gist = |response: Option<&Response>| {
             response?.error().map(|error| (error.code, error.message))
         };
-        if gist(response).is_some_and(|(code, _)| code == code::METHOD_NOT_FOUND) {
+        if gist(response).is_some_and(|(code, _)| ABOUT_THE_REQUEST.contains(&code)) {
             return false;
         }
         let ping = Request::new("ping", Object::default()).encode(&Json::of(&*token::unique()));
