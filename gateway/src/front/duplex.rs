@@ -1,4 +1,4 @@
-//! The stdio front: one client, which started the gateway, and one message a line.
+//! Serves a client that has one channel each way for all its messages.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,16 +7,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::{AbortHandle, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::accept::{self, Answer};
-use crate::protocol::{
-    Frame, Incoming, Json, LineReader, Message, Refusal, Request, Response, RpcError, meta, to_line,
-};
+use crate::protocol::{Frame, Incoming, Json, Message, Refusal, Request, Response, RpcError, meta};
 use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
 use crate::token;
 
@@ -27,39 +24,12 @@ const OUTPUT_QUEUE: usize = 32;
 const MAX_IN_FLIGHT: usize = 10_000;
 
 /// How long requests may still take once the client has closed its end.
-const DRAIN: Duration = Duration::from_secs(5);
+pub(super) const DRAIN: Duration = Duration::from_secs(5);
 
-/// Serves until the input ends and is answered, the output breaks, or `server_gone` resolves.
-pub async fn serve(
+pub(super) struct Duplex {
     gateway: Arc<Gateway>,
     caller: Caller,
-    (input, output): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
-    server_gone: impl Future<Output = ()>,
-) {
-    let (outlet, queue) = mpsc::channel(OUTPUT_QUEUE);
-    let (session, stateless, running) = Default::default();
-    let front =
-        Front { gateway, caller, client: token::serial(), outlet, session, stateless, running };
-    let mut writing = std::pin::pin!(write(output, queue));
-    tokio::select! {
-        () = front.run(input, server_gone) => drop(timeout(DRAIN, writing).await),
-        () = &mut writing => {}
-    }
-}
-
-async fn write(mut output: impl AsyncWrite + Unpin, mut queue: mpsc::Receiver<Bytes>) {
-    while let Some(message) = queue.recv().await {
-        if output.write_all(&to_line(message)).await.is_err()
-            || queue.is_empty() && output.flush().await.is_err()
-        {
-            return;
-        }
-    }
-}
-
-struct Front {
-    gateway: Arc<Gateway>,
-    caller: Caller,
+    route: Route,
     client: u64,
     outlet: Outlet,
     /// With the task that passes on its standing stream.
@@ -70,29 +40,46 @@ struct Front {
     running: FuturesUnordered<BoxFuture<'static, Option<u64>>>,
 }
 
-impl Front {
-    async fn run(mut self, input: impl AsyncRead + Unpin, server_gone: impl Future<Output = ()>) {
-        let mut lines = LineReader::new(input);
-        let mut server_gone = std::pin::pin!(server_gone);
-        let gateway = self.gateway.clone();
+impl Duplex {
+    /// Also gives the messages for the client.
+    pub fn new(
+        gateway: Arc<Gateway>,
+        caller: Caller,
+        route: Route,
+    ) -> (Self, mpsc::Receiver<Bytes>) {
+        let (outlet, queue) = mpsc::channel(OUTPUT_QUEUE);
+        let (session, stateless, running) = Default::default();
+        (
+            Self {
+                gateway,
+                caller,
+                route,
+                client: token::serial(),
+                outlet,
+                session,
+                stateless,
+                running,
+            },
+            queue,
+        )
+    }
+
+    /// Serves until `frames` end and are answered, or the session is ended.
+    pub async fn run(mut self, frames: impl Stream<Item = Frame>) {
+        let mut frames = std::pin::pin!(frames);
         loop {
-            tokio::select! {
-                biased;
-                Some(ended) = self.running.next() => drop(ended.map(|key| self.stateless.remove(&key))),
-                () = &mut server_gone => break,
-                frame = lines.next(|| gateway.current().limits.message) => {
-                    let Ok(Some(frame)) = frame else { break };
-                    if let Err(refusal) = self.receive(frame).await {
-                        self.send(refusal.encode()).await;
-                    }
-                }
+            let ended = self.session.as_ref().map(|(session, _)| session.ended());
+            let next = async {
+                ended.unwrap_or_default().run_until_cancelled(frames.next()).await.flatten()
+            };
+            let Some(frame) = self.meanwhile(next).await else { break };
+            if let Err(refusal) = self.receive(frame).await {
+                self.send(refusal.encode()).await;
             }
         }
-        self.stateless
-            .values()
-            .filter(|(.., is_endless)| *is_endless)
-            .for_each(|(_, request, _)| request.abort());
-        let _ = timeout(DRAIN, self.running.count()).await;
+        let endless = self.stateless.values().filter(|(.., is_endless)| *is_endless);
+        endless.for_each(|(_, request, _)| request.abort());
+        let _ = timeout(DRAIN, self.running.by_ref().count()).await;
     }
 
     /// Requests in flight go on meanwhile: they may be ahead in the queue for the output.
@@ -100,8 +87,9 @@ impl Front {
         let mut work = std::pin::pin!(work);
         loop {
             tokio::select! {
-                outcome = &mut work => return outcome,
+                biased;
                 Some(ended) = self.running.next() => drop(ended.map(|key| self.stateless.remove(&key))),
+                outcome = &mut work => return outcome,
             }
         }
     }
@@ -176,7 +164,7 @@ impl Front {
         let (id, gateway, caller) =
             (request.id().clone(), self.gateway.clone(), self.caller.clone());
         let (session, response) =
-            self.meanwhile(gateway.initialize(caller, Route::All, request)).await?;
+            self.meanwhile(gateway.initialize(caller, self.route.clone(), request)).await?;
         self.send(response.encode(&id)).await;
         let (mut stream, outlet) = (session.stream().boxed(), self.outlet.clone());
         let passing_on = tokio::spawn(async move {
@@ -193,7 +181,7 @@ impl Front {
             (request.id().canonical(), request.method() == "subscriptions/listen");
         let from = Stateless {
             caller: self.caller.clone(),
-            route: Route::All,
+            route: self.route.clone(),
             client: self.client,
             param_headers: None,
         };
@@ -213,5 +201,11 @@ impl Front {
             }
             key
         }));
+    }
+}
+
+impl Drop for Duplex {
+    fn drop(&mut self) {
+        self.session.as_ref().inspect(|(session, _)| self.gateway.end_session(session));
     }
 }

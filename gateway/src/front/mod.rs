@@ -1,5 +1,6 @@
 //! The ways in which clients reach the gateway.
 
 mod accept;
+mod duplex;
 pub mod http;
 pub mod stdio;

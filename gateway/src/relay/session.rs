@@ -256,6 +256,11 @@ impl Session {
         state.last_active.elapsed()
     }
 
+    /// Cancelled when the session ends.
+    pub fn ended(&self) -> CancellationToken {
+        self.ended.child_token()
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.ended.is_cancelled()
     }

@@ -8,6 +8,7 @@ use http::{HeaderValue, Method, StatusCode};
 use hyper::body::Incoming as Body;
 
 use super::guard::{self, Guard};
+use super::legacy_sse::Streams;
 use super::reply::{self, Rejection, Reply};
 use super::streamable::Visit;
 use crate::relay::{Gateway, Generation, Route};
@@ -15,6 +16,7 @@ use crate::relay::{Gateway, Generation, Route};
 pub(super) struct Endpoint {
     pub gateway: Arc<Gateway>,
     pub guard: Guard,
+    pub legacy_streams: Arc<Streams>,
 }
 
 impl Endpoint {
@@ -48,7 +50,11 @@ impl Endpoint {
                 "There is nothing here; use /mcp or /servers/NAME/mcp",
             )
         };
-        let route = route_at(path).ok_or_else(nothing_here)?;
+        let (prefix, leaf) =
+            path.trim_end_matches('/').rsplit_once('/').ok_or_else(nothing_here)?;
+        let route = route_at(prefix)
+            .filter(|_| matches!(leaf, "mcp" | "sse" | "message"))
+            .ok_or_else(nothing_here)?;
         if request.method == Method::OPTIONS {
             return Ok(reply::plain(StatusCode::NO_CONTENT, ""));
         }
@@ -56,20 +62,31 @@ impl Endpoint {
         if !generation.serves(&route) {
             return Err(nothing_here());
         }
-        let visit = Visit { gateway: &self.gateway, headers: &request.headers, caller, route };
-        match request.method {
-            Method::POST => visit.post(body, generation.limits).await,
-            Method::GET => visit.get(),
-            Method::DELETE => visit.delete(),
-            _ => Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, "Use POST, GET or DELETE")),
+        let visit = |caller, route| Visit {
+            gateway: &self.gateway,
+            headers: &request.headers,
+            caller,
+            route,
+        };
+        match (leaf, &request.method) {
+            ("mcp", &Method::POST) => visit(caller, route).post(body, generation.limits).await,
+            ("mcp", &Method::GET) => visit(caller, route).get(),
+            ("mcp", &Method::DELETE) => visit(caller, route).delete(),
+            ("sse", &Method::GET) => self.legacy_streams.open(&self.gateway, caller, route, prefix),
+            ("message", &Method::POST) => {
+                let query = request.uri.query().unwrap_or_default();
+                Box::pin(self.legacy_streams.post(query, &caller, body, generation.limits.message))
+                    .await
+            }
+            _ => Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, "This method has no use here")),
         }
     }
 }
 
-fn route_at(path: &str) -> Option<Route> {
-    match path.trim_end_matches('/').strip_suffix("/mcp")? {
+fn route_at(prefix: &str) -> Option<Route> {
+    match prefix {
         "" => Some(Route::All),
-        start => start.strip_prefix("/servers/").map(|name| Route::One(name.into())),
+        _ => prefix.strip_prefix("/servers/").map(|name| Route::One(name.into())),
     }
 }
 

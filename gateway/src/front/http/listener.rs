@@ -59,7 +59,7 @@ impl HttpFront {
         let guard = Guard::new(address.ip(), allow_anonymous);
         Ok(Self {
             listener: socket.listen(BACKLOG)?,
-            endpoint: Arc::new(Endpoint { gateway, guard }),
+            endpoint: Arc::new(Endpoint { gateway, guard, legacy_streams: Arc::default() }),
             connections: Arc::new(Connections::new(tls)),
         })
     }

@@ -3,6 +3,7 @@
 mod body;
 mod endpoint;
 mod guard;
+mod legacy_sse;
 mod listener;
 mod reply;
 mod streamable;

@@ -68,6 +68,14 @@ pub(super) fn json(status: StatusCode, message: Bytes) -> Reply {
 }
 
 pub(super) fn events(messages: impl Stream<Item = Bytes> + Send + 'static) -> Reply {
+    events_after(None, messages)
+}
+
+/// `first` is an event that is encoded already.
+pub(super) fn events_after(
+    first: Option<Bytes>,
+    messages: impl Stream<Item = Bytes> + Send + 'static,
+) -> Reply {
     let chunks = stream::unfold(Box::pin(messages), |mut messages| async move {
         let chunk = match tokio::time::timeout(KEEP_ALIVE, messages.next()).await {
             Ok(message) => sse::encode(&message?),
@@ -76,7 +84,7 @@ pub(super) fn events(messages: impl Stream<Item = Bytes> + Send + 'static) -> Re
         Some((chunk, messages))
     });
     let mut reply = Reply::new(Either::Right(StreamBody::new(
-        chunks.map(|chunk| Ok(Frame::data(chunk))).boxed(),
+        stream::iter(first).chain(chunks).map(|chunk| Ok(Frame::data(chunk))).boxed(),
     )));
     let headers = reply.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(sse::MEDIA_TYPE));

@@ -1,0 +1,87 @@
+//! HTTP+SSE, the transport of 2024-11-05: a client holds one stream open and posts beside it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::stream;
+use http::StatusCode;
+use hyper::body::Incoming as Body;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::body;
+use super::reply::{self, Rejection, Reply};
+use crate::front::duplex::Duplex;
+use crate::protocol::Frame;
+use crate::relay::{Caller, Gateway, Route};
+use crate::token;
+
+/// The open streams by their secret id, each with the grant that opened it.
+#[derive(Default)]
+pub(super) struct Streams(Mutex<HashMap<Arc<str>, Inlet>>);
+
+type Inlet = (Arc<str>, mpsc::Sender<Frame>);
+
+/// Ends everything of a client's when its stream is dropped.
+struct Open {
+    streams: Arc<Streams>,
+    id: Arc<str>,
+    _serving: AbortOnDropHandle<()>,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.streams.0.lock().remove(&self.id);
+    }
+}
+
+impl Streams {
+    /// `prefix` is the path before `/sse`.
+    pub fn open(
+        self: &Arc<Self>,
+        gateway: &Arc<Gateway>,
+        caller: Caller,
+        route: Route,
+        prefix: &str,
+    ) -> Result<Reply, Rejection> {
+        let (id, (inlet, mut frames)) = (token::secret(), mpsc::channel(1));
+        let mut streams = self.0.lock();
+        if streams.len() >= gateway.current().limits.sessions {
+            return Err(Rejection::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The limit of open sessions is reached",
+            ));
+        }
+        streams.insert(id.clone(), (caller.grant.clone(), inlet));
+        let (duplex, mut queue) = Duplex::new(gateway.clone(), caller, route);
+        let serving =
+            tokio::spawn(duplex.run(stream::poll_fn(move |context| frames.poll_recv(context))));
+        let first = format!("event: endpoint\ndata: {prefix}/message?sessionId={id}\n\n");
+        let open = Open { streams: self.clone(), id, _serving: AbortOnDropHandle::new(serving) };
+        let messages = stream::poll_fn(move |context| {
+            let _held = &open;
+            queue.poll_recv(context)
+        });
+        Ok(reply::events_after(Some(first.into()), messages))
+    }
+
+    pub async fn post(
+        &self,
+        query: &str,
+        caller: &Caller,
+        body: Body,
+        limit: usize,
+    ) -> Result<Reply, Rejection> {
+        let ended = || {
+            Rejection::new(StatusCode::NOT_FOUND, "The session has ended: open the stream again")
+        };
+        let inlet = query.strip_prefix("sessionId=").and_then(|id| self.0.lock().get(id).cloned());
+        let (_, inlet) = inlet.filter(|(grant, _)| *grant == caller.grant).ok_or_else(ended)?;
+        let frame = body::read(body, limit)
+            .await
+            .map_err(|it| Rejection::of(StatusCode::BAD_REQUEST, it.id, it.error))?;
+        inlet.send(frame).await.map_err(|_| ended())?;
+        Ok(reply::plain(StatusCode::ACCEPTED, ""))
+    }
+}
