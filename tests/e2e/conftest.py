@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import time
@@ -7,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import TARGET, WICKET, Gateway, Recorder, save_in_place  # noqa: E402
+from harness import KINDS, TARGET, WICKET, Gateway, Piped, Recorder, Session, Stateless, rename_over, save_in_place  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -54,6 +55,50 @@ def each_transport(request, server):
         server.listen()
 
 
+@pytest.fixture(params=KINDS)
+def each_server(request, server):
+    """Runs the test once for each era and transport of `server`."""
+    server.be(request.param)
+
+
+@pytest.fixture(params=["session-stdio", "stateless-http"])
+def each_server_era(request, server):
+    """Runs the test once for each era of `server`."""
+    server.be(request.param)
+
+
+@pytest.fixture(params=[Session, Stateless])
+def connect(request):
+    """Runs the test once for each era of client. Takes a URL."""
+    return request.param
+
+
+@pytest.fixture
+def named(tmp_path):
+    """Makes further recording servers, each with a name and settings."""
+
+    def named(name, **settings):
+        recorder = Recorder(tmp_path / f"{name}.jsonl").configure(name=name, **settings)
+        cleanup.callback(recorder.stop)
+        return recorder
+
+    with ExitStack() as cleanup:
+        yield named
+
+
+@pytest.fixture
+def gateway_file(folder):
+    """Writes a gateway file with the servers given. One without `policy` gets a policy that allows all."""
+    (folder / "allow.yaml").write_text("default: allow")
+
+    def gateway_file(**servers):
+        entries = {name: {"policy": "allow.yaml"} | entry for name, entry in servers.items()}
+        rename_over(folder / "gateway.json", json.dumps({"servers": entries}))
+        return folder / "gateway.json"
+
+    return gateway_file
+
+
 @pytest.fixture
 def folder(tmp_path):
     """Where the configuration lives, apart from the files that change with every call."""
@@ -62,15 +107,16 @@ def folder(tmp_path):
     return path
 
 
+def finish(gateway):
+    gateway.stop()
+    print(gateway.log)
+    # A plugin's panic is quoted inside a log line; the gateway's own starts one.
+    assert not re.search(r"^thread .* panicked", gateway.log, re.MULTILINE)
+
+
 @pytest.fixture
 def start(tmp_path, server):
     """Starts a gateway on a configuration file. All of one test's gateways share a state folder."""
-
-    def finish(gateway):
-        gateway.stop()
-        print(gateway.log)
-        # A plugin's panic is quoted inside a log line; the gateway's own starts one.
-        assert not re.search(r"^thread .* panicked", gateway.log, re.MULTILINE)
 
     def start(config, *arguments, env=None):
         gateway = Gateway(config, tmp_path / "state", arguments, env)
@@ -92,3 +138,27 @@ def serve(start, folder, server):
         return start(path, *flags, *server.flags, env=env)
 
     return serve
+
+
+@pytest.fixture
+def piped(tmp_path):
+    """Starts the gateway as a stdio client would. All of one test's gateways share a state folder."""
+
+    def piped(*arguments, env=None):
+        client = Piped(["--state-dir", tmp_path / "state", *arguments], env)
+        cleanup.callback(finish, client)
+        return client
+
+    with ExitStack() as cleanup:
+        yield piped
+
+
+@pytest.fixture
+def wrap(piped, folder, server):
+    """Like `serve`, over stdio."""
+
+    def wrap(policy="default: allow", *flags, env=None):
+        rename_over(folder / "policy.yaml", policy)
+        return piped("-c", folder / "policy.yaml", *flags, *server.flags, env=env)
+
+    return wrap

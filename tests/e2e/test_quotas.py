@@ -56,7 +56,7 @@ def test_who_shares_a_counter(serve, scope, other_session, other_server):
 
 def test_unnamed_servers_with_different_commands_share_no_counter(serve, server):
     assert serve(limit("echo", 1)).session().outcomes("echo", 2) == ["ran", "limited"]
-    server.command.insert(1, "-B")
+    server.configure(name="another")
     assert serve(limit("echo", 1)).session().outcomes("echo", 2) == ["ran", "limited"]
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import message, tool_call, wait_until
+from harness import TOOLS, message, tool_call, wait_until
 
 pytestmark = pytest.mark.usefixtures("each_transport")
 
@@ -51,9 +51,7 @@ def test_a_message_over_several_lines_stays_one_message(serve, server):
 def test_a_list_has_every_page_and_every_field(serve):
     listing = serve().session().request("tools/list").result
     assert "nextCursor" not in listing
-    assert [tool["x-vendor"] for tool in listing["tools"]] == [
-        [name] for name in ["echo", "pay", "wipe", "secret", "reply", "hold", "crash", "progress", "grow", "roots"]
-    ]
+    assert [tool["x-vendor"] for tool in listing["tools"]] == [[name] for name in TOOLS]
 
 
 def test_the_server_is_initialized_once(serve, server):

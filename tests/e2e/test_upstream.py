@@ -24,6 +24,20 @@ def test_an_http_server_gets_the_operators_headers_and_not_the_clients(serve, se
     assert closed.headers["mcp-session-id"] == call.headers["mcp-session-id"]
 
 
+def test_an_sse_server_cannot_send_the_operators_headers_elsewhere(serve, server, named):
+    elsewhere = named("elsewhere").be("session-http")
+    server.configure(sse_endpoint=elsewhere.url).be("session-sse")
+    gateway = serve("default: allow", "--header", "Authorization: Bearer upstream-secret")
+    assert post(gateway.url, initialize()).error
+    assert (server.received()[-1].verb, elsewhere.received()) == ("GET", [])
+
+
+def test_a_stream_that_the_server_ends_early_is_resumed_and_the_call_not_repeated(serve, server, connect):
+    server.configure(polled=True).listen()
+    assert connect(serve().url).call("pay").text == "ran pay"
+    assert server.calls() == ["pay"]
+
+
 @pytest.mark.parametrize("certificate", ["trusted", "from another authority", "for another name"])
 def test_an_https_server_needs_a_good_certificate(serve, server, tmp_path, certificate):
     authority = trustme.CA()

@@ -1,121 +1,39 @@
-"""A Streamable HTTP client that sends exactly the bytes it is given and keeps those it gets."""
+"""An HTTP client of each era, alike enough for one test to use either."""
 
-import itertools
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPMessage, HTTPResponse
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
-from .process import PATIENCE
+from .wire import IO, LATEST, Headers, Reply, exchange, initialize, message, messages, post, stateless, tool_call
 
-LATEST = "2025-11-25"
-# A value of None leaves the header out.
-Headers = Mapping[str, str | None]
-
-_ids = itertools.count(1)
+Answer = Callable[[Any], Any]
 
 
-def message(method: str, params: Any = None, **members: Any) -> dict[str, Any]:
-    """A request with a fresh id."""
-    with_params = {} if params is None else {"params": params}
-    return {"jsonrpc": "2.0", "id": next(_ids), "method": method, **with_params, **members}
+class Client(ABC):
+    """Each request has its own connection, so threads may share a client."""
 
+    url: str
 
-def tool_call(tool: str, /, **arguments: Any) -> dict[str, Any]:
-    return message("tools/call", {"name": tool, "arguments": arguments})
+    @abstractmethod
+    def dress(self, body: Any) -> tuple[Any, Headers]:
+        """The body and headers as this era sends them."""
 
+    @abstractmethod
+    def converse(self, request: Any, answer: Answer) -> Reply:
+        """Takes a request to its end, with `answer` giving the result for each question of the server's."""
 
-def initialize(version: str = LATEST) -> dict[str, Any]:
-    client = {"name": "tests", "version": "1"}
-    return message("initialize", {"protocolVersion": version, "capabilities": {"roots": {}}, "clientInfo": client})
+    @abstractmethod
+    def follow(self, *uris: str) -> AbstractContextManager[Iterator[Any]]:
+        """The changes to the lists and to those of these resources that it is allowed."""
 
-
-@dataclass
-class Reply:
-    status: int
-    headers: HTTPMessage
-    # The body, or the data of each event.
-    raw: list[bytes]
-
-    @property
-    def json(self) -> Any:
-        """The last message, which is the answer."""
-        assert self.raw, f"HTTP {self.status} with no message"
-        return json.loads(self.raw[-1])
-
-    @property
-    def result(self) -> Any:
-        assert self.status == 200 and "result" in self.json, self
-        return self.json["result"]
-
-    @property
-    def error(self) -> Any:
-        assert "error" in self.json, self
-        return self.json["error"]
-
-    @property
-    def text(self) -> str:
-        return "".join(block["text"] for block in self.result["content"])
-
-    @property
-    def decision(self) -> Any:
-        return self.result["_meta"]["wicket/decision"]
-
-    @property
-    def outcome(self) -> str:
-        """`ran` if the server's own result came back, or else the gateway's word for the refusal."""
-        return str(self.decision["outcome"]) if "wicket/decision" in self.result.get("_meta", {}) else "ran"
-
-
-def _events(response: HTTPResponse) -> Iterator[bytes]:
-    data: list[bytes] = []
-    for line in response:
-        line = line.rstrip(b"\r\n")
-        if line.startswith(b"data:"):
-            data.append(line.removeprefix(b"data:").removeprefix(b" "))
-        elif not line:
-            if any(data):
-                yield b"\n".join(data)
-            data = []
-
-
-@contextmanager
-def _exchange(verb: str, url: str, body: Any, headers: Headers) -> Iterator[HTTPResponse]:
-    if isinstance(body, dict | list):
-        body = json.dumps(body)
-    usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    sent = {name: value for name, value in {**usual, **headers}.items() if value is not None}
-    address = urlsplit(url)
-    with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
-        connection.request(verb, address.path, body.encode() if isinstance(body, str) else body, sent)
-        with connection.getresponse() as response:
-            yield response
-
-
-def post(url: str, body: Any, headers: Headers | None = None, verb: str = "POST") -> Reply:
-    """Sends a dict or list as JSON, text or bytes as they are, and an iterator of bytes in chunks."""
-    with _exchange(verb, url, body, headers or {}) as response:
-        if response.headers.get_content_type() == "text/event-stream":
-            return Reply(response.status, response.headers, list(_events(response)))
-        content = response.read()
-        return Reply(response.status, response.headers, [content] if content else [])
-
-
-class Session:
-    """An initialized session. Each request has its own connection, so threads may share it."""
-
-    def __init__(self, url: str, version: str = LATEST) -> None:
-        self.url = url
-        opened = post(url, initialize(version))
-        self.server = opened.result
-        self.headers = {"Mcp-Session-Id": opened.headers["Mcp-Session-Id"], "MCP-Protocol-Version": version}
-        assert self.post({"jsonrpc": "2.0", "method": "notifications/initialized"}).status == 202
+    @abstractmethod
+    def set_log_level(self, level: str) -> None: ...
 
     def post(self, body: Any, headers: Headers | None = None, verb: str = "POST") -> Reply:
-        return post(self.url, body, {**self.headers, **(headers or {})}, verb)
+        body, usual = self.dress(body)
+        return post(self.url, body, {**usual, **(headers or {})}, verb)
 
     def request(self, method: str, params: Any = None) -> Reply:
         return self.post(message(method, params))
@@ -132,9 +50,106 @@ class Session:
     @contextmanager
     def stream(self, body: Any = None) -> Iterator[Iterator[Any]]:
         """The messages of a request's event stream as they come; with no body, of the session's own."""
-        with _exchange("GET" if body is None else "POST", self.url, body, self.headers) as response:
-            assert (response.status, response.headers.get_content_type()) == (200, "text/event-stream")
-            yield map(json.loads, _events(response))
+        with exchange("GET" if body is None else "POST", self.url, *self.dress(body)) as response:
+            assert (response.status, response.headers.get_content_type()) == (200, "text/event-stream"), response.read()
+            yield map(json.loads, messages(response))
+
+
+class Session(Client):
+    """An initialized session."""
+
+    def __init__(self, url: str, version: str = LATEST, capabilities: Any = None) -> None:
+        self.url = url
+        opened = post(url, initialize(version, capabilities))
+        self.server = opened.result
+        self.headers = {
+            "Mcp-Session-Id": opened.headers["Mcp-Session-Id"],
+            "MCP-Protocol-Version": self.server["protocolVersion"],
+        }
+        assert self.post({"jsonrpc": "2.0", "method": "notifications/initialized"}).status == 202
+
+    def dress(self, body: Any) -> tuple[Any, Headers]:
+        return body, self.headers
+
+    def answer(self, question: Any, result: Any) -> Reply:
+        return self.post({"jsonrpc": "2.0", "id": question["id"], "result": result})
+
+    def converse(self, request: Any, answer: Answer) -> Reply:
+        with exchange("POST", self.url, request, self.headers) as response:
+            reply = Reply(response.status, response.headers, [])
+            for raw in messages(response):
+                reply.raw.append(raw)
+                if {"id", "method"} <= reply.json.keys():
+                    assert self.answer(reply.json, answer(reply.json)).status == 202
+            return reply
+
+    @contextmanager
+    def follow(self, *uris: str) -> Iterator[Iterator[Any]]:
+        with self.stream() as events:
+            self.following = [uri for uri in uris if "result" in self.request("resources/subscribe", {"uri": uri}).json]
+            yield events
+
+    def set_log_level(self, level: str) -> None:
+        assert self.request("logging/setLevel", {"level": level}).result == {}
 
     def close(self) -> Reply:
         return self.post(None, verb="DELETE")
+
+
+class Stateless(Client):
+    """A client of 2026-07-28. It leaves `Mcp-Param-*` headers to the test."""
+
+    def __init__(self, url: str, capabilities: Any = None) -> None:
+        self.url, self.capabilities = url, capabilities
+        self.meta: dict[str, Any] = {}
+
+    @property
+    def server(self) -> Any:
+        return self.request("server/discover").result
+
+    def dress(self, body: Any) -> tuple[Any, Headers]:
+        body = stateless(body, self.capabilities)
+        params = body["params"]
+        params["_meta"] |= self.meta
+        return body, {
+            "MCP-Protocol-Version": params["_meta"][IO + "protocolVersion"],
+            "Mcp-Method": body["method"],
+            "Mcp-Name": params.get("name") or params.get("uri") or params.get("taskId"),
+        }
+
+    def next_round(self, request: Any, reply: Reply, answer: Answer) -> dict[str, Any]:
+        """The request that answers an `input_required`."""
+        asked = reply.result
+        assert asked["resultType"] == "input_required", asked
+        answers = {key: answer(question) for key, question in asked.get("inputRequests", {}).items()}
+        state = {"requestState": asked["requestState"]} if "requestState" in asked else {}
+        return message(request["method"], request["params"] | {"inputResponses": answers} | state)
+
+    def converse(self, request: Any, answer: Answer) -> Reply:
+        reply = self.post(request)
+        while reply.json.get("result", {}).get("resultType") == "input_required":
+            reply = self.post(self.next_round(request, reply, answer))
+        return reply
+
+    @contextmanager
+    def listen(self, **wanted: Any) -> Iterator[Iterator[Any]]:
+        """What follows the acknowledgement, whose filter is kept in `agreed`."""
+        request = message("subscriptions/listen", {"notifications": wanted})
+
+        def checked(event: Any) -> Any:
+            assert (event.get("params") or event["result"])["_meta"][IO + "subscriptionId"] == request["id"], event
+            return event
+
+        with self.stream(request) as events:
+            first = checked(next(events))
+            assert first["method"] == "notifications/subscriptions/acknowledged"
+            self.agreed = first["params"]["notifications"]
+            self.following = self.agreed.get("resourceSubscriptions", [])
+            yield map(checked, events)
+
+    def follow(self, *uris: str) -> AbstractContextManager[Iterator[Any]]:
+        lists = {f"{listing}ListChanged": True for listing in ("tools", "prompts", "resources")}
+        return self.listen(resourceSubscriptions=uris, **lists)
+
+    def set_log_level(self, level: str) -> None:
+        self.meta[IO + "logLevel"] = level

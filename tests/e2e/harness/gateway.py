@@ -7,9 +7,11 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
+from typing import Any
 
-from .client import LATEST, Session
+from .client import Session, Stateless
 from .process import START_PATIENCE, Process
+from .wire import LATEST
 
 ROOT = Path(__file__).resolve().parents[3]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
@@ -36,12 +38,18 @@ class Gateway(Process):
         self.state = state
 
     def wait_until_listening(self) -> None:
-        url = re.search(r"http://\S+/mcp", self.wait_for("listening on", patience=START_PATIENCE))
+        url = re.search(r"https?://\S+/mcp", self.wait_for("listening on", patience=START_PATIENCE))
         assert url, self.log
         self.url = url[0]
 
-    def session(self, version: str = LATEST) -> Session:
-        return Session(self.url, version)
+    def session(self, version: str = LATEST, capabilities: Any = None) -> Session:
+        return Session(self.url, version, capabilities)
+
+    def stateless(self, capabilities: Any = None) -> Stateless:
+        return Stateless(self.url, capabilities)
+
+    def url_of(self, server: str) -> str:
+        return f"{self.url.removesuffix('/mcp')}/servers/{server}/mcp"
 
     def reloads(self) -> AbstractContextManager[None]:
         """Waits, after the block, until its changes to the files are in force."""

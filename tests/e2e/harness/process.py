@@ -42,15 +42,20 @@ def descendants(pid: int) -> list[int]:
 
 
 class Process:
-    """Runs a command in a process group of its own and gathers its output, both streams as one."""
+    """Runs a command in a process group of its own and gathers its output, both streams as one.
 
-    def __init__(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> None:
+    With `piped` it gathers standard error alone, and leaves the other two streams to the caller.
+    """
+
+    def __init__(
+        self, command: Sequence[str | Path], env: Mapping[str, str] | None = None, piped: bool = False
+    ) -> None:
         self.popen = subprocess.Popen(
             command,
             env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE if piped else subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
             process_group=0,
@@ -61,8 +66,9 @@ class Process:
         threading.Thread(target=self._gather, daemon=True).start()
 
     def _gather(self) -> None:
-        assert self.popen.stdout
-        with self.popen.stdout as output:
+        output = self.popen.stderr or self.popen.stdout
+        assert output
+        with output:
             for line in output:
                 with self._changed:
                     self._lines.append(line)
@@ -74,6 +80,12 @@ class Process:
     @property
     def log(self) -> str:
         return "".join(self._lines)
+
+    def whole_log(self) -> str:
+        """Waits for the output to end."""
+        with self._changed:
+            assert self._changed.wait_for(lambda: self._ended, PATIENCE)
+        return self.log
 
     def wait_for(self, text: str, since: int = 0, patience: float = PATIENCE) -> str:
         """Returns the first line from number `since` on that holds `text`."""
