@@ -15,3 +15,4 @@ pub mod store;
 mod tls;
 mod token;
 mod upstream;
+mod workers;

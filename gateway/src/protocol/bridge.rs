@@ -1,5 +1,7 @@
 //! Puts a message of one revision in the terms of another. Between equals nothing is touched.
 
+use std::borrow::Cow;
+
 use super::meta::{self, Profile};
 use super::{Json, Listing, Object, Request, Response, Revision, RpcError, code};
 
@@ -10,15 +12,19 @@ const WRAPPER_KEY: &str = "result";
 pub const MAX_INPUT_REQUESTS: usize = 64;
 
 /// Makes a request, from `client` or from the gateway on its behalf, fit for a server of `revision`.
-pub fn request_for_server(request: &mut Request, client: &Profile, revision: Revision) {
+pub fn request_for_server(request: &mut Cow<Request>, client: &Profile, revision: Revision) {
     if !revision.is_stateless() {
         let keys =
             [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO, meta::LOG_LEVEL];
-        return remove_from_meta(&mut request.params, &keys);
+        if keys.iter().any(|key| request.meta().get(key).is_some()) {
+            remove_from_meta(&mut request.to_mut().params, &keys);
+        }
+        return;
     }
     if client.revision.is_stateless() && request.meta().has(meta::PROTOCOL_VERSION) {
         return;
     }
+    let request = request.to_mut();
     request.params.remove("task");
     request.params.edit("_meta", |fields| {
         fields.set(meta::PROTOCOL_VERSION, revision.as_str());

@@ -184,6 +184,10 @@ impl Object {
         Ok(Self { members, source: Some(Json(text.slice_ref(text.trim_ascii()))) })
     }
 
+    pub(super) fn is_opened_from(&self, value: &Json) -> bool {
+        self.source.as_ref() == Some(value)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
     }

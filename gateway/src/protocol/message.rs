@@ -1,5 +1,7 @@
 //! The JSON-RPC envelope.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use bytesize::ByteSize;
 use bytestring::ByteString;
@@ -149,7 +151,20 @@ impl Message {
         };
         match envelope.get("id").cloned() {
             None => Ok(Self::Notification(Notification { envelope, method, params })),
-            Some(id) if is_id(&id) => Ok(Self::Request(Request { envelope, id, method, params })),
+            Some(id) if is_id(&id) => {
+                let meta = params
+                    .get("_meta")
+                    .filter(|meta| meta.is_object())
+                    .map(Json::object)
+                    .transpose()?;
+                Ok(Self::Request(Request {
+                    envelope,
+                    id,
+                    method,
+                    params,
+                    meta: meta.unwrap_or_default(),
+                }))
+            }
             Some(_) => Err(RpcError::invalid_request(format!(
                 "An id is a number or a string of up to {MAX_ID_BYTES} bytes"
             ))),
@@ -209,6 +224,8 @@ pub struct Request {
     id: Json,
     method: ByteString,
     pub params: Object,
+    /// `params._meta` as it came, opened once for the many who read it.
+    meta: Object,
 }
 
 impl Request {
@@ -216,7 +233,7 @@ impl Request {
     pub fn new(method: &str, params: Object) -> Self {
         let id = Json::of(&0);
         let envelope = new_envelope().with("id", id.clone()).with("method", method);
-        Self { envelope, id, method: method.into(), params }
+        Self { envelope, id, method: method.into(), params, meta: Object::default() }
     }
 
     pub fn id(&self) -> &Json {
@@ -240,8 +257,11 @@ impl Request {
         }
     }
 
-    pub fn meta(&self) -> Object {
-        self.params.object("_meta").unwrap_or_default()
+    pub fn meta(&self) -> Cow<'_, Object> {
+        match self.params.get("_meta") {
+            Some(now) if self.meta.is_opened_from(now) => Cow::Borrowed(&self.meta),
+            now => Cow::Owned(now.and_then(|now| now.object().ok()).unwrap_or_default()),
+        }
     }
 
     pub fn encode(&self, id: &Json) -> Bytes {

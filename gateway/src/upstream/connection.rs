@@ -1,5 +1,6 @@
 //! One process or HTTP session, and the requests in flight on it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -44,17 +45,18 @@ impl Connection {
 
     pub async fn send(
         self: &Arc<Self>,
-        mut request: Request,
+        request: &Request,
         manner: Manner<'_>,
     ) -> Result<Flight, Failure> {
         let id = self.next_id.fetch_add(1, Relaxed);
+        let mut request = Cow::Borrowed(request);
         bridge::request_for_server(&mut request, manner.client, manner.revision);
         let mut progress_token = request.meta().get("progressToken").map(Json::canonical);
         if let Some(token) =
             progress_token.as_mut().filter(|_| self.wire.context().audience.source.is_shared)
         {
             *token = Json::of(&id);
-            request.params.edit("_meta", |meta| meta.set("progressToken", token.clone()));
+            request.to_mut().params.edit("_meta", |meta| meta.set("progressToken", token.clone()));
         }
         let stateless_http = manner.revision.is_stateless() && matches!(self.wire, Wire::Http(_));
         let mut extra = HeaderMap::new();
@@ -75,7 +77,7 @@ impl Connection {
     /// Sends a request of the gateway's own and waits for the response.
     pub async fn call(
         self: &Arc<Self>,
-        request: Request,
+        request: &Request,
         manner: Manner<'_>,
     ) -> Result<Response, Failure> {
         let mut flight = self.send(request, manner).await?;

@@ -129,7 +129,7 @@ impl Exchange {
                 origin,
                 tool: self.entry.as_deref().map(Entry::tool),
             };
-            let event = match peer.connection.send(self.request.0.clone(), manner).await {
+            let event = match peer.connection.send(&self.request.0, manner).await {
                 Ok(flight) => self.flight.insert(flight).next().await,
                 Err(failure) => Err(failure),
             };

@@ -149,7 +149,7 @@ impl Handshake<'_> {
 
     async fn discover(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
         let request = Request::new("server/discover", Object::default());
-        let welcome = connection.call(request, self.manner(Revision::LATEST)).await?;
+        let welcome = connection.call(&request, self.manner(Revision::LATEST)).await?;
         let result = welcome.open().map_err(Failure::Declined)?;
         let versions: Vec<String> =
             result.get("supportedVersions").and_then(Json::read).unwrap_or_default();
@@ -167,7 +167,7 @@ impl Handshake<'_> {
     }
 
     async fn initialize(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
-        let request = self.greeting.initialize.clone();
+        let request = &self.greeting.initialize;
         let welcome = connection.call(request, self.manner(Revision::LATEST_WITH_SESSIONS)).await?;
         let version =
             welcome.open().map_err(Failure::Declined)?.text("protocolVersion").unwrap_or_default();

@@ -57,7 +57,7 @@ impl Peer {
         }
     }
 
-    pub(super) async fn call(&self, request: Request) -> Result<Response, Failure> {
+    pub(super) async fn call(&self, request: &Request) -> Result<Response, Failure> {
         self.connection.call(request, manner(self.revision, &self.client)).await
     }
 
@@ -115,7 +115,7 @@ async fn keep_listening(
     let mut report = |outcome| drop(acknowledge.take().map(|waiting| waiting.send(outcome)));
     while !connection.is_closed() {
         let stream = async {
-            let mut flight = connection.send(request.clone(), manner(revision, &client)).await?;
+            let mut flight = connection.send(&request, manner(revision, &client)).await?;
             loop {
                 match flight.next().await? {
                     Event::Response(response) => return Ok(Some(response)),

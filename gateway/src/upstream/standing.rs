@@ -27,7 +27,7 @@ pub(super) struct Standing {
 impl Standing {
     pub async fn restore(&self, peer: &Peer) -> Result<(), Failure> {
         if let Some(request) = self.log_level.as_ref().filter(|_| !peer.revision.is_stateless()) {
-            peer.call(request.0.clone()).await?;
+            peer.call(&request.0).await?;
         }
         for (topic, (request, _)) in &self.topics {
             subscribe(peer, topic, request).await?;
@@ -38,7 +38,7 @@ impl Standing {
 
 async fn subscribe(peer: &Peer, topic: &Topic, request: &Cleared) -> Result<Response, Failure> {
     if !peer.revision.is_stateless() {
-        return peer.call(request.0.clone()).await;
+        return peer.call(&request.0).await;
     }
     let stream = Some(topic.clone());
     if !peer.streams.lock().contains_key(&stream) {
@@ -70,7 +70,7 @@ impl Link {
         if peer.revision.is_stateless() {
             Ok(Response::success(Json::EMPTY_OBJECT))
         } else {
-            peer.call(request.0).await
+            peer.call(&request.0).await
         }
     }
 
@@ -78,7 +78,7 @@ impl Link {
     pub async fn log_everything(&self) -> Result<(), Failure> {
         if self.peer().await?.capabilities.has("logging") {
             let params = Object::default().with("level", LogLevel::DEBUG.as_str());
-            self.set_log_level(Cleared(Request::new("logging/setLevel", params))).await?;
+            self.set_log_level(Cleared(Request::new("logging/setLevel", params).into())).await?;
         }
         Ok(())
     }
@@ -149,7 +149,7 @@ impl Subscription {
         Some(async move {
             let request =
                 Request::new("resources/unsubscribe", Object::default().with("uri", &*uri));
-            let _ = tokio::time::timeout(super::http::COURTESY, peer.call(request)).await;
+            let _ = tokio::time::timeout(super::http::COURTESY, peer.call(&request)).await;
         })
     }
 }

@@ -16,12 +16,14 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Handle;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::endpoint::Endpoint;
 use super::guard::Guard;
 use crate::relay::Gateway;
+use crate::workers;
 
 /// Connections that the kernel holds until they are accepted.
 const BACKLOG: u32 = 4096;
@@ -44,6 +46,7 @@ pub struct HttpFront {
     listener: TcpListener,
     endpoint: Arc<Endpoint>,
     connections: Arc<Connections>,
+    workers: Vec<Handle>,
 }
 
 impl HttpFront {
@@ -61,6 +64,7 @@ impl HttpFront {
             listener: socket.listen(BACKLOG)?,
             endpoint: Arc::new(Endpoint { gateway, guard, legacy_streams: Arc::default() }),
             connections: Arc::new(Connections::new(tls)),
+            workers: workers::start()?,
         })
     }
 
@@ -70,23 +74,28 @@ impl HttpFront {
     }
 
     pub async fn serve(self) -> Infallible {
+        let mut turn = 0;
         loop {
-            let stream = match self.listener.accept().await {
-                Ok((stream, _)) => stream,
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                    continue;
-                }
-            };
+            let stream =
+                match self.listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+                    Ok(stream) => stream,
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                        continue;
+                    }
+                };
             let _ = stream.set_nodelay(true);
             let (connections, endpoint) = (self.connections.clone(), self.endpoint.clone());
             let handle = move |request| {
                 let endpoint = endpoint.clone();
                 async move { Ok(endpoint.handle(request).await) }
             };
-            tokio::spawn(async move {
-                if let Err(error) = connections.serve(stream, handle).await {
+            turn = (turn + 1) % self.workers.len();
+            self.workers[turn].spawn(async move {
+                let serving =
+                    async { connections.serve(TcpStream::from_std(stream)?, handle).await };
+                if let Err(error) = serving.await {
                     tracing::debug!("a connection ended: {error}");
                 }
             });

@@ -15,6 +15,7 @@ use rustls::RootCertStore;
 
 use crate::config::HttpConfig;
 use crate::upstream::failure::{Failure, root_cause};
+use crate::workers::PerWorker;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -31,7 +32,8 @@ pub enum EndpointError {
 }
 
 pub struct Endpoint {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    connector: HttpsConnector<HttpConnector>,
+    clients: PerWorker<Client<HttpsConnector<HttpConnector>, Full<Bytes>>>,
     pub url: Uri,
     /// The operator's headers. Nothing that a client sent is among them.
     pub headers: HeaderMap,
@@ -58,17 +60,12 @@ impl Endpoint {
             .https_or_http()
             .enable_all_versions()
             .wrap_connector(tcp);
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(POOL_IDLE)
-            .pool_max_idle_per_host(POOL_SIZE)
-            .build(connector);
         let mut headers = config.headers.clone();
         headers
             .entry(USER_AGENT)
             .or_insert(HeaderValue::from_static(concat!("wicket/", env!("CARGO_PKG_VERSION"))));
         headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        Ok(Self { client, url: config.url.clone(), headers })
+        Ok(Self { connector, clients: PerWorker::default(), url: config.url.clone(), headers })
     }
 
     /// Redirects are not followed: they would carry the operator's headers elsewhere.
@@ -82,7 +79,14 @@ impl Endpoint {
         let mut request = http::Request::new(Full::new(body));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
             (method, url.clone(), headers);
-        self.client.request(request).await.map_err(|error| {
+        let client = self.clients.get_or_init(|| {
+            Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(POOL_IDLE)
+                .pool_max_idle_per_host(POOL_SIZE)
+                .build(self.connector.clone())
+        });
+        client.request(request).await.map_err(|error| {
             let cause = root_cause(&error);
             if error.is_connect() { Failure::Unreachable(cause) } else { Failure::Lost(cause) }
         })

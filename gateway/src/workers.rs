@@ -1,0 +1,49 @@
+//! The threads that serve connections, each with an event loop of its own.
+//!
+//! A request then stays on one core from its first byte to its last, and requests that arrive
+//! together pass each stage together. Both cost much less than a scheduler that moves tasks about.
+
+use std::cell::Cell;
+use std::sync::{LazyLock, OnceLock};
+use std::{io, thread};
+
+use tokio::runtime::{Builder, Handle};
+
+/// One core is left to the store's writer, and more than this many threads would only wait for it.
+static COUNT: LazyLock<usize> = LazyLock::new(|| {
+    thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 8))
+});
+
+thread_local! {
+    /// Counts from 1. Every other thread has 0.
+    static NUMBER: Cell<usize> = const { Cell::new(0) };
+}
+
+/// They run until the process ends, since the child processes that they start die with them.
+pub fn start() -> io::Result<Vec<Handle>> {
+    let start_one = |number| {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        thread::Builder::new().name("wicket-worker".into()).spawn(move || {
+            NUMBER.set(number);
+            runtime.block_on(std::future::pending::<()>());
+        })?;
+        Ok(handle)
+    };
+    (1..=*COUNT).map(start_one).collect()
+}
+
+/// A value for each worker, for things that are slow to use from another's event loop.
+pub struct PerWorker<T>(Box<[OnceLock<T>]>);
+
+impl<T> Default for PerWorker<T> {
+    fn default() -> Self {
+        Self((0..=*COUNT).map(|_| OnceLock::new()).collect())
+    }
+}
+
+impl<T> PerWorker<T> {
+    pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        self.0[NUMBER.get()].get_or_init(make)
+    }
+}
