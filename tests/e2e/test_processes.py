@@ -94,7 +94,10 @@ def test_a_crash_loop_is_slowed_down(serve, server):
 def test_no_descendant_outlives_its_server(serve, end):
     gateway = serve()
     session = gateway.session()
-    family = [pid(session), *(int(session.call("spawn", detached=kind).text) for kind in (False, True))]
+    family = [pid(session), *(int(session.call("spawn", apart=kind).text) for kind in ("", "group", "session"))]
+    if end == "crash":
+        # Nothing shows when the gateway has looked for the one in a session of its own, which it does each second.
+        time.sleep(2)
     assert all(map(is_running, family))
     {"session": session.close, "crash": lambda: session.call("crash"), "shutdown": gateway.stop}[end]()
     wait_for_the_end_of(*family)

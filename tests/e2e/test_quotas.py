@@ -165,3 +165,9 @@ def test_a_call_to_a_dead_server_is_still_judged_and_recorded(serve, server):
     assert session.call("wipe").outcome == "denied"
     assert "cannot be reached" in session.call("echo").error["message"]
     assert [(row["name"], row["outcome"]) for row in gateway.audit()] == [("wipe", "denied"), ("echo", "failed")]
+
+
+@pytest.mark.usefixtures("each_transport")
+def test_a_session_based_servers_error_32020_does_not_repeat_the_call(serve, server):
+    assert serve().session().call("reply", member=error(-32020)).error["code"] == -32020
+    assert server.calls() == ["reply"]

@@ -161,3 +161,14 @@ def test_a_shared_process_may_ask_only_when_it_is_clear_whom(serve, server, conn
             (tmp_path / "gate").touch()
         assert [list(answer) for answer in json.loads(reply.text)] == [["error"]]
         assert (held.result().notices, held.result().text) == ([], "ran hold")
+
+
+def test_a_call_does_not_share_a_process_with_one_that_waits_for_an_answer(serve, server):
+    client = serve().stateless()
+    calls = [asking("for the first"), asking("for the second")]
+    firsts = [client.post(call) for call in calls]
+    lasts = [client.post(client.next_round(call, first, accept)) for call, first in zip(calls, firsts, strict=True)]
+    assert [answered(reply) for reply in lasts] == [["for the first"], ["for the second"]]
+    assert answered(client.converse(asking("alone again"), accept)) == ["alone again"]
+    one, other, later = (each.pid for each in server.received("tools/call"))
+    assert one == later != other

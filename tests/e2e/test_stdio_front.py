@@ -19,6 +19,7 @@ from harness import (
     elicitation,
     is_running,
     message,
+    stateless,
     tool_call,
     wait_until,
     wicket,
@@ -138,7 +139,7 @@ def test_a_command_that_does_not_exist_is_named(policy, tmp_path):
 @pytest.mark.parametrize("end", ["input", signal.SIGTERM, signal.SIGINT])
 def test_no_descendant_outlives_the_gateway(wrap, end):
     client = wrap().initialize()
-    family = [json.loads(client.call("identify").text)["pid"], int(client.call("spawn", detached=False).text)]
+    family = [json.loads(client.call("identify").text)["pid"], int(client.call("spawn", apart="").text)]
     if end == "input":
         client.hang_up()
     else:
@@ -196,3 +197,31 @@ def test_flags_that_do_not_fit_are_explained(policy, server):
     for flags, hint in [(["--port", "0"], "--transport http"), (["--transport", "sse"], "--upstream")]:
         done = wicket("-c", policy, *flags, *server.flags)
         assert done.returncode != 0 and hint in done.stderr
+
+
+def test_a_request_that_outlasts_the_input_gets_an_error(wrap, tmp_path):
+    client = wrap().initialize()
+    client.send(tool_call("hold", until=str(tmp_path / "never")) | {"id": "left"})
+    client.hang_up()
+    answer = client.receive()
+    assert (answer["id"], answer["error"]["code"]) == ("left", -32603)
+
+
+def test_a_server_that_takes_no_notifications_holds_up_nothing(piped, gateway_file, named):
+    frozen = named("frozen").be("session-http")
+    client = piped("-c", gateway_file(frozen=frozen.entry, lively=named("lively").entry)).initialize()
+    frozen.process.popen.send_signal(signal.SIGSTOP)
+    try:
+        for _ in range(3):
+            client.send({"jsonrpc": "2.0", "method": "notifications/roots/list_changed"})
+        assert client.call("lively__echo").text == "ran echo"
+    finally:
+        frozen.process.popen.send_signal(signal.SIGCONT)
+
+
+def test_the_wrapped_command_runs_once_whatever_the_capabilities(wrap, server):
+    client = wrap()
+    client.has_session = True  # So that the requests go as they are written.
+    for capabilities in [{}, {"sampling": {}}]:
+        assert client.post(stateless(tool_call("echo"), capabilities)).text == "ran echo"
+    assert len({each.pid for each in server.received()}) == 1

@@ -1,8 +1,11 @@
 """Calls that go on after their response."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from harness import IO, Session, Stateless, message
+from harness import IO, Session, Stateless, accept, elicitation, is_running, message, wait_until
 
 TAKES_TASKS = {"extensions": {IO + "tasks": {}}}
 SECRET = b"ran task"
@@ -104,3 +107,35 @@ def test_across_eras_no_tasks_are_offered_and_the_call_runs_plainly(serve, serve
     capabilities = client.server["capabilities"]
     assert "tasks" not in capabilities and IO + "tasks" not in capabilities.get("extensions", {})
     assert client.post(message("tools/call", {"name": "task", "task": {}})).text == "ran task on recorder"
+
+
+def test_a_task_id_that_a_new_process_reuses_is_not_the_old_owners(serve):
+    gateway = serve("default: allow", "--share")
+    first, second = gateway.session(), gateway.session()
+    task = {"taskId": begin(first)}
+    assert first.call("crash").error
+    assert begin(second) == task["taskId"]
+    assert first.request("tasks/result", task).error["code"] == -32602
+    assert second.request("tasks/result", task).text == "ran task on recorder"
+
+
+def test_a_tasks_question_goes_to_its_owner_and_not_to_whoever_is_calling(serve):
+    gateway = serve("default: allow", "--share")
+    owner, other = gateway.session(), gateway.session()
+    question = elicitation("for the owner")
+    question["params"]["_meta"] = {IO + "related-task": {"taskId": begin(owner)}}
+    with owner.stream() as events, ThreadPoolExecutor() as pool:
+        call = pool.submit(other.call, "ask", questions=[question])
+        asked = next(events)
+        owner.answer(asked, accept(asked))
+        assert call.result().notices == []
+    assert asked["params"]["message"] == "for the owner"
+
+
+def test_a_process_with_a_task_is_not_idle(serve):
+    gateway = serve("default: allow", "--idle", "1s")
+    busy, idle = gateway.session(), gateway.session()
+    task = {"taskId": begin(busy)}
+    pid = json.loads(idle.call("identify").text)["pid"]
+    wait_until(lambda: not is_running(pid), "the process without a task to be stopped")
+    assert busy.request("tasks/result", task).text == "ran task on recorder"

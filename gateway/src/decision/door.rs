@@ -152,7 +152,7 @@ impl Door {
             }
             Err(denial) => {
                 log(&call, &denial);
-                return Err(self.record(row, denial).await);
+                return Err(Box::pin(self.record(row, denial)).await);
             }
         };
         Ok(Judged { request, call, row, claims })

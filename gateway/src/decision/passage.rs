@@ -41,6 +41,10 @@ impl Passage {
         self.has_run = true;
     }
 
+    pub fn has_run(&self) -> bool {
+        self.has_run
+    }
+
     /// Runs the result hooks, settles the call, and gives what the client is to get.
     pub async fn conclude(self, method: &str, reply: Result<Response, Failure>) -> Response {
         let (result, did_not_run) = sum_up(&reply);

@@ -13,14 +13,14 @@ use crate::relay::{Answered, Gateway, Outlet, Session};
 pub(super) type Answer = BoxFuture<'static, Option<Answered>>;
 
 /// Acts on notifications and responses at once. Requests are answered by the returned future.
-pub(super) async fn in_session(
+pub(super) fn in_session(
     gateway: &Arc<Gateway>,
     session: &Arc<Session>,
     incoming: Incoming,
     outlet: Option<Outlet>,
 ) -> Result<Option<Answer>, RpcError> {
     let messages = match incoming {
-        Incoming::One(message) => return accept_one(gateway, session, message, outlet).await,
+        Incoming::One(message) => return accept_one(gateway, session, message, outlet),
         Incoming::Batch(messages) if session.revision().has_batches() => messages,
         Incoming::Batch(_) => {
             return Err(RpcError::invalid_request(format!(
@@ -31,7 +31,7 @@ pub(super) async fn in_session(
     };
     let mut answers = Vec::new();
     for message in messages {
-        answers.extend(accept_one(gateway, session, message, outlet.clone()).await?);
+        answers.extend(accept_one(gateway, session, message, outlet.clone())?);
     }
     let any_request = !answers.is_empty();
     let joined = join_all(answers).map(|answers| {
@@ -43,7 +43,7 @@ pub(super) async fn in_session(
     Ok(any_request.then(|| joined.boxed()))
 }
 
-async fn accept_one(
+fn accept_one(
     gateway: &Arc<Gateway>,
     session: &Arc<Session>,
     message: Message,
@@ -53,7 +53,7 @@ async fn accept_one(
         Message::Request(request) => {
             return Ok(Some(gateway.request(session, request, outlet).boxed()));
         }
-        Message::Notification(notification) => gateway.notify(Some(session), notification).await?,
+        Message::Notification(notification) => gateway.notify(Some(session), notification)?,
         Message::Response(response) => session.answer(response),
     }
     Ok(None)

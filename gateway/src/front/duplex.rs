@@ -10,6 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::accept::{self, Answer};
@@ -32,6 +33,8 @@ pub(super) struct Duplex {
     route: Route,
     client: u64,
     outlet: Outlet,
+    /// Answers the requests that are left with an error.
+    closed: CancellationToken,
     /// With the task that passes on its standing stream.
     session: Option<(Arc<Session>, AbortOnDropHandle<()>)>,
     /// The stateless requests in flight, with their ids and whether they would ever end by themselves.
@@ -48,7 +51,7 @@ impl Duplex {
         route: Route,
     ) -> (Self, mpsc::Receiver<Bytes>) {
         let (outlet, queue) = mpsc::channel(OUTPUT_QUEUE);
-        let (session, stateless, running) = Default::default();
+        let (closed, session, stateless, running) = Default::default();
         (
             Self {
                 gateway,
@@ -56,6 +59,7 @@ impl Duplex {
                 route,
                 client: token::serial(),
                 outlet,
+                closed,
                 session,
                 stateless,
                 running,
@@ -66,19 +70,33 @@ impl Duplex {
 
     /// Serves until `frames` end and are answered, or the session is ended.
     pub async fn run(mut self, frames: impl Stream<Item = Frame>) {
-        let mut frames = std::pin::pin!(frames);
+        let mut frames = std::pin::pin!(frames.peekable());
         loop {
             let ended = self.session.as_ref().map(|(session, _)| session.ended());
             let next = async {
                 ended.unwrap_or_default().run_until_cancelled(frames.next()).await.flatten()
             };
             let Some(frame) = self.meanwhile(next).await else { break };
-            if let Err(refusal) = self.receive(frame).await {
+            // A server that is slow to start must not keep the gateway after its client has gone.
+            let given_up = async {
+                match frames.as_mut().peek().await {
+                    Some(_) => std::future::pending().await,
+                    None => tokio::time::sleep(DRAIN).await,
+                }
+            };
+            let received = tokio::select! {
+                biased;
+                received = self.receive(frame) => received,
+                () = given_up => Err(unanswered(None)),
+            };
+            if let Err(refusal) = received {
                 self.send(refusal.encode()).await;
             }
         }
         let endless = self.stateless.values().filter(|(.., is_endless)| *is_endless);
         endless.for_each(|(_, request, _)| request.abort());
+        let _ = timeout(DRAIN, self.running.by_ref().count()).await;
+        self.closed.cancel();
         let _ = timeout(DRAIN, self.running.by_ref().count()).await;
     }
 
@@ -145,14 +163,15 @@ impl Duplex {
             }
             (Incoming::One(Message::Request(request)), None) => self.begin_stateless(request),
             (Incoming::One(Message::Notification(notification)), None) => {
-                gateway.notify(None, notification).await
+                gateway.notify(None, notification)
             }
             (_, None) => Err(RpcError::invalid_request("Send initialize first")),
             (incoming, Some(session)) => {
-                let accepting =
-                    accept::in_session(&gateway, &session, incoming, Some(self.outlet.clone()));
-                if let Some(answer) = self.meanwhile(accepting).await? {
-                    self.deliver(answer, None);
+                let id = incoming.request().map_or(Json::NULL, |request| request.id().clone());
+                if let Some(answer) =
+                    accept::in_session(&gateway, &session, incoming, Some(self.outlet.clone()))?
+                {
+                    self.deliver(id, answer, None);
                 }
                 Ok(())
             }
@@ -188,20 +207,28 @@ impl Duplex {
         let (answer, handle) =
             abortable(self.gateway.stateless_request(from, request, Some(self.outlet.clone()))?);
         let key = token::serial();
-        self.stateless.insert(key, (id, handle, is_endless));
-        self.deliver(answer.map(Result::ok).boxed(), Some(key));
+        self.stateless.insert(key, (id.clone(), handle, is_endless));
+        self.deliver(id, answer.map(Result::ok).boxed(), Some(key));
         Ok(())
     }
 
-    fn deliver(&mut self, answer: Answer, key: Option<u64>) {
-        let outlet = self.outlet.clone();
+    fn deliver(&mut self, id: Json, answer: Answer, key: Option<u64>) {
+        let (outlet, closed) = (self.outlet.clone(), self.closed.clone());
         self.running.push(Box::pin(async move {
-            if let Some(answered) = answer.await {
-                let _ = outlet.send(answered.message).await;
+            let message = match closed.run_until_cancelled(answer).await {
+                Some(answered) => answered.map(|answered| answered.message),
+                None => Some(unanswered(Some(id)).encode()),
+            };
+            if let Some(message) = message {
+                let _ = outlet.send(message).await;
             }
             key
         }));
     }
+}
+
+fn unanswered(id: Option<Json>) -> Refusal {
+    Refusal { id, error: RpcError::internal("The connection closed before the server answered") }
 }
 
 impl Drop for Duplex {

@@ -1,6 +1,7 @@
 //! The JSON-RPC envelope.
 
 use std::borrow::Cow;
+use std::ops::{Deref, DerefMut};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -108,10 +109,12 @@ impl Message {
             return Err(RpcError::invalid_request(r#"A message needs "jsonrpc": "2.0""#));
         }
         let message = Self::classify(envelope)?;
-        if let Self::Request(Request { params, .. })
-        | Self::Notification(Notification { params, .. }) = &message
-        {
-            params.refuse_other_cases(PARAMS_KEYS)?;
+        match &message {
+            Self::Request(request) => request.params.refuse_other_cases(PARAMS_KEYS)?,
+            Self::Notification(notification) => {
+                notification.params.refuse_other_cases(PARAMS_KEYS)?
+            }
+            Self::Response(_) => {}
         }
         Ok(message)
     }
@@ -157,13 +160,13 @@ impl Message {
                     .filter(|meta| meta.is_object())
                     .map(Json::object)
                     .transpose()?;
-                Ok(Self::Request(Request {
+                Ok(Self::Request(Request(Box::new(RequestParts {
                     envelope,
                     id,
                     method,
                     params,
                     meta: meta.unwrap_or_default(),
-                }))
+                }))))
             }
             Some(_) => Err(RpcError::invalid_request(format!(
                 "An id is a number or a string of up to {MAX_ID_BYTES} bytes"
@@ -219,7 +222,11 @@ fn encode_call(envelope: &Object, id: &Json, params: &Object) -> Bytes {
 }
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct Request(Box<RequestParts>);
+
+/// Boxed, since a request is moved through many futures, each of which keeps room for it.
+#[derive(Debug, Clone)]
+pub struct RequestParts {
     envelope: Object,
     id: Json,
     method: ByteString,
@@ -228,12 +235,32 @@ pub struct Request {
     meta: Object,
 }
 
+impl Deref for Request {
+    type Target = RequestParts;
+
+    fn deref(&self) -> &RequestParts {
+        &self.0
+    }
+}
+
+impl DerefMut for Request {
+    fn deref_mut(&mut self) -> &mut RequestParts {
+        &mut self.0
+    }
+}
+
 impl Request {
     /// A request of the gateway's own. It gets its id when it is sent.
     pub fn new(method: &str, params: Object) -> Self {
         let id = Json::of(&0);
         let envelope = new_envelope().with("id", id.clone()).with("method", method);
-        Self { envelope, id, method: method.into(), params, meta: Object::default() }
+        Self(Box::new(RequestParts {
+            envelope,
+            id,
+            method: method.into(),
+            params,
+            meta: Object::default(),
+        }))
     }
 
     pub fn id(&self) -> &Json {

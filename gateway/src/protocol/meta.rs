@@ -1,5 +1,6 @@
 //! What a client says about itself: once in `initialize`, or in the `_meta` of each stateless request.
 
+use bytestring::ByteString;
 use serde_json::json;
 
 use super::{Json, Object, Request, Revision, RpcError, code};
@@ -53,6 +54,11 @@ pub fn is_stateless(request: &Request, in_session: bool) -> bool {
 
 pub(super) fn claimed_version(request: &Request) -> Option<Json> {
     request.meta().get(PROTOCOL_VERSION).cloned()
+}
+
+/// The task on whose behalf a server speaks.
+pub fn related_task(params: &Object) -> Option<ByteString> {
+    params.object("_meta")?.object(RELATED_TASK)?.text("taskId")
 }
 
 #[derive(Debug, Clone)]

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use super::context::Context;
 use super::conversation::{Conversation, Suspended};
 use super::generation::Guarded;
+use super::pool::Lane;
 use super::routing;
 use super::subject::Subject;
 use crate::decision::{Denial, Passage};
 use crate::plugin::Kind;
 use crate::protocol::{Request, Response, RpcError, headers};
-use crate::upstream::{Cleared, Entry, Link};
+use crate::upstream::{Cleared, Entry};
 
 /// A call that the door has let through, and where it is going.
 pub(super) struct Admitted<'a> {
     pub guarded: &'a Guarded,
-    pub link: Arc<Link>,
+    pub lane: Lane,
     pub entry: Option<Arc<Entry>>,
     pub request: Cleared,
     pub passage: Passage,
@@ -41,15 +42,19 @@ impl Stop {
     }
 }
 
-/// `earlier` is the call's passage, if this is a further round of one that was admitted before.
+/// `earlier` is the call's passage and lane, if this is a further round of one that was admitted before.
 pub(super) async fn admit(
     context: &Context,
     mut subject: Subject,
     mut request: Request,
-    earlier: Option<Passage>,
+    earlier: Option<(Passage, Lane)>,
 ) -> Result<Admitted<'_>, Stop> {
     let guarded = routing::route(context, &mut subject, &mut request).await?;
-    let (door, link) = (&guarded.door, context.client.link(guarded));
+    let (earlier, lane) = earlier.unzip();
+    let lane = lane
+        .filter(|it| Arc::ptr_eq(&it.link.server, &guarded.server))
+        .unwrap_or_else(|| context.lane(guarded));
+    let (door, link) = (&guarded.door, &lane.link);
     let listed = if door.chain.guards(subject.kind) {
         let list = link
             .known(subject.listing(), |list| list.find(&subject.name).is_some(), guarded.timeout)
@@ -85,7 +90,7 @@ pub(super) async fn admit(
         None => door.admit(request, call, tool, subject.purpose).await,
     };
     let (request, passage) = admission.map_err(Stop::Denied)?;
-    Ok(Admitted { guarded, link, entry, request, passage })
+    Ok(Admitted { guarded, lane, entry, request, passage })
 }
 
 pub(super) async fn call(context: &Context, request: Request) -> Result<Response, RpcError> {

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 
 use super::client::Client;
 use super::generation::Guarded;
+use super::pool::Lane;
 use super::{Gateway, Generation};
 use crate::protocol::meta::LogLevel;
 use crate::protocol::{Json, Listing, Notification, Response, Revision, RpcError, code};
@@ -28,7 +29,7 @@ pub(super) struct Context {
     pub client: Client,
     pub outlet: Option<Outlet>,
     pub progress_token: Option<Json>,
-    /// Whether the client was bound to mirror arguments in headers.
+    /// Whether it is a stateless HTTP request, which mirrors arguments in headers and may be from anyone.
     pub has_headers: bool,
     /// The newest revision among the servers that answered.
     pub answered_in: Mutex<Option<Revision>>,
@@ -42,6 +43,14 @@ impl Context {
     /// The server, if the endpoint stands for just one. Its names are then used as they are.
     pub fn only_server(&self) -> Option<&Guarded> {
         if let [only] = self.servers() { Some(only) } else { None }
+    }
+
+    /// The link for a call in which the server may ask the client something.
+    pub fn lane(&self, to: &Guarded) -> Lane {
+        match &self.client.session {
+            Some(session) => Lane::of(session.link(to)),
+            None => to.pool.lane(&self.client.caller, self.client.profile(), self.has_headers),
+        }
     }
 
     pub fn note_revision(&self, revision: Option<Revision>) {

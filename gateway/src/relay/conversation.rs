@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::calls::Admitted;
 use super::context::Context;
+use super::pool::Lane;
 use super::subject::Subject;
 use super::{questions, tasks};
 use crate::decision::Passage;
@@ -33,12 +34,13 @@ pub(super) struct Suspended {
     /// What the client must ask again.
     digest: [u8; 32],
     passage: Passage,
+    lane: Lane,
     resumption: Resumption,
 }
 
 impl Suspended {
-    pub fn split(self) -> (Passage, Resumption) {
-        (self.passage, self.resumption)
+    pub fn split(self) -> ((Passage, Lane), Resumption) {
+        ((self.passage, self.lane), self.resumption)
     }
 }
 
@@ -127,13 +129,13 @@ impl<'a> Conversation<'a> {
                     answers.and_then(|answers| answers.object().ok()?.get(ASK_KEY).cloned());
                 match answer.filter(|answer| answer.is_object()) {
                     Some(answer) => {
-                        exchange.set_parked(false);
+                        exchange.restart_clock();
                         ask.answer(Response::success(answer));
                         running = Some(exchange);
                     }
                     None => {
                         let (question, step) = park(exchange, ask);
-                        return self.suspend(call.passage, question, step).await;
+                        return Box::pin(self.suspend(call, question, step)).await;
                     }
                 }
             }
@@ -149,7 +151,7 @@ impl<'a> Conversation<'a> {
             match turn.unwrap_or_else(|failure| Turn::Done(Err(failure))) {
                 Turn::Again(request) => call.request = request,
                 Turn::Suspend(question, step) => {
-                    return self.suspend(call.passage, question, step).await;
+                    return Box::pin(self.suspend(call, question, step)).await;
                 }
                 Turn::Done(Ok(response)) if tasks::may_be_created_by(&response) => {
                     return Box::pin(tasks::adopt(self.context, call, self.method, response)).await;
@@ -165,7 +167,7 @@ impl<'a> Conversation<'a> {
         call: &mut Admitted<'_>,
         running: Option<Exchange>,
     ) -> Result<Turn, Failure> {
-        let (context, link) = (self.context, &call.link);
+        let (context, link) = (self.context, &call.lane.link);
         let is_stateless = context.client.session.is_none();
         let mut exchange = running.unwrap_or_else(|| {
             context.exchange(call.guarded, link, call.request.clone()).calling(call.entry.clone())
@@ -201,7 +203,7 @@ impl<'a> Conversation<'a> {
                     let (question, step) = park(exchange, ask);
                     return Ok(Turn::Suspend(question, step));
                 }
-                message => exchange.in_time(context.tell(link, message)).await?,
+                message => exchange.in_time(Box::pin(context.tell(link, message))).await?,
             }
         }
     }
@@ -217,9 +219,15 @@ impl<'a> Conversation<'a> {
         may_relist: &mut bool,
     ) -> Result<Turn, Failure> {
         let client = &self.context.client;
+        let in_rounds =
+            self.context.answered_in.lock().is_some_and(|revision| revision.is_stateless());
         if let Some(error) = response.error() {
+            // Elsewhere the code means whatever the server likes, and the tool may have run.
+            let sent_headers =
+                in_rounds && !call.guarded.server.is_process() && self.method == "tools/call";
             if error.code == code::HEADER_MISMATCH
-                && self.method == "tools/call"
+                && sent_headers
+                && !call.passage.has_run()
                 && std::mem::take(may_relist)
             {
                 return Ok(Box::pin(relist(call)).await.unwrap_or(Turn::Done(Ok(response))));
@@ -233,8 +241,6 @@ impl<'a> Conversation<'a> {
                 },
             );
         }
-        let in_rounds =
-            self.context.answered_in.lock().is_some_and(|revision| revision.is_stateless());
         if !in_rounds && client.session.is_some() {
             return Ok(Turn::Done(Ok(response)));
         }
@@ -285,7 +291,8 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    async fn suspend(mut self, mut passage: Passage, question: Response, step: Step) -> Response {
+    async fn suspend(mut self, call: Admitted<'_>, question: Response, step: Step) -> Response {
+        let Admitted { mut passage, lane, .. } = call;
         passage.note_running();
         let resumption = Resumption { rounds: self.rounds, step };
         self.rounds += 1;
@@ -295,7 +302,7 @@ impl<'a> Conversation<'a> {
         let key = token::secret();
         let result = question.open().unwrap_or_default();
         let bytes = self.arguments.as_str().len() + result.to_json().as_str().len();
-        let suspended = Suspended { digest: self.digest(), passage, resumption };
+        let suspended = Suspended { digest: self.digest(), passage, lane, resumption };
         self.context.gateway.suspended.put(
             &self.context.client.origin.party,
             Arc::clone(&key),
@@ -307,8 +314,7 @@ impl<'a> Conversation<'a> {
     }
 }
 
-fn park(mut exchange: Exchange, ask: Ask) -> (Response, Step) {
-    exchange.set_parked(true);
+fn park(exchange: Exchange, ask: Ask) -> (Response, Step) {
     let question =
         bridge::input_request_for_stateless(ask.request.method(), ask.request.params.clone());
     let question = bridge::input_required(Object::default().with(ASK_KEY, question));
@@ -317,8 +323,8 @@ fn park(mut exchange: Exchange, ask: Ask) -> (Response, Step) {
 
 /// The server refused the call for its headers, so it did not run, and its tool has changed.
 async fn relist(call: &mut Admitted<'_>) -> Option<Turn> {
-    call.link.forget_lists();
-    let list = call.link.known(Listing::Tools, |_| true, call.guarded.timeout).await.ok()?;
+    call.lane.link.forget_lists();
+    let list = call.lane.link.known(Listing::Tools, |_| true, call.guarded.timeout).await.ok()?;
     call.entry = list.find(&call.passage.call().name).cloned();
     Some(Turn::Again(call.request.clone()))
 }

@@ -58,11 +58,9 @@ impl Gateway {
         async move {
             let (id, method) = (request.id().clone(), request.method().to_owned());
             let session = registration.session();
-            let response = match registration
-                .cancelled
-                .run_until_cancelled(in_session(&context, session, request))
-                .await
-            {
+            // Pinned here, so that the large future is not held twice.
+            let answering = std::pin::pin!(in_session(&context, session, request));
+            let response = match registration.cancelled.run_until_cancelled(answering).await {
                 Some(answered) => answered.unwrap_or_else(Response::from),
                 None if session.has_ended() => {
                     RpcError::internal("The session ended before the server answered").into()
@@ -105,7 +103,7 @@ impl Gateway {
         })
     }
 
-    pub async fn notify(
+    pub fn notify(
         &self,
         session: Option<&Arc<Session>>,
         notification: Notification,
@@ -132,10 +130,8 @@ impl Gateway {
                 .server(&link.server.name)
                 .is_some_and(|it| it.door.allows_method(method));
             is_known |= is_allowed;
-            if (is_allowed || is_standard && !link.source().is_shared)
-                && let Err(failure) = link.notify(&notification).await
-            {
-                tracing::debug!(server = %link.server.name, "a notification was lost: the server {failure}");
+            if is_allowed || is_standard && !link.source().is_shared {
+                link.notify(&notification);
             }
         }
         if is_known {
@@ -190,7 +186,7 @@ async fn in_either_era(context: &Context, request: Request) -> Result<Response, 
     match (request.method(), Listing::from_method(request.method())) {
         (_, Some(listing)) => Box::pin(lists::list(context, listing, request)).await,
         ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
-            calls::call(context, request).await
+            Box::pin(calls::call(context, request)).await
         }
         _ => Box::pin(calls::unknown(context, request)).await,
     }

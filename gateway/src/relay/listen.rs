@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
+use futures_util::future::join_all;
+
 use super::context::{Context, Outlet};
 use super::subscriptions::Subscriptions;
 use super::{Generation, changes};
@@ -102,19 +104,14 @@ impl Stream<'_> {
                 self.agreed.set(key, Json::TRUE);
             }
         }
-        let mut uris = Vec::new();
-        for uri in named(filter, "resourceSubscriptions")? {
+        // All at once, so that a silent server is waited for once.
+        let subscribing = named(filter, "resourceSubscriptions")?.into_iter().map(|uri| async {
             let request =
                 Request::new("resources/subscribe", Object::default().with("uri", uri.as_str()));
-            if self
-                .resources
-                .add(self.context, request)
-                .await
-                .is_ok_and(|response| response.result().is_some())
-            {
-                uris.push(uri);
-            }
-        }
+            self.resources.add(self.context, request).await.ok()?.result().map(|_| uri)
+        });
+        let uris: Vec<String> =
+            join_all(subscribing.collect::<Vec<_>>()).await.into_iter().flatten().collect();
         for id in named(filter, "taskIds")? {
             if let Some(subscription) = self.follow_task(&id).await {
                 self.tasks.push((id, subscription));
@@ -130,7 +127,7 @@ impl Stream<'_> {
     }
 
     async fn follow_task(&self, id: &str) -> Option<Subscription> {
-        let task = self.context.gateway.tasks.0.get(&self.context.client.origin.party, id)?;
+        let task = self.context.gateway.tasks.get(&self.context.client.origin.party, id)?;
         let timeout = task.server(&self.context.generation)?.timeout;
         let request = Cleared::harmless(Request::new(
             "tasks/get",
@@ -163,7 +160,7 @@ impl Stream<'_> {
                     .params
                     .text("taskId")
                     .filter(|id| is_theirs && self.tasks.iter().any(|(it, _)| *id == **it));
-                if let Some(task) = id.and_then(|id| tasks.0.get(party, &id))
+                if let Some(task) = id.and_then(|id| tasks.get(party, &id))
                     && let Some(guarded) = task.server(generation)
                 {
                     task.review(guarded, &mut notification.params).await;

@@ -25,8 +25,21 @@ pub(super) struct Pool {
 struct Pooled {
     /// A digest, since a client chooses their size.
     capabilities: u64,
-    link: Arc<Link>,
+    lane: Lane,
     last_used: Instant,
+}
+
+/// A link, marked as having a call on it for as long as this is kept.
+#[derive(Clone)]
+pub(super) struct Lane {
+    pub link: Arc<Link>,
+    users: Arc<()>,
+}
+
+impl Lane {
+    pub fn of(link: Arc<Link>) -> Self {
+        Self { link, users: Arc::default() }
+    }
 }
 
 impl Pool {
@@ -35,39 +48,63 @@ impl Pool {
     }
 
     pub fn link(&self, caller: &Caller, client: &Profile) -> Arc<Link> {
+        self.lane(caller, client, false).link
+    }
+
+    /// A session-based process cannot say which call a question belongs to. Once it has asked one,
+    /// a call that `wants_own` gets a process on which no other is running, while there is room.
+    pub fn lane(&self, caller: &Caller, client: &Profile, wants_own: bool) -> Lane {
         let for_all = self.server.is_shared();
+        let is_single = for_all || self.server.is_in_foreground();
         let mut links = self.links.lock();
         let capabilities = links.hasher().hash_one(&client.capabilities);
         let links =
             links.entry(if for_all { Arc::default() } else { caller.grant.clone() }).or_default();
-        let fits = |pooled: &&mut Pooled| {
-            for_all
+        let fits = |pooled: &Pooled| {
+            is_single
                 || pooled.capabilities == capabilities
-                || pooled.link.connected().is_some_and(|peer| peer.revision.is_stateless())
+                || pooled.lane.link.connected().is_some_and(|peer| peer.revision.is_stateless())
         };
-        if let Some(pooled) = links.iter_mut().find(fits) {
+        let first = links.iter().position(fits);
+        let chosen = if wants_own
+            && !is_single
+            && first.is_some_and(|first| links[first].lane.link.has_asked())
+        {
+            let free = links
+                .iter()
+                .position(|pooled| fits(pooled) && Arc::strong_count(&pooled.lane.users) == 1);
+            free.or(first.filter(|_| links.len() == MAX_LINKS_PER_GRANT))
+        } else {
+            first
+        };
+        if let Some(pooled) = chosen.map(|index| &mut links[index]) {
             pooled.last_used = Instant::now();
-            return pooled.link.clone();
+            return pooled.lane.clone();
         }
         let greeting = if for_all { None } else { greeting(client) }
             .or_else(|| greeting(&anyone(client.revision)))
             .expect("the gateway's own greeting is small");
-        let link = Link::new(self.server.clone(), greeting, true);
+        let lane = Lane::of(Link::new(self.server.clone(), greeting, true));
         if links.len() == MAX_LINKS_PER_GRANT {
-            links.sort_by_key(|pooled| pooled.last_used);
-            links.remove(0);
+            let oldest = (0..links.len()).min_by_key(|index| links[*index].last_used);
+            links.remove(oldest.unwrap_or_default());
         }
-        links.push(Pooled { capabilities, link: link.clone(), last_used: Instant::now() });
-        link
+        links.push(Pooled { capabilities, lane: lane.clone(), last_used: Instant::now() });
+        lane
     }
 
     pub fn drop_idle(&self, limit: Duration) {
+        let is_needed = |Pooled { lane: Lane { link, .. }, last_used, .. }: &Pooled| {
+            last_used.elapsed() < limit || Arc::strong_count(link) > 1 || link.is_in_use()
+        };
         self.links.lock().retain(|_, links| {
-            links.retain(|pooled| {
-                pooled.last_used.elapsed() < limit || Arc::strong_count(&pooled.link) > 1
-            });
+            links.retain(is_needed);
             !links.is_empty()
         });
+    }
+
+    pub fn clear(&self) {
+        self.links.lock().clear();
     }
 }
 

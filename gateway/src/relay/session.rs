@@ -151,6 +151,10 @@ impl Session {
         let link = if to.server.is_shared() {
             to.pool.link(&self.caller, profile)
         } else {
+            // A wrapped command runs once, and its client has given up on being stateless.
+            if to.server.is_in_foreground() {
+                to.pool.clear();
+            }
             Link::new(
                 to.server.clone(),
                 Greeting { client: profile.clone(), initialize: self.initialize.clone() },
@@ -174,11 +178,14 @@ impl Session {
     }
 
     pub(super) fn register(self: &Arc<Self>, id: &Json, origin: Arc<Origin>) -> Registration {
-        let (key, cancelled) = (token::serial(), self.ended.child_token());
+        let (key, cancelled) = (token::serial(), CancellationToken::new());
         self.state
             .lock()
             .requests
             .insert(key, InFlight { id: id.canonical(), origin, cancelled: cancelled.clone() });
+        if self.has_ended() {
+            cancelled.cancel();
+        }
         Registration { session: self.clone(), key, cancelled }
     }
 
@@ -270,11 +277,17 @@ impl Session {
         self.questions.lock().clear();
         self.subscriptions.clear();
         self.tasks.0.forget(&self.label);
-        self.state.lock().links.clear();
+        let mut state = self.state.lock();
+        state.requests.values().for_each(|request| request.cancelled.cancel());
+        state.links.clear();
     }
 }
 
 impl Listener for Session {
+    fn owns_task(&self, source: &Source, id: &str) -> bool {
+        self.tasks.public_id(&self.label, &source.server, id).is_some()
+    }
+
     fn hear(&self, source: &Source, message: Unprompted) {
         let is_for_this_client = match &message {
             Unprompted::Notification(notification) if source.is_shared => match notification

@@ -31,7 +31,7 @@ impl Subscriptions {
         let (timeout, mut subscription) = (call.guarded.timeout, None);
         let subscribing = tokio::time::timeout(
             timeout,
-            call.link.subscribe(Topic::Resource(uri.clone()), call.request),
+            call.lane.link.subscribe(Topic::Resource(uri.clone()), call.request),
         );
         let reply = subscribing.await.unwrap_or(Err(Failure::TimedOut(timeout))).map(
             |(response, agreed)| {

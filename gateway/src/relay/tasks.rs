@@ -15,10 +15,10 @@ use super::routing::SEPARATOR;
 use super::subject::name_in;
 use crate::plugin::Call;
 use crate::protocol::{Json, Object, Request, Response, RpcError, meta};
-use crate::upstream::{Cleared, Link};
+use crate::upstream::{Cleared, Hold, Link, Peer};
 
 /// How long after its creation a task can be asked about, if the server still has it.
-const LIFETIME: Duration = Duration::from_secs(7 * 86_400);
+const MAX_LIFETIME: Duration = Duration::from_secs(7 * 86_400);
 
 /// Tasks asked about at once for one `tasks/list`.
 const LIST_CONCURRENCY: usize = 16;
@@ -29,6 +29,10 @@ pub(super) struct Task {
     pub id: Arc<str>,
     pub link: Weak<Link>,
     call: Arc<Call>,
+    /// The process or session that has it, after which its id may be given to another's task.
+    /// A stateless HTTP server has neither.
+    peer: Option<Weak<Peer>>,
+    _hold: Hold,
 }
 
 /// By the id that the owner knows: the server's own, unless another server has used that already.
@@ -36,9 +40,18 @@ pub(super) struct Task {
 pub(super) struct Tasks(pub Held<Task>);
 
 impl Tasks {
-    fn public_id(&self, party: &str, server: &str, id: &str) -> Option<String> {
+    pub fn get(&self, party: &str, id: &str) -> Option<Task> {
+        self.0.get(party, id).filter(|task| {
+            let now = || task.link.upgrade()?.connected();
+            task.peer
+                .as_ref()
+                .is_none_or(|peer| now().is_some_and(|now| Arc::as_ptr(&now) == peer.as_ptr()))
+        })
+    }
+
+    pub fn public_id(&self, party: &str, server: &str, id: &str) -> Option<String> {
         let is_it = |key: &String| {
-            self.0.get(party, key).is_some_and(|it| *it.call.server == *server && *it.id == *id)
+            self.get(party, key).is_some_and(|it| *it.call.server == *server && *it.id == *id)
         };
         [id.to_owned(), [server, SEPARATOR, id].concat()].into_iter().find(is_it)
     }
@@ -106,6 +119,14 @@ impl Task {
     }
 }
 
+/// An hour longer than the server says that it keeps the task, since it may extend that.
+fn lifetime(created: &Object) -> Duration {
+    let ttl = created.get("ttlMs").cloned().or_else(|| created.object("task")?.get("ttl").cloned());
+    let given = ttl.and_then(|ttl| ttl.read()).map(Duration::from_millis);
+    given
+        .map_or(MAX_LIFETIME, |ttl| ttl.saturating_add(Duration::from_secs(3600)).min(MAX_LIFETIME))
+}
+
 /// A quick look that spares nearly every response a closer one.
 pub(super) fn may_be_created_by(response: &Response) -> bool {
     response.result().is_some_and(|result| result.as_str().contains("\"taskId\""))
@@ -129,14 +150,20 @@ pub(super) async fn adopt(
     let Some(id) = id else { return call.passage.conclude(method, Ok(response)).await };
     let (tasks, party, server) =
         (&context.gateway.tasks, &context.client.origin.party, &call.guarded.server.name);
+    let link = &call.lane.link;
+    let is_lasting = !link.server.is_process() && context.client.session.is_none();
+    let peer =
+        (!is_lasting).then(|| link.connected().as_ref().map_or_else(Weak::new, Arc::downgrade));
     let task = Task {
         id: (*id).into(),
-        link: Arc::downgrade(&call.link),
+        link: Arc::downgrade(link),
         call: call.passage.call().clone(),
+        peer,
+        _hold: link.hold(),
     };
-    let is_taken = tasks.0.get(party, &id).is_some_and(|other| other.call.server != *server);
+    let is_taken = tasks.get(party, &id).is_some_and(|other| other.call.server != *server);
     let key = if is_taken { [server, SEPARATOR, &id].concat().into() } else { task.id.clone() };
-    tasks.0.put(party, key, task.clone(), task.call.arguments.len() + id.len(), LIFETIME);
+    tasks.0.put(party, key, task.clone(), task.call.arguments.len() + id.len(), lifetime(&result));
     tasks.publish(party, server, &mut result);
     task.review(call.guarded, &mut result).await;
     if result.has("content") || result.has("structuredContent") {
@@ -151,7 +178,7 @@ pub(super) async fn relay(context: &Context, mut request: Request) -> Result<Res
     let id = name_in(&request.params, "taskId")?;
     // Another owner's task gets the same answer as none.
     let unknown = || RpcError::invalid_params(format!("Unknown task: {id:.200}"));
-    let task = tasks.0.get(party, &id).ok_or_else(unknown)?;
+    let task = tasks.get(party, &id).ok_or_else(unknown)?;
     let guarded = context
         .servers()
         .iter()

@@ -1,6 +1,6 @@
 //! Who hears what a server says outside any request.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -13,6 +13,10 @@ use crate::protocol::{
 pub trait Listener: Send + Sync {
     /// Must not wait: the server's other messages are behind this one.
     fn hear(&self, source: &Source, message: Unprompted);
+
+    fn owns_task(&self, _source: &Source, _id: &str) -> bool {
+        false
+    }
 }
 
 /// The link that a message came by.
@@ -69,19 +73,36 @@ pub(super) struct Audience {
     edition: AtomicU64,
     /// Whether a client has been answered without this server, which was too slow or down.
     pub was_missed: AtomicBool,
-    pub subscriptions: AtomicUsize,
+    /// Whether the server puts questions on a channel that all calls share.
+    pub has_asked: AtomicBool,
+    /// Each [`Hold`] has a clone.
+    holds: Arc<()>,
+}
+
+/// Keeps a link from being closed as idle while the server works for a client between requests.
+#[derive(Clone)]
+pub struct Hold {
+    _counted: Arc<()>,
 }
 
 impl Audience {
     pub fn new(source: Source) -> Self {
-        let (listeners, edition, was_missed, subscriptions) = Default::default();
-        Self { source, listeners, edition, was_missed, subscriptions }
+        let (listeners, edition, was_missed, has_asked, holds) = Default::default();
+        Self { source, listeners, edition, was_missed, has_asked, holds }
     }
 
     pub fn join(&self, listener: Weak<dyn Listener>) {
         let mut listeners = self.listeners.lock();
         listeners.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&listener));
         listeners.push(listener);
+    }
+
+    pub fn hold(&self) -> Hold {
+        Hold { _counted: self.holds.clone() }
+    }
+
+    pub fn is_held(&self) -> bool {
+        Arc::strong_count(&self.holds) > 1
     }
 
     pub fn edition(&self) -> u64 {
@@ -138,6 +159,12 @@ impl Audience {
                 }
             }
             Unprompted::Ask(ask) if self.source.is_shared => {
+                let task = meta::related_task(&ask.request.params);
+                if let Some(owner) =
+                    task.and_then(|id| listeners.iter().find(|it| it.owns_task(&self.source, &id)))
+                {
+                    return owner.hear(&self.source, Unprompted::Ask(ask));
+                }
                 let (server, method) = (&self.source.server, ask.request.method());
                 tracing::warn!(%server, ?method, "refused a server's request that is not from one client's call");
                 let reason = "The gateway cannot tell which of its clients this request is for";

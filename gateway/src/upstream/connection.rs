@@ -66,7 +66,8 @@ impl Connection {
         }
         let origin = manner.origin.cloned();
         let is_listen = request.method() == "subscriptions/listen";
-        let ticket = Ticket { id, progress_token, origin: origin.clone(), is_listen };
+        let task = request.params.text("taskId").filter(|_| request.method().starts_with("tasks/"));
+        let ticket = Ticket { id, progress_token, origin: origin.clone(), task, is_listen };
         let replies = self.wire.request(request.encode(&Json::of(&id)), extra, ticket).await?;
         // Over stateless HTTP, hanging up is the cancellation.
         let needs_cancelling =

@@ -1,6 +1,5 @@
 //! One request on a link, from sending to its response.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -28,7 +27,6 @@ pub struct Origin {
     pub param_headers: HeaderMap,
     /// The `params` of the client's `notifications/cancelled`, to be passed on.
     pub cancellation: OnceLock<Object>,
-    parked: AtomicBool,
 }
 
 impl Origin {
@@ -38,12 +36,7 @@ impl Origin {
         profile: Profile,
         param_headers: HeaderMap,
     ) -> Arc<Self> {
-        let (cancellation, parked) = Default::default();
-        Arc::new(Self { client, party, profile, param_headers, cancellation, parked })
-    }
-
-    pub(super) fn is_parked(&self) -> bool {
-        self.parked.load(Relaxed)
+        Arc::new(Self { client, party, profile, param_headers, cancellation: OnceLock::new() })
     }
 }
 
@@ -86,9 +79,8 @@ impl Exchange {
         timeout_at(self.deadline, work).await.map_err(|_| Failure::TimedOut(self.timeout))
     }
 
-    /// A parked request waits for a client that has gone away to find an answer. Its time starts again after.
-    pub fn set_parked(&mut self, parked: bool) {
-        self.origin.as_ref().inspect(|origin| origin.parked.store(parked, Relaxed));
+    /// The time that a person took over a question does not count against the server.
+    pub fn restart_clock(&mut self) {
         self.deadline = Instant::now() + self.timeout;
     }
 

@@ -14,7 +14,7 @@ use super::audience::Audience;
 use super::catalog::Catalog;
 use super::handshake::Handshake;
 use super::standing::Standing;
-use super::{Failure, Greeting, Listener, Peer, Server, Source, Unprompted};
+use super::{Failure, Greeting, Hold, Listener, Peer, Server, Source, Unprompted};
 use crate::protocol::Notification;
 
 /// Long enough for a package runner to download the server first.
@@ -61,6 +61,20 @@ impl Link {
     /// Passes to the listeners what came with a request but is not about it.
     pub fn broadcast(&self, notification: Notification) {
         self.audience.tell(Unprompted::Notification(notification));
+    }
+
+    pub fn hold(&self) -> Hold {
+        self.audience.hold()
+    }
+
+    /// Whether something would be lost if the link were dropped. A process ends by its own idle limit.
+    pub fn is_in_use(&self) -> bool {
+        self.audience.is_held() || self.server.is_process() && self.connected().is_some()
+    }
+
+    /// Whether the server has asked a question that only an otherwise idle link could place.
+    pub fn has_asked(&self) -> bool {
+        self.audience.has_asked.load(Relaxed)
     }
 
     /// Whether the last client to need this server was answered without it.
@@ -130,10 +144,9 @@ impl Link {
     }
 
     /// Passes on a client's notification, unless the server is not running or has no session to put it in.
-    pub async fn notify(&self, notification: &Notification) -> Result<(), Failure> {
-        match self.connected().filter(|peer| !peer.revision.is_stateless()) {
-            Some(peer) => peer.connection.wire.post(notification.encode()).await,
-            None => Ok(()),
+    pub fn notify(&self, notification: &Notification) {
+        if let Some(peer) = self.connected().filter(|peer| !peer.revision.is_stateless()) {
+            peer.connection.wire.offer(notification.encode());
         }
     }
 }

@@ -19,7 +19,7 @@ mod stdio;
 mod switchboard;
 mod wire;
 
-pub use audience::{Ask, Listener, Source, Unprompted};
+pub use audience::{Ask, Hold, Listener, Source, Unprompted};
 pub use catalog::{Entry, List};
 pub use cleared::Cleared;
 pub use exchange::{Event, Exchange, Origin};

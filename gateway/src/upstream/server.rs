@@ -83,7 +83,7 @@ impl Server {
         }
     }
 
-    pub(super) fn is_process(&self) -> bool {
+    pub fn is_process(&self) -> bool {
         self.launcher().is_some()
     }
 
@@ -101,6 +101,10 @@ impl Server {
     /// the gateway's standard error, and is never stopped for being idle.
     pub fn run_in_foreground(&self) -> Result<(), Failure> {
         self.launcher().map_or(Ok(()), |launcher| launcher.run_in_foreground(&self.upstreams))
+    }
+
+    pub fn is_in_foreground(&self) -> bool {
+        self.launcher().is_some_and(|launcher| launcher.is_in_foreground())
     }
 
     /// Resolves when a process ends without having been told to.
@@ -127,7 +131,8 @@ impl Server {
         }
         let guard = closed.clone().drop_guard();
         let (upstreams, audience) = (self.upstreams.clone(), audience.clone());
-        let context = Context { upstreams, audience, closed, probing: AtomicBool::new(false) };
+        let (probing, posts_waiting) = Default::default();
+        let context = Context { upstreams, audience, closed, probing, posts_waiting };
         let wire = match (&self.dialer, http) {
             (Dialer::Stdio(launcher), _) => Wire::Stdio(launcher.launch(context).await?),
             (Dialer::Http(endpoint), HttpTransport::Streamable) => {

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Cleared, Failure, Link, Peer};
+use super::{Cleared, Failure, Hold, Link, Peer};
 use crate::protocol::meta::LogLevel;
 use crate::protocol::{Json, Object, Request, Response, RpcError};
 
@@ -102,9 +101,9 @@ impl Link {
                 )));
             }
             topics.entry(topic.clone()).or_insert((request.clone(), 0)).1 += 1;
-            self.audience.subscriptions.store(topics.len(), Relaxed);
         }
-        let subscription = Subscription { link: self.clone(), topic: Some(topic.clone()) };
+        let subscription =
+            Subscription { link: self.clone(), topic: Some(topic.clone()), _hold: self.hold() };
         let response = subscribe(&peer, &topic, &request).await?;
         let agreed = response.result().is_some();
         Ok((response, agreed.then_some(subscription)))
@@ -115,6 +114,7 @@ impl Link {
 pub struct Subscription {
     link: Arc<Link>,
     topic: Option<Topic>,
+    _hold: Hold,
 }
 
 impl Subscription {
@@ -139,7 +139,6 @@ impl Subscription {
                 return None;
             }
             topics.remove(&topic);
-            self.link.audience.subscriptions.store(topics.len(), Relaxed);
         }
         let peer = self.link.connected()?;
         peer.streams.lock().remove(&Some(topic.clone()));

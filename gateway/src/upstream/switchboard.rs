@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use bytestring::ByteString;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::wire::{Context, Replies, Wire};
 use super::{Failure, Origin};
 use crate::mailbox::{Receiver, Sender, mailbox};
-use crate::protocol::{Frame, Glimpse, Json, Message, Notification, RpcError, meta};
+use crate::protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, meta};
 
 /// Requests in flight on one connection.
 const MAX_WAITING: usize = 10_000;
@@ -20,7 +22,7 @@ const MAX_WAITING: usize = 10_000;
 const MAX_UNREAD_BYTES: usize = 8 << 20;
 
 /// How long a server may go on with a call that was cancelled, and speak for it.
-const LINGER: Duration = Duration::from_secs(30);
+const LINGER: Duration = Duration::from_secs(10);
 
 /// How to recognise what belongs to a request.
 pub(super) struct Ticket {
@@ -28,6 +30,8 @@ pub(super) struct Ticket {
     pub progress_token: Option<Json>,
     /// Absent for the gateway's own requests.
     pub origin: Option<Arc<Origin>>,
+    /// The task that it asks about.
+    pub task: Option<ByteString>,
     pub is_listen: bool,
 }
 
@@ -97,7 +101,7 @@ impl Switchboard {
     pub fn idle_for(&self) -> Duration {
         let calls = self.calls.lock();
         let in_use = calls.waiting.values().any(|waiter| !waiter.ticket.is_listen)
-            || self.context.audience.subscriptions.load(std::sync::atomic::Ordering::Relaxed) > 0;
+            || self.context.audience.is_held();
         if in_use { Duration::ZERO } else { calls.last_used.elapsed() }
     }
 
@@ -128,6 +132,10 @@ impl Switchboard {
     fn deliver(&self, message: Message, bytes: usize, wire: &Wire) {
         if let Message::Response(response) = &message {
             return self.finish(Some(&response.id().clone()), Ok(message));
+        }
+        if matches!(&message, Message::Request(it) if !matches!(it.method(), "ping" | "roots/list"))
+        {
+            self.context.audience.has_asked.store(true, Relaxed);
         }
         let mut calls = self.calls.lock();
         while calls.abandoned.pop_front_if(|(.., when)| when.elapsed() > LINGER).is_some() {}
@@ -162,8 +170,10 @@ impl Switchboard {
 impl Calls {
     /// The request on whose stream a server's notification or request travels.
     fn addressee(&self, message: &Message) -> Option<&Waiter> {
-        let Message::Notification(notification) = message else {
-            return self.only_possible_cause();
+        let notification = match message {
+            Message::Notification(notification) => notification,
+            Message::Request(request) => return self.only_possible_cause(&request.params),
+            Message::Response(_) => return None,
         };
         if let Some(listen) = self.listen_named_by(notification) {
             return Some(listen);
@@ -177,7 +187,9 @@ impl Calls {
             }
             "notifications/message"
             | "notifications/cancelled"
-            | "notifications/elicitation/complete" => self.only_possible_cause(),
+            | "notifications/elicitation/complete" => {
+                self.only_possible_cause(&notification.params)
+            }
             _ => None,
         }
     }
@@ -190,19 +202,23 @@ impl Calls {
         self.waiting.get(&id).filter(|waiter| waiter.ticket.is_listen)
     }
 
-    /// The newest running call, unless another client's could have caused the message. Nothing in
-    /// the message says which it was.
-    fn only_possible_cause(&self) -> Option<&Waiter> {
-        let calls = self
+    /// The newest call, unless another client's could have caused the message. Nothing in the
+    /// message says which it was, except for a task's.
+    fn only_possible_cause(&self, params: &Object) -> Option<&Waiter> {
+        if let Some(task) = meta::related_task(params) {
+            return self
+                .waiting
+                .values()
+                .rfind(|waiter| waiter.ticket.task.as_ref() == Some(&task));
+        }
+        let mut calls = self
             .waiting
             .values()
             .filter_map(|waiter| Some((waiter, waiter.ticket.origin.as_deref()?)));
-        let (newest, origin) = calls.clone().rfind(|(_, origin)| !origin.is_parked())?;
-        // A call that is parked or given up is unlikely to speak, which is enough within one party.
-        let mut others = calls.map(|(_, other)| other);
-        let is_sure = others.all(|other| {
-            other.client == origin.client || other.is_parked() && other.party == origin.party
-        }) && self.abandoned.iter().all(|(_, party, _)| *party == origin.party);
+        let (newest, origin) = calls.next_back()?;
+        // A cancelled call is unlikely to speak, which is enough within one party.
+        let is_sure = calls.all(|(_, other)| other.client == origin.client)
+            && self.abandoned.iter().all(|(_, party, _)| *party == origin.party);
         is_sure.then_some(newest)
     }
 }

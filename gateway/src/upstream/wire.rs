@@ -1,7 +1,7 @@
 //! The transports behind one interface.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -21,6 +21,9 @@ use crate::protocol::Message;
 /// How long a message that nobody waits for may take to be accepted.
 const POST_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Each is an HTTP request of its own.
+const MAX_POSTS_WAITING: usize = 64;
+
 /// What a server sends about one request, ending with its response.
 pub(super) type Replies = BoxStream<'static, Result<Message, Failure>>;
 
@@ -32,6 +35,7 @@ pub(super) struct Context {
     pub closed: CancellationToken,
     /// Set while the server is asked something that it may not survive.
     pub probing: AtomicBool,
+    pub posts_waiting: AtomicUsize,
 }
 
 impl Context {
@@ -97,15 +101,33 @@ impl Wire {
             .unwrap_or(Err(Failure::TimedOut(POST_TIMEOUT)))
     }
 
+    /// Like [`Self::post_later`], for a message that is dropped if the server is far behind.
+    pub fn offer(&self, message: Bytes) {
+        let context = self.context();
+        let was_taken = match self {
+            Self::Stdio(pipe) => pipe.offer(message),
+            _ if context.posts_waiting.load(Relaxed) >= MAX_POSTS_WAITING => false,
+            _ => {
+                self.post_later(message);
+                true
+            }
+        };
+        if !was_taken {
+            tracing::debug!(server = %context.server(), "dropped a notification that the server had no room for");
+        }
+    }
+
     /// Like [`Self::post`], for callers that cannot wait.
     pub fn post_later(&self, message: Bytes) {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         let wire = self.clone();
+        self.context().posts_waiting.fetch_add(1, Relaxed);
         runtime.spawn(async move {
             let context = wire.context();
             if let Some(Err(failure)) = context.closed.run_until_cancelled(wire.post(message)).await {
                 tracing::debug!(server = %context.server(), "a message was not delivered: the server {failure}");
             }
+context.posts_waiting.fetch_sub(1, Relaxed);
         });
     }
 }

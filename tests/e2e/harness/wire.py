@@ -126,7 +126,8 @@ def exchange(verb: str, url: str, body: Any, headers: Headers) -> Iterator[HTTPR
     sent = {name: value for name, value in {**usual, **headers}.items() if value is not None}
     address = urlsplit(url)
     with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
-        connection.request(verb, address.path, body.encode() if isinstance(body, str) else body, sent)
+        path = f"{address.path}?{address.query}".removesuffix("?")
+        connection.request(verb, path, body.encode() if isinstance(body, str) else body, sent)
         with connection.getresponse() as response:
             yield response
 

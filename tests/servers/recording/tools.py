@@ -121,9 +121,10 @@ class Tools:
         return text_result(json.dumps({"pid": os.getpid(), "environment": dict(os.environ)}))
 
     def spawn(self, request: Request) -> Json:
-        """Starts a process that ignores SIGTERM, in a session of its own if `detached`, and answers with its id"""
+        """Starts a process that ignores SIGTERM, in a `group` or `session` of its own, and answers with its id"""
         command = ["sh", "-c", "trap '' TERM HUP; exec sleep 120 <&- >&- 2>&-"]
-        return text_result(str(os.posix_spawnp("sh", command, os.environ, setsid=request.arguments["detached"])))
+        apart: dict[str, Json] = {"": {}, "group": {"setpgroup": 0}, "session": {"setsid": True}}
+        return text_result(str(os.posix_spawnp("sh", command, os.environ, **apart[request.arguments["apart"]])))
 
     def junk(self, request: Request) -> None:
         """Writes `text`, as Latin-1, to standard output"""

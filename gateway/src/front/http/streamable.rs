@@ -58,14 +58,13 @@ impl Visit<'_> {
                 self.stateless(request).await
             }
             Incoming::One(Message::Notification(notification)) if says_stateless => {
-                Box::pin(self.gateway.notify(None, notification)).await.map_err(bad_request)?;
+                self.gateway.notify(None, notification).map_err(bad_request)?;
                 Ok(reply::plain(StatusCode::ACCEPTED, ""))
             }
             incoming => {
                 let (outlet, ahead) = self.stream();
                 Ok(
                     match accept::in_session(self.gateway, &self.session()?, incoming, outlet)
-                        .await
                         .map_err(bad_request)?
                     {
                         Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,

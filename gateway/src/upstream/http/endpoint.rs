@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, USER_AGENT};
+use http::header::{ACCEPT_ENCODING, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -64,6 +64,12 @@ impl Endpoint {
         headers
             .entry(USER_AGENT)
             .or_insert(HeaderValue::from_static(concat!("wicket/", env!("CARGO_PKG_VERSION"))));
+        // Spares the client formatting it for each request. Over TLS it may be HTTP/2, which has no such header.
+        if let Some(host) =
+            config.url.authority().filter(|_| config.url.scheme_str() == Some("http"))
+        {
+            headers.extend(HeaderValue::from_str(host.as_str()).map(|host| (HOST, host)));
+        }
         headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
         Ok(Self { connector, clients: PerWorker::default(), url: config.url.clone(), headers })
     }

@@ -28,9 +28,9 @@ const LISTEN_WAIT: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(30);
 
-/// Errors that are about one request, whatever HTTP status they come under.
-const ABOUT_THE_REQUEST: [i64; 4] =
-    [code::METHOD_NOT_FOUND, code::INVALID_PARAMS, code::HEADER_MISMATCH, code::MISSING_CAPABILITY];
+/// What a stateless server says of one bad request, and would say of the ping too.
+const ABOUT_THE_REQUEST: [i64; 3] =
+    [code::INVALID_PARAMS, code::HEADER_MISMATCH, code::MISSING_CAPABILITY];
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
@@ -165,14 +165,22 @@ impl Streamable {
     /// Servers answer an unknown session, or the other era, with 404 or 400. But some do so for a
     /// tool that ran and failed. It is the session if a ping gets the very same answer.
     async fn rejects_the_session(&self, status: StatusCode, response: Option<&Response>) -> bool {
-        let is_established = self.headers.read().contains_key(PROTOCOL_VERSION);
-        if !is_established || !matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) {
+        let revision = self
+            .headers
+            .read()
+            .get(PROTOCOL_VERSION)
+            .and_then(|it| Revision::parse(it.to_str().ok()?));
+        if revision.is_none() || !matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+        {
             return false;
         }
         let gist = |response: Option<&Response>| {
             response?.error().map(|error| (error.code, error.message))
         };
-        if gist(response).is_some_and(|(code, _)| ABOUT_THE_REQUEST.contains(&code)) {
+        if gist(response).is_some_and(|(code, _)| {
+            code == code::METHOD_NOT_FOUND
+                || revision.is_some_and(Revision::is_stateless) && ABOUT_THE_REQUEST.contains(&code)
+        }) {
             return false;
         }
         let ping = Request::new("ping", Object::default()).encode(&Json::of(&*token::unique()));

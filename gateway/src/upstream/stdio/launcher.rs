@@ -71,6 +71,10 @@ impl Launcher {
         Ok(())
     }
 
+    pub fn is_in_foreground(&self) -> bool {
+        self.in_foreground.load(Relaxed)
+    }
+
     pub(super) fn report(&self, status: Option<ExitStatus>, crashed: bool) {
         *self.exit_status.lock() = status;
         if crashed {
@@ -80,11 +84,11 @@ impl Launcher {
 
     /// How long a process may go unused before it is stopped.
     pub(super) fn idle_limit(&self) -> Option<Duration> {
-        (!self.in_foreground.load(Relaxed)).then_some(self.config.idle)
+        (!self.is_in_foreground()).then_some(self.config.idle)
     }
 
     fn start(&self) -> Result<Started, Failure> {
-        let log_as = (!self.in_foreground.load(Relaxed)).then(|| self.server.clone());
+        let log_as = (!self.is_in_foreground()).then(|| self.server.clone());
         Process::start(&self.config, log_as).map_err(|error| {
             Failure::Unreachable(format!("cannot start {:?}: {error}", self.config.command[0]))
         })

@@ -18,7 +18,7 @@ use crate::upstream::switchboard::Switchboard;
 use crate::upstream::wire::{Context, Wire};
 
 /// Messages that wait for the process to read them. Past this their senders wait.
-const INPUT_QUEUE: usize = 32;
+const INPUT_QUEUE: usize = 256;
 
 /// How long to read on after an exit, when a grandchild may hold the pipe open.
 const LAST_WORDS: Duration = Duration::from_millis(200);
@@ -29,6 +29,11 @@ pub struct Pipe {
 }
 
 impl Pipe {
+    /// False if the process is not reading.
+    pub fn offer(&self, message: Bytes) -> bool {
+        self.input.try_send(to_line(message)).is_ok()
+    }
+
     pub async fn write(&self, message: Bytes) -> Result<(), Failure> {
         self.input
             .send(to_line(message))

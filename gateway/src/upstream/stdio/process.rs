@@ -5,7 +5,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, getpgid, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
@@ -21,6 +21,11 @@ const MINIMAL_ENVIRONMENT: &[&str] = &[
 /// How long a process gets to leave after its input closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Longer, since its exit status is wanted.
+const FOREGROUND_GRACE: Duration = Duration::from_secs(3);
+
+const TRACK_EVERY: Duration = Duration::from_secs(1);
+
 const MAX_LOG_LINE: usize = 16 << 10;
 
 pub(super) struct Streams {
@@ -32,13 +37,16 @@ pub(super) struct Process {
     child: Child,
     /// Its own process group first, then those of descendants that left it.
     groups: Vec<Pid>,
+    /// How long it gets to leave after its input closes.
+    grace: Duration,
 }
 
 impl Process {
     /// Its standard error is logged under the name `log_as`, or else is the gateway's own.
     pub fn start(config: &StdioConfig, log_as: Option<Arc<str>>) -> io::Result<(Self, Streams)> {
+        let grace = if log_as.is_some() { GRACE } else { FOREGROUND_GRACE };
         let mut command = Command::new(&config.command[0]);
-        command.args(&config.command[1..]).process_group(0);
+        command.args(&config.command[1..]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(if log_as.is_some() { Stdio::piped() } else { Stdio::inherit() });
         if !config.inherit_env {
@@ -51,7 +59,7 @@ impl Process {
         if let Some(folder) = &config.cwd {
             command.current_dir(folder);
         }
-        die_with_the_gateway(&mut command);
+        set_apart(&mut command);
         let mut child = command.spawn()?;
         let streams = child.stdin.take().zip(child.stdout.take());
         let (stdin, stdout) = streams.expect("both are piped");
@@ -60,22 +68,31 @@ impl Process {
         }
         let groups =
             child.id().and_then(|id| Pid::from_raw(id.cast_signed())).into_iter().collect();
-        Ok((Self { child, groups }, Streams { stdin, stdout }))
+        Ok((Self { child, groups, grace }, Streams { stdin, stdout }))
     }
 
+    /// Meanwhile keeps track of its descendants, which cannot all be found after a crash.
     pub async fn exited(&mut self) {
-        let _ = self.child.wait().await;
+        while timeout(TRACK_EVERY, self.child.wait()).await.is_err() {
+            self.groups.truncate(1);
+            self.note_families(self.child.id().into_iter().collect());
+        }
     }
 
-    /// Descendants can be found only while their parents live, so this comes before the input closes.
+    /// Comes before the input closes, while parents still lead to the children that left the session.
     pub fn note_descendants(&mut self) {
-        let mut unvisited: Vec<u32> = self.child.id().into_iter().collect();
-        let own_group = getpgid(None).ok();
+        let everyone = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ids = everyone.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
+        let in_session = |id: &u32| {
+            group_and_session(*id).is_some_and(|(_, session)| Some(&session) == self.groups.first())
+        };
+        self.note_families(ids.filter(in_session).collect());
+    }
+
+    fn note_families(&mut self, mut unvisited: Vec<u32>) {
         while let Some(id) = unvisited.pop() {
-            let group = getpgid(Pid::from_raw(id.cast_signed())).ok();
-            self.groups.extend(
-                group.filter(|group| !self.groups.contains(group) && Some(*group) != own_group),
-            );
+            let group = group_and_session(id).map(|(group, _)| group);
+            self.groups.extend(group.filter(|group| !self.groups.contains(group)));
             for thread in
                 std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten()
             {
@@ -90,7 +107,7 @@ impl Process {
 
     /// Gives the status, if the process ends without a signal from the gateway.
     pub async fn stop(mut self) -> Option<ExitStatus> {
-        if let Ok(status) = timeout(GRACE, self.child.wait()).await {
+        if let Ok(status) = timeout(self.grace, self.child.wait()).await {
             return status.ok();
         }
         for signal in [Signal::TERM, Signal::KILL] {
@@ -115,6 +132,16 @@ impl Drop for Process {
     }
 }
 
+/// From `/proc`, since rustix's `getsid` cannot take the 0 that a kernel thread has.
+fn group_and_session(id: u32) -> Option<(Pid, Pid)> {
+    let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
+    // The name comes first, and may hold anything.
+    let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    let mut numbers =
+        after_name.split_whitespace().skip(2).map(|it| Pid::from_raw(it.parse().ok()?));
+    Some((numbers.next()??, numbers.next()??))
+}
+
 async fn log_errors(stderr: ChildStderr, server: Arc<str>) {
     let mut lines = LineReader::new(stderr);
     while let Ok(Some(frame)) = lines.next(|| MAX_LOG_LINE).await {
@@ -129,16 +156,16 @@ async fn log_errors(stderr: ChildStderr, server: Arc<str>) {
     }
 }
 
-/// Covers the one case in which the gateway cannot clean up: its own SIGKILL.
-#[cfg(target_os = "linux")]
+/// A session of its own marks the descendants even after a crash. The signal covers the one case in
+/// which the gateway cannot clean up: its own SIGKILL.
 #[allow(unsafe_code)]
-fn die_with_the_gateway(command: &mut Command) {
-    // SAFETY: the closure makes one system call and does not allocate.
-    unsafe {
-        command
-            .pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?))
+fn set_apart(command: &mut Command) {
+    let prepare = || {
+        setsid()?;
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        Ok(())
     };
+    // SAFETY: the closure makes only system calls, and does not allocate.
+    unsafe { command.pre_exec(prepare) };
 }
-
-#[cfg(not(target_os = "linux"))]
-fn die_with_the_gateway(_: &mut Command) {}
