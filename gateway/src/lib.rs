@@ -2,6 +2,7 @@
 //!
 //! Imports run one way: `cli` → `front` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
 
+mod authoring;
 pub mod cli;
 pub mod config;
 mod decision;

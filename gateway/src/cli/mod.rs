@@ -2,6 +2,7 @@
 
 mod flags;
 mod logging;
+mod plugin;
 mod programs;
 mod running;
 mod serve;
@@ -45,6 +46,9 @@ enum Command {
     Serve(serve::Flags),
     /// Check a policy or gateway file and its plugins, without starting a server
     Validate(flags::Configuration),
+    /// Make, build and examine plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// The server that `demo` guards
     #[command(hide = true)]
     DemoServer,
@@ -69,6 +73,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Demo { port }) => demo::run(port).await?,
             Some(Command::Serve(flags)) => serve::run(flags).await?,
             Some(Command::Validate(flags)) => validate::run(flags).await?,
+            Some(Command::Plugin(command)) => plugin::run(command).await?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,0 +1,20 @@
+//! Each language's way from source to a component.
+
+mod js;
+mod python;
+mod rust;
+mod step;
+
+use std::path::PathBuf;
+
+use super::error::BuildError;
+use super::{Language, Project};
+
+/// Returns where the toolchain left the component.
+pub fn build(project: &Project) -> Result<PathBuf, BuildError> {
+    match project.language {
+        Language::Rust => rust::build(project),
+        Language::Python => python::build(project),
+        Language::Js => js::build(project),
+    }
+}

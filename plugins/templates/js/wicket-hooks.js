@@ -1,0 +1,44 @@
+// Joins plugin.js or plugin.ts to the component's exports. Supplied by `wicket plugin build`.
+
+import * as exported from "./plugin";
+import { onCall } from "./plugin";
+import { Call, deny, parse, Unreadable, withhold } from "./wicket.js";
+
+// A copy, so that the bundler does not warn of the optional exports that are absent.
+const { configure, onList, onResult, interests = [] } = { ...exported };
+const unknown = interests.find((name) => name !== "resources" && name !== "prompts");
+if (unknown !== undefined) throw new Error(`interests may hold "resources" and "prompts", not "${unknown}"`);
+
+let config;
+
+// Any other exception is a fault: the gateway denies the call and logs it.
+function unlessUnreadable(hook, stop) {
+  try {
+    const answer = hook(new Call());
+    if (answer instanceof Promise) throw new TypeError("a hook cannot be async");
+    return answer;
+  } catch (error) {
+    if (error instanceof Unreadable) return stop("unreadable", error.message);
+    throw error;
+  }
+}
+
+export const hooks = {
+  configure(text) {
+    const given = JSON.parse(text) ?? {};
+    try {
+      config = configure ? configure(given) : given;
+    } catch (error) {
+      throw String(error?.message ?? error);
+    }
+    return {
+      listings: Boolean(onList),
+      results: Boolean(onResult),
+      resources: interests.includes("resources"),
+      prompts: interests.includes("prompts"),
+    };
+  },
+  onList: () => unlessUnreadable((call) => onList(call, config), deny) === true,
+  onCall: () => unlessUnreadable((call) => onCall(call, config), deny),
+  onResult: (response) => unlessUnreadable((call) => onResult(call, config, parse(response)), withhold),
+};

@@ -1,0 +1,193 @@
+"""What a Wicket plugin works with. Supplied by `wicket plugin build`; write yours in plugin.py.
+
+plugin.py defines `on_call`, and any of the others that it needs:
+
+    def configure(config: Any) -> Config                                  # raise ValueError to refuse it
+    def on_call(call: Call, config: Config) -> Verdict
+    def on_list(call: Call, config: Config) -> bool                       # whether the caller sees the entry
+    def on_result(call: Call, config: Config, response: Any) -> Review
+    INTERESTS = ["resources", "prompts"]                                  # decide these too, besides tools
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar, cast
+
+from componentize_py_types import Err
+from wit_world.imports import call as host_call
+from wit_world.imports import store as host_store
+from wit_world.imports import types
+
+Kind = Literal["tool", "resource", "prompt"]
+Category = Literal["read", "write", "execute", "destructive", "financial"]
+Scope = Literal["session", "grant", "server", "global"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Allow:
+    """No objection. Another plugin may still have one."""
+
+
+@dataclass(frozen=True)
+class Deny:
+    """`rule` is for the operator, `message` for the agent."""
+
+    rule: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Run the call only if a person approves it."""
+
+    rule: str
+    message: str
+    expires_in_seconds: int | None = None
+
+
+@dataclass(frozen=True)
+class Keep:
+    """Pass the response on as it is."""
+
+
+@dataclass(frozen=True)
+class Replace:
+    """`response` is an object holding a `result` or an `error`."""
+
+    response: Any
+
+
+@dataclass(frozen=True)
+class Withhold:
+    rule: str
+    message: str
+
+
+Verdict = Allow | Deny | Ask
+Review = Keep | Replace | Withhold
+
+
+class Unreadable(Exception):
+    """A value cannot be judged. Uncaught, it stops the call with the rule `unreadable`."""
+
+
+class Refused(Exception):
+    """The gateway's reason for not doing what the plugin asked, such as a missing permission."""
+
+
+def parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"The JSON cannot be read: {error}.") from None
+
+
+def _fold(key: str) -> str:
+    return key.replace("İ", "i").lower().upper().lower()
+
+
+def _request(function: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return function(*arguments)
+    except Err as error:
+        raise Refused(error.value) from None
+
+
+class Store:
+    """The plugin's own keys, kept across swaps and restarts. Needs the `store` permission."""
+
+    def get(self, key: str) -> str | None:
+        return cast(str | None, _request(host_store.get, key))
+
+    def swap(self, key: str, expected: str | None, value: str | None, ttl_seconds: int | None = None) -> bool:
+        """Writes `value`, or deletes the key, only if it still holds `expected`. Says whether it did."""
+        return bool(_request(host_store.swap, key, expected, value, ttl_seconds))
+
+
+class Call:
+    """The use of a tool, resource or prompt. Nothing is copied from the gateway until it is read."""
+
+    store = Store()
+
+    @property
+    def id(self) -> str:
+        """The same when a hook runs again for this call, and on a retry that picks up its approval."""
+        return str(host_call.id())
+
+    @property
+    def kind(self) -> Kind:
+        return cast(Kind, host_call.kind().name.lower())
+
+    @property
+    def server(self) -> str:
+        return str(host_call.server())
+
+    @property
+    def name(self) -> str:
+        """The server's own name for the tool or prompt, or the resource's URI."""
+        return str(host_call.name())
+
+    @cached_property
+    def definition(self) -> dict[str, Any] | None:
+        """Its entry in the server's list, if it has one."""
+        return cast(dict[str, Any] | None, parse(host_call.definition() or "null"))
+
+    @property
+    def category(self) -> Category:
+        return cast(Category, host_call.category().name.lower())
+
+    @property
+    def grant(self) -> str:
+        return str(host_call.grant())
+
+    @property
+    def session(self) -> str | None:
+        return cast(str | None, host_call.session())
+
+    @cached_property
+    def claims(self) -> dict[str, Any]:
+        """The verified claims of the caller's token."""
+        return cast(dict[str, Any], parse(host_call.claims()))
+
+    @property
+    def time(self) -> int:
+        """Milliseconds since the Unix epoch. Tests and replays set it."""
+        return int(host_call.time())
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """All of them. To judge one, use `argument`."""
+        return cast(dict[str, Any], parse(host_call.arguments()))
+
+    def argument(self, key: str, default: Any = None) -> Any:
+        """Some servers match keys in any letter case, so another spelling of `key` is `Unreadable`."""
+        folded = _fold(key)
+        for found in self.arguments:
+            if found != key and _fold(found) == folded:
+                raise Unreadable(f"The key {found!r} could be taken for {key!r}. Send only {key!r}, once.")
+        return self.arguments.get(key, default)
+
+    def set_arguments(self, arguments: dict[str, Any]) -> None:
+        """Only in `on_call`, and with the `rewrite` permission."""
+        _request(host_call.set_arguments, json.dumps(arguments, allow_nan=False))
+        self.arguments = arguments
+
+    def charge(
+        self,
+        counter: str,
+        *,
+        max: int,
+        seconds: int,
+        rule: str,
+        message: str,
+        amount: int = 1,
+        scope: Scope = "grant",
+        window: Literal["sliding", "fixed"] = "sliding",
+    ) -> None:
+        """Only in `on_call`. Once the whole chain agrees, the gateway takes every charge, or none and denies."""
+        span = {"sliding": types.Window_Sliding, "fixed": types.Window_Fixed}[window](seconds)
+        reason = types.Reason(rule, message)
+        host_call.charge(types.Quota(counter, types.Scope[scope.upper()], span, amount, max, reason))
