@@ -1,8 +1,9 @@
 //! Wicket, an MCP gateway whose WebAssembly plugins decide every tool call.
 //!
-//! Imports run one way: `cli` → `front` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
+//! Imports run one way: `cli` → `front`, `cases` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
 
 mod authoring;
+mod cases;
 pub mod cli;
 pub mod config;
 mod decision;

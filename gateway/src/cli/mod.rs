@@ -6,6 +6,7 @@ mod plugin;
 mod programs;
 mod running;
 mod serve;
+mod test;
 mod validate;
 mod wrap;
 
@@ -49,6 +50,8 @@ enum Command {
     /// Make, build and examine plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Run test cases against a policy or plugins, without starting a server
+    Test(test::Flags),
     /// The server that `demo` guards
     #[command(hide = true)]
     DemoServer,
@@ -74,6 +77,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Serve(flags)) => serve::run(flags).await?,
             Some(Command::Validate(flags)) => validate::run(flags).await?,
             Some(Command::Plugin(command)) => plugin::run(command).await?,
+            Some(Command::Test(flags)) => return test::run(flags).await,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -3,6 +3,7 @@
 //! `document` reads YAML or JSON into a tree with positions, `field` gives typed access to the
 //! tree, `gateway_file` and `plugins` name the keys, and `load` joins the result with the flags.
 
+pub mod cases;
 mod certificates;
 mod document;
 mod environment;

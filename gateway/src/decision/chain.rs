@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Denial;
 use super::denial::cause;
+use super::{Denial, Ground};
 use crate::plugin::{Call, Interests, Kind, Plugin, Quota, Reason, Review, Scope, Verdict, Window};
 use crate::protocol::{Json, Object, Response, strict};
 use crate::store::{self, Cause, Charge, Counter};
 
+#[derive(Clone)]
 pub struct Chain {
     plugins: Vec<Arc<Plugin>>,
 }
@@ -60,7 +61,8 @@ impl Chain {
         for plugin in self.interested(call.kind, Interests::LISTINGS) {
             if !plugin.on_list(call).await.map_err(|fault| Denial::fault(plugin, fault))? {
                 let message = format!("{:.200} is not available.", call.name);
-                return Err(Denial::by(plugin, Reason { rule: "hide".into(), message }));
+                let denial = Denial::by(plugin, Reason { rule: "hide".into(), message });
+                return Err(Denial { ground: Ground::Hidden, ..denial });
             }
         }
         Ok(())
@@ -99,7 +101,7 @@ impl Chain {
         let message = format!(
             "This call needs a person's approval, and this gateway cannot ask for one: {message}"
         );
-        Err(Denial::by(plugin, Reason { rule, message }))
+        Err(Denial { ground: Ground::Asked, ..Denial::by(plugin, Reason { rule, message }) })
     }
 
     /// Runs the result hooks, each on what the one before left.

@@ -12,9 +12,20 @@ use crate::store::{Cause, Outcome};
 #[derive(Debug, Clone)]
 pub struct Denial {
     pub outcome: Outcome,
+    pub ground: Ground,
     pub cause: Cause,
     pub message: String,
-    retry_after_seconds: Option<u64>,
+    pub retry_after_seconds: Option<u64>,
+}
+
+/// Tells apart the stops that an agent sees as the same outcome.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ground {
+    Refused,
+    /// The caller is not shown the entry.
+    Hidden,
+    /// A plugin wants a person's approval, and none can be had.
+    Asked,
 }
 
 pub(super) fn cause(plugin: &Plugin, rule: String) -> Cause {
@@ -55,7 +66,7 @@ impl Denial {
     }
 
     fn new(outcome: Outcome, cause: Cause, message: String) -> Self {
-        Self { outcome, cause, message, retry_after_seconds: None }
+        Self { outcome, ground: Ground::Refused, cause, message, retry_after_seconds: None }
     }
 
     fn text(&self) -> String {

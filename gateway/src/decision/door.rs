@@ -16,6 +16,7 @@ pub struct Door {
     allow_methods: Vec<String>,
     pub(super) store: Store,
     max_depth: usize,
+    logs_denials: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,7 +46,12 @@ impl Door {
         store: Store,
         max_depth: usize,
     ) -> Arc<Self> {
-        Arc::new(Self { chain, allow_methods, store, max_depth })
+        Arc::new(Self { chain, allow_methods, store, max_depth, logs_denials: true })
+    }
+
+    /// A door with no server behind it, whose user reports the denials itself.
+    pub fn for_trials(chain: Chain, store: Store, max_depth: usize) -> Arc<Self> {
+        Arc::new(Self { chain, allow_methods: Vec::new(), store, max_depth, logs_denials: false })
     }
 
     /// Judges a call, takes its quota and records it. `request` is `call` as it will be sent.
@@ -59,7 +65,7 @@ impl Door {
         let Judged { request, call, row, claims } =
             self.judge(request, call, tool, purpose).await?;
         let receipt =
-            self.take_quota(row, claims).await.inspect_err(|denial| log(&call, denial))?;
+            self.take_quota(row, claims).await.inspect_err(|denial| self.log(&call, denial))?;
         Ok((clear(request), Passage::new(self.clone(), call, receipt)))
     }
 
@@ -151,11 +157,18 @@ impl Door {
                 claims
             }
             Err(denial) => {
-                log(&call, &denial);
+                self.log(&call, &denial);
                 return Err(Box::pin(self.record(row, denial)).await);
             }
         };
         Ok(Judged { request, call, row, claims })
+    }
+
+    fn log(&self, call: &Call, denial: &Denial) {
+        if self.logs_denials {
+            let (server, outcome) = (&*call.server, denial.outcome.as_str());
+            tracing::info!(server, name = ?format!("{:.200}", call.name), rule = ?denial.cause.rule, "call {outcome}");
+        }
     }
 
     async fn record(&self, mut row: AuditRow, denial: Denial) -> Denial {
@@ -198,9 +211,4 @@ fn unrecorded(error: StoreError) -> Denial {
         "store",
         format!("The call could not be recorded: {error}"),
     )
-}
-
-fn log(call: &Call, denial: &Denial) {
-    let (server, outcome) = (&*call.server, denial.outcome.as_str());
-    tracing::info!(server, name = ?format!("{:.200}", call.name), rule = ?denial.cause.rule, "call {outcome}");
 }

@@ -10,7 +10,7 @@ mod record;
 
 pub use category::categorize;
 pub use chain::Chain;
-pub use denial::Denial;
+pub use denial::{Denial, Ground};
 pub use door::{Door, Purpose};
 pub use keys::PluginKeys;
 pub use passage::Passage;

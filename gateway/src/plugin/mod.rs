@@ -12,7 +12,7 @@ mod host;
 mod instance;
 mod pool;
 mod sandbox;
-mod text;
+pub mod text;
 
 pub use bindings::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,

@@ -64,6 +64,15 @@ impl Generation {
         self.servers.iter().find(|guarded| &*guarded.server.name == name)
     }
 
+    /// The plugins that guard `server`; for a name that is not configured, the top-level ones.
+    pub fn chain(&self, server: &str) -> Chain {
+        if let Some(guarded) = self.server(server) {
+            return guarded.door.chain.clone();
+        }
+        let top_level = self.plugins.iter().filter(|(of, _)| of.is_none());
+        Chain::new(top_level.map(|(_, plugin)| plugin.clone()).collect())
+    }
+
     pub fn plugin_count(&self) -> usize {
         self.plugins.len()
     }

@@ -5,6 +5,7 @@
 
 mod audit;
 mod checkpoint;
+mod clock;
 mod counters;
 mod database;
 mod error;
@@ -26,6 +27,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use audit::{Retention, Settlement};
+pub use clock::ManualClock;
 use database::Database;
 pub use error::StoreError;
 pub use model::{Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Scope, Window};
@@ -49,8 +51,14 @@ impl Store {
         Self::start(Database::in_memory()?, Retention::IN_MEMORY)
     }
 
+    /// Scratch state in which counters and keys expire by `clock`, and not by the machine's.
+    pub fn in_memory_on(clock: ManualClock) -> Result<Self, StoreError> {
+        let writer = Writer::start(Database::in_memory()?, Retention::IN_MEMORY, Some(clock))?;
+        Ok(Self { writer: Arc::new(writer) })
+    }
+
     fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
-        Ok(Self { writer: Arc::new(Writer::start(database, retention)?) })
+        Ok(Self { writer: Arc::new(Writer::start(database, retention, None)?) })
     }
 
     /// Takes every charge or none, and writes the row, in one transaction. Over a limit, the row

@@ -71,7 +71,7 @@ pub struct AuditRow {
 
 impl AuditRow {
     /// The end of the year 9999. Up to here, a time plus any window fits SQLite's integers.
-    const LAST_TIME: u64 = 253_402_300_799_999;
+    pub const LAST_TIME: u64 = 253_402_300_799_999;
 
     pub(super) fn stored_time(&self) -> i64 {
         self.time.min(Self::LAST_TIME).cast_signed()

@@ -12,7 +12,7 @@ use super::checkpoint::Checkpointer;
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
-use super::{Admission, Outcome, Receipt, StoreError, counters, keys};
+use super::{Admission, ManualClock, Outcome, Receipt, StoreError, counters, keys};
 
 /// Rows that one sweep may remove from each table: about a millisecond's work.
 const SWEEP_ROWS: i64 = 1000;
@@ -26,10 +26,14 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
+    pub fn start(
+        database: Database,
+        retention: Retention,
+        clock: Option<ManualClock>,
+    ) -> Result<Self, StoreError> {
         let queue = Arc::new(Queue::default());
         let checkpointer = database.path().map(Checkpointer::start).transpose()?;
-        let worker = Worker { database, retention, queue: queue.clone() };
+        let worker = Worker { database, retention, clock, queue: queue.clone() };
         let thread = thread::Builder::new()
             .name("wicket-store".into())
             .spawn(move || worker.run(checkpointer))?;
@@ -54,6 +58,8 @@ impl Drop for Writer {
 struct Worker {
     database: Database,
     retention: Retention,
+    /// In place of the machine's.
+    clock: Option<ManualClock>,
     queue: Arc<Queue>,
 }
 
@@ -89,9 +95,13 @@ impl Worker {
         }
     }
 
+    fn now(&self) -> i64 {
+        self.clock.as_ref().map_or_else(now, ManualClock::now)
+    }
+
     /// Empties the batch. No job is answered before the commit, and if that fails, all do.
     fn commit(&self, batch: &mut Batch) -> Result<(), StoreError> {
-        match self.database.write(|db| apply(db, batch, now())) {
+        match self.database.write(|db| apply(db, batch, self.now())) {
             Ok(answers) => {
                 batch.settlements.clear();
                 batch
@@ -138,10 +148,12 @@ impl Worker {
 
     /// Tells whether more may be left to remove.
     fn sweep(&self, budget: i64) -> bool {
-        self.database.write(|db| sweep(db, self.retention, now(), budget)).unwrap_or_else(|error| {
-            tracing::warn!("cannot remove expired state: {error}");
-            false
-        })
+        self.database.write(|db| sweep(db, self.retention, self.now(), budget)).unwrap_or_else(
+            |error| {
+                tracing::warn!("cannot remove expired state: {error}");
+                false
+            },
+        )
     }
 }
 

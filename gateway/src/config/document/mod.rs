@@ -25,6 +25,16 @@ pub struct Document {
 impl Document {
     /// `name` is what messages call the file.
     pub fn parse(name: String, bytes: &[u8]) -> Result<Self, ConfigError> {
+        let help = "to allow every call on purpose, write a policy that says `default: allow`";
+        Self::parse_with_help(name, bytes, help)
+    }
+
+    /// `if_empty` tells the author of an empty file what to write.
+    pub fn parse_with_help(
+        name: String,
+        bytes: &[u8],
+        if_empty: &str,
+    ) -> Result<Self, ConfigError> {
         let mut source = Source::decode(name, bytes)?;
         let root = match json::parse(&source) {
             Some(root) => root,
@@ -36,9 +46,7 @@ impl Document {
         match root.value {
             Value::Map(_) => {}
             Value::Scalar(_, Scalar::Null) => {
-                return Err(source.error(Span::point(0), "the file is empty").help(
-                    "to allow every call on purpose, write a policy that says `default: allow`",
-                ));
+                return Err(source.error(Span::point(0), "the file is empty").help(if_empty));
             }
             _ => {
                 return Err(source

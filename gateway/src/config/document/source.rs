@@ -45,6 +45,12 @@ impl Source {
         self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
     }
 
+    /// Gives the line of a span, counted from one, without reading the text again each time.
+    pub fn line_finder(&self) -> impl Fn(Span) -> usize {
+        let ends: Vec<_> = self.text.match_indices('\n').map(|(offset, _)| offset).collect();
+        move |span| ends.partition_point(|end| *end < span.start) + 1
+    }
+
     /// Remembers where headers, environment values and URLs with credentials are written.
     pub(super) fn note_secrets(&mut self, node: &Node, secret: bool) {
         match &node.value {

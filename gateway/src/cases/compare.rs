@@ -1,0 +1,37 @@
+//! Where a call's ending differs from the expected one.
+
+use crate::config::cases::{Ending, Outcome};
+use crate::protocol::Json;
+
+/// The key under `expect` that does not hold.
+pub type Difference = &'static str;
+
+pub fn differences(expected: &Ending, actual: &Ending) -> Vec<Difference> {
+    let outcome = expected.outcome == actual.outcome
+        || (expected.outcome, actual.outcome) == (Outcome::Denied, Outcome::Hidden);
+    let checks = [
+        ("outcome", outcome),
+        ("rule", holds(&expected.rule, &actual.rule, String::eq)),
+        ("message", holds(&expected.message, &actual.message, |part, all| all.contains(part))),
+        ("retry_after", holds(&expected.retry_after_seconds, &actual.retry_after_seconds, u64::eq)),
+        ("arguments", holds(&expected.arguments, &actual.arguments, same)),
+        ("result", holds(&expected.result, &actual.result, same)),
+    ];
+    checks.into_iter().filter(|(_, holds)| !holds).map(|(key, _)| key).collect()
+}
+
+fn holds<T>(expected: &Option<T>, actual: &Option<T>, test: impl Fn(&T, &T) -> bool) -> bool {
+    expected.as_ref().is_none_or(|expected| actual.as_ref().is_some_and(|it| test(expected, it)))
+}
+
+/// Key order, spacing and escapes do not count. A number's spelling does, since servers see it.
+fn same(one: &Json, other: &Json) -> bool {
+    if let (Ok(one), Ok(other)) = (one.object(), other.object()) {
+        one.iter().count() == other.iter().count()
+            && one.iter().all(|(key, value)| other.get(key).is_some_and(|it| same(value, it)))
+    } else if let (Ok(one), Ok(other)) = (one.elements(), other.elements()) {
+        one.len() == other.len() && one.iter().zip(&other).all(|(one, other)| same(one, other))
+    } else {
+        one.canonical().as_str() == other.canonical().as_str()
+    }
+}

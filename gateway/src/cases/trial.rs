@@ -1,0 +1,131 @@
+//! Makes the calls of one cases file.
+
+use std::sync::Arc;
+
+use super::compare::{Difference, differences};
+use crate::config::Config;
+use crate::config::cases::{Case, Ending, Outcome};
+use crate::decision::{Denial, Door, Ground, Purpose, categorize};
+use crate::plugin::{Call, Kind};
+use crate::protocol::{Json, Object, Request, Response, Tool};
+use crate::relay::{BuildError, Builder, Generation};
+use crate::store::{self, ManualClock, Store, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum TrialError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Build(#[from] BuildError),
+}
+
+/// Loaded plugins, and state that began empty and lives by the cases' times.
+pub struct Trial {
+    generation: Generation,
+    store: Store,
+    clock: ManualClock,
+}
+
+/// How a case went: its first call that differed, or else its last.
+pub struct Finding {
+    /// Which of the case's calls this is about, counted from one.
+    pub repetition: usize,
+    pub actual: Ending,
+    pub differences: Vec<Difference>,
+}
+
+impl Finding {
+    pub fn passed(&self) -> bool {
+        self.differences.is_empty()
+    }
+}
+
+impl Trial {
+    /// Gives `builder` a new scratch store, whose clock shows `time` while the plugins are configured.
+    pub async fn start(
+        builder: &mut Builder,
+        config: Config,
+        time: u64,
+    ) -> Result<Self, TrialError> {
+        let clock = ManualClock::default();
+        clock.set(time);
+        builder.store = Store::in_memory_on(clock.clone())?;
+        let generation = builder.build(config, &Generation::default()).await?;
+        Ok(Self { generation, store: builder.store.clone(), clock })
+    }
+
+    /// Makes every repetition even after a difference, so that later cases meet the counts they expect.
+    pub async fn run(&self, case: &Case) -> Finding {
+        self.clock.set(case.call.time);
+        let chain = self.generation.chain(&case.call.server);
+        let door = Door::for_trials(chain, self.store.clone(), self.generation.limits.depth);
+        let mut finding = repetition(&door, case, 1).await;
+        for number in 2..=case.repeat {
+            let next = repetition(&door, case, number).await;
+            if finding.passed() {
+                finding = next;
+            }
+        }
+        finding
+    }
+}
+
+async fn repetition(door: &Arc<Door>, case: &Case, number: usize) -> Finding {
+    let mut call = case.call.clone();
+    if !case.has_id {
+        call.id = format!("{}-{number}", call.id).into();
+    }
+    let definition = call.definition.clone().filter(|_| call.kind == Kind::Tool);
+    let tool =
+        definition.and_then(|it| Json::parse(it.into_bytes()).ok()).map(|it| Tool::read(&it));
+    if call.kind == Kind::Tool && !case.has_category {
+        call.category = categorize(tool.as_ref());
+    }
+    let actual = attempt(door, call, tool.as_ref(), case.result.clone()).await;
+    Finding { repetition: number, differences: differences(&case.expect, &actual), actual }
+}
+
+async fn attempt(
+    door: &Arc<Door>,
+    call: Call,
+    tool: Option<&Tool>,
+    result: Option<Json>,
+) -> Ending {
+    let method = match call.kind {
+        Kind::Tool => "tools/call",
+        Kind::Resource => "resources/read",
+        Kind::Prompt => "prompts/get",
+    };
+    // Plugins see only `call`, and the request is never sent.
+    let request = Request::new(method, Object::default());
+    let passage = match door.admit(request, call, tool, Purpose::Use).await {
+        Ok((_, passage)) => passage,
+        Err(denial) => return stopped(denial, Outcome::Denied),
+    };
+    let arguments = Json::parse(passage.call().arguments.clone().into_bytes()).ok();
+    let Some(result) = result else { return Ending { arguments, ..Outcome::Allowed.into() } };
+    match door.chain.review(passage.call(), Response::success(result)).await {
+        Ok(response) => {
+            let result = response.result().cloned().unwrap_or_else(|| response.outcome());
+            Ending { arguments, result: Some(result), ..Outcome::Allowed.into() }
+        }
+        Err(denial) => Ending { arguments, ..stopped(denial, Outcome::Withheld) },
+    }
+}
+
+/// `refusal` is what a plain no is called at this stage of the call.
+fn stopped(denial: Denial, refusal: Outcome) -> Ending {
+    let outcome = match (denial.ground, denial.outcome) {
+        (Ground::Hidden, _) => Outcome::Hidden,
+        (Ground::Asked, _) => Outcome::Asked,
+        (Ground::Refused, store::Outcome::Limited) => Outcome::Limited,
+        (Ground::Refused, store::Outcome::Failed) => Outcome::Failed,
+        (Ground::Refused, _) => refusal,
+    };
+    Ending {
+        rule: Some(denial.cause.rule),
+        message: Some(denial.message),
+        retry_after_seconds: denial.retry_after_seconds,
+        ..outcome.into()
+    }
+}

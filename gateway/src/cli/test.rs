@@ -1,0 +1,82 @@
+//! `wicket test`
+
+use std::io::{Write, stdout};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::running::builder;
+use crate::cases::{Trial, report};
+use crate::config::cases::{self, Case, CaseFile};
+use crate::protocol::{Json, Object};
+use crate::relay::Builder;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Files of cases; each starts with empty counters
+    #[arg(value_name = "CASES.yaml", required = true)]
+    files: Vec<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
+    let mut builder = builder(Store::in_memory()?)?;
+    let (mut passed, mut failed, mut unusable) = (0_usize, 0_usize, 0_usize);
+    let mut files = Vec::new();
+    for path in &flags.files {
+        let name = path.display().to_string();
+        let file = Object::default().with("file", name.as_str());
+        let (trial, cases) = match prepare(&mut builder, path).await {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                let text = error.to_string();
+                // A diagnostic for a file brings its own heading.
+                eprintln!("error: {}", text.strip_prefix("error: ").unwrap_or(&text));
+                files.push(file.with("error", text.as_str()).with("cases", Json::array([])).into());
+                unusable += 1;
+                continue;
+            }
+        };
+        if !flags.json && flags.files.len() > 1 {
+            writeln!(stdout(), "{}", crate::plugin::text::escape(&name))?;
+        }
+        let mut findings = Vec::new();
+        for case in &cases {
+            let finding = trial.run(case).await;
+            *if finding.passed() { &mut passed } else { &mut failed } += 1;
+            if flags.json {
+                findings.push(report::as_json(case, &finding));
+            } else {
+                writeln!(stdout(), "{}", report::as_text(&name, case, &finding))?;
+            }
+        }
+        files.push(file.with("cases", Json::array(findings)).into());
+    }
+
+    let closing = if flags.json {
+        Object::default()
+            .with("passed", Json::of(&passed))
+            .with("failed", Json::of(&failed))
+            .with("errors", Json::of(&unusable))
+            .with("files", Json::array(files))
+            .to_json()
+            .to_string()
+    } else {
+        let not_run = match unusable {
+            0 => String::new(),
+            1 => ", 1 file could not be run".into(),
+            _ => format!(", {unusable} files could not be run"),
+        };
+        format!("{passed} passed, {failed} failed{not_run}")
+    };
+    writeln!(stdout(), "{closing}")?;
+    Ok(if failed + unusable == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn prepare(builder: &mut Builder, path: &Path) -> anyhow::Result<(Trial, Vec<Case>)> {
+    let CaseFile { config, cases } = cases::load(path)?;
+    let start = cases.first().map_or(0, |case| case.call.time);
+    Ok((Trial::start(builder, config, start).await?, cases))
+}

@@ -1,0 +1,86 @@
+//! A cases file, checked and with defaults filled in.
+
+use crate::config::Config;
+use crate::plugin::Call;
+use crate::protocol::Json;
+
+pub struct CaseFile {
+    pub config: Config,
+    /// Never empty, and in the order of their times.
+    pub cases: Vec<Case>,
+}
+
+pub struct Case {
+    pub name: String,
+    pub line: usize,
+    pub call: Call,
+    /// Whether the file gives the call's id. Otherwise each repetition gets its own.
+    pub has_id: bool,
+    /// Whether the file gives the category. Otherwise a tool's follows from its definition.
+    pub has_category: bool,
+    pub repeat: usize,
+    /// What the server would answer.
+    pub result: Option<Json>,
+    pub expect: Ending,
+}
+
+/// How a call ended, or how it is expected to. An expectation leaves out what it does not check.
+#[derive(Debug, Clone)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub rule: Option<String>,
+    pub message: Option<String>,
+    pub retry_after_seconds: Option<u64>,
+    /// As the server gets them.
+    pub arguments: Option<Json>,
+    /// As the client gets it.
+    pub result: Option<Json>,
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            rule: None,
+            message: None,
+            retry_after_seconds: None,
+            arguments: None,
+            result: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Allowed,
+    Denied,
+    Limited,
+    Asked,
+    Failed,
+    Hidden,
+    Withheld,
+}
+
+impl Outcome {
+    pub(super) const ALL: [Self; 7] = [
+        Self::Allowed,
+        Self::Denied,
+        Self::Limited,
+        Self::Asked,
+        Self::Failed,
+        Self::Hidden,
+        Self::Withheld,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Denied => "denied",
+            Self::Limited => "limited",
+            Self::Asked => "asked",
+            Self::Failed => "failed",
+            Self::Hidden => "hidden",
+            Self::Withheld => "withheld",
+        }
+    }
+}

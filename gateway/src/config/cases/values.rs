@@ -1,0 +1,93 @@
+//! The single values of a case. They are taken as written: `${NAME}` means nothing in them.
+
+use super::Outcome;
+use crate::config::ConfigError;
+use crate::config::error::suggestion;
+use crate::config::field::Field;
+use crate::plugin::Category;
+use crate::protocol::Json;
+
+/// Enough to fill any limit worth testing call by call, in well under a minute.
+const MAX_REPEAT: usize = 100_000;
+
+pub fn text(field: Field) -> Result<String, ConfigError> {
+    match field.written()? {
+        "" => Err(field
+            .error(format!("`{}` is empty", field.key))
+            .help("give a value, or remove the key")),
+        text => Ok(text.to_owned()),
+    }
+}
+
+/// A mapping as JSON, its numbers spelled as in the file.
+pub fn object(field: Field) -> Result<Json, ConfigError> {
+    if field.is_null() {
+        return Ok(Json::EMPTY_OBJECT);
+    }
+    field.entries()?;
+    let json = field.node.to_json(&mut |text, _| Ok(text.to_owned()))?;
+    Json::parse(json.into()).map_err(|error| field.error(error.to_string()))
+}
+
+pub fn outcome(field: Field) -> Result<Outcome, ConfigError> {
+    word(field, "outcome", &Outcome::ALL.map(|outcome| (outcome.as_str(), outcome)))
+}
+
+pub fn category(field: Field) -> Result<Category, ConfigError> {
+    let known = [
+        ("read", Category::Read),
+        ("write", Category::Write),
+        ("execute", Category::Execute),
+        ("destructive", Category::Destructive),
+        ("financial", Category::Financial),
+    ];
+    word(field, "category", &known)
+}
+
+fn word<T: Copy>(field: Field, what: &str, known: &[(&str, T)]) -> Result<T, ConfigError> {
+    let given = field.written()?;
+    let found = known.iter().find(|(word, _)| word.eq_ignore_ascii_case(given));
+    found.map(|(_, value)| *value).ok_or_else(|| {
+        let words: Vec<_> = known.iter().map(|(word, _)| *word).collect();
+        // An author who writes `deny` or `ask` has the policy's words in mind.
+        let stem = given.trim_end_matches('y');
+        let begun = words.iter().find(|word| stem.len() > 2 && word.starts_with(stem));
+        field
+            .error(format!("unknown {what} {given:?}"))
+            .help(suggestion(begun.unwrap_or(&given), &words))
+    })
+}
+
+pub fn repeat(field: Field) -> Result<usize, ConfigError> {
+    let count = field.written()?.parse().ok().filter(|count| (1..=MAX_REPEAT).contains(count));
+    count.ok_or_else(|| invalid(field, &format!("write a whole number from 1 to {MAX_REPEAT}")))
+}
+
+/// Milliseconds since the Unix epoch.
+pub fn moment(field: Field) -> Result<u64, ConfigError> {
+    let moment = chrono::DateTime::parse_from_rfc3339(field.written()?).ok();
+    moment.and_then(|moment| moment.timestamp_millis().try_into().ok()).ok_or_else(|| {
+        invalid(
+            field,
+            "write a time from 1970 on, such as 2026-01-05T09:00:00Z or 2026-01-05T10:00:00+01:00",
+        )
+    })
+}
+
+pub fn milliseconds(field: Field) -> Result<u64, ConfigError> {
+    let duration = humantime::parse_duration(field.written()?).ok();
+    duration
+        .and_then(|duration| duration.as_millis().try_into().ok())
+        .ok_or_else(|| invalid(field, "write a duration with its unit, such as 500ms, 30s or 1d"))
+}
+
+/// A number of seconds, or a duration that is one.
+pub fn seconds(field: Field) -> Result<u64, ConfigError> {
+    let whole = || milliseconds(field).ok().filter(|it| it % 1000 == 0).map(|it| it / 1000);
+    let seconds = field.written()?.parse().ok().or_else(whole);
+    seconds.ok_or_else(|| invalid(field, "write whole seconds, such as 45, 45s or 2m"))
+}
+
+fn invalid(field: Field, help: &str) -> ConfigError {
+    field.error(format!("invalid value for {:?}", field.key)).help(help)
+}
