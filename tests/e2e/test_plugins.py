@@ -1,11 +1,18 @@
 """A user's own plugin, played by tests/plugins/probe, which does what its configuration or a call tells it."""
 
+import hashlib
 import json
 import os
 import socket
+import ssl
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import trustme
 
 from harness import SAVES, rename_over
 
@@ -14,11 +21,11 @@ from harness import SAVES, rename_over
 def serve_probes(start, folder, server, probe):
     """Starts a gateway whose chain is the probe, once for each entry given."""
 
-    def serve_probes(*entries, **server_keys):
+    def serve_probes(*entries, env=None, **server_keys):
         chain = [{"use": str(probe), **entry} for entry in entries]
         config = {"servers": {"main": {**server.entry, "plugins": chain, **server_keys}}}
         (folder / "gateway.json").write_text(json.dumps(config))
-        return start(folder / "gateway.json")
+        return start(folder / "gateway.json", env=env)
 
     return serve_probes
 
@@ -82,6 +89,111 @@ def test_a_plugin_has_no_files_environment_or_sockets(serve_probes):
             listener.accept()
 
 
+class Greeter(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Length", "5")
+        self.end_headers()
+        self.wfile.write(b"hello")
+
+
+def test_https_needs_the_permission_and_a_trusted_certificate_for_the_host(serve_probes, folder):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Greeter) as service:
+        service.socket = context.wrap_socket(service.socket, server_side=True)
+        threading.Thread(target=service.serve_forever, daemon=True).start()
+        address, alias = (f"{host}:{service.server_port}" for host in ["127.0.0.1", "localhost"])
+
+        def fetch(gateway, address):
+            return gateway.session().call("echo", probe={"do": "fetch", "address": address, "tls": True})
+
+        trusting = serve_probes({"permit": {"http": [address, alias]}}, env={"SSL_CERT_FILE": str(folder / "ca.pem")})
+        assert report(fetch(trusting, address)) == {"status": 200, "body": "hello"}
+        assert "TlsCertificateError" in fetch(trusting, alias).text
+        trusting.stop()
+
+        wary = serve_probes({"permit": {"http": [address]}})
+        with wary.logs(f"an HTTP request to {address} failed: invalid peer certificate"):
+            assert "TlsCertificateError" in fetch(wary, address).text
+        with wary.logs(f"permit: {{http: [{alias}]}}"):
+            assert "HttpRequestDenied" in fetch(wary, alias).text
+        service.shutdown()
+
+
+def test_keys_and_counters_belong_to_one_plugin(serve_probes):
+    def entry(name):
+        scripts = {"put": [{"do": "swap", "value": name}, "allow"], "get": "get", "charge": charge}
+        tools = {f"{verb}-{name}": script for verb, script in scripts.items()}
+        return {"name": name, "permit": {"store": True}, "config": {"tools": tools}}
+
+    charge = {"do": "charge", "scope": "global", "sliding": True, "window": 600}
+    session = serve_probes(entry("a"), entry("b")).session()
+    session.call("put-a")
+    assert [report(session.call(f"get-{name}")) for name in "ab"] == ["a", None]
+    session.call("put-b")
+    assert [report(session.call(f"get-{name}")) for name in "ab"] == ["a", "b"]
+    assert [session.call(f"charge-{name}").outcome == "limited" for name in "aabb"] == [False, True, False, True]
+
+
+def test_stored_values_outlive_a_swap_and_a_restart(serve_probes, folder, probe):
+    component = folder / "mine.wasm"
+    component.write_bytes(probe.read_bytes())
+    entry = {"use": str(component), "permit": {"store": True}}
+    gateway = serve_probes(entry)
+    assert report(gateway.session().call("echo", probe="increment")) == 1
+    with gateway.reloads():
+        rename_over(component, edition(probe, 2))
+    assert report(gateway.session().call("echo", probe="increment")) == 2
+    gateway.stop()
+    assert report(serve_probes(entry).session().call("echo", probe="increment")) == 3
+
+
+def test_a_plugins_stored_bytes_have_a_quota_across_calls(serve_probes):
+    session = serve_probes({"permit": {"store": True}, "limits": {"time": "10s"}}).session()
+
+    def store_a_megabyte(call):
+        steps = [{"do": "swap", "key": f"{call}/{key}", "value": "x", "repeat": 62_500} for key in range(16)]
+        return session.call("echo", probe=steps).outcome
+
+    assert [store_a_megabyte(call) for call in range(18)] == ["ran"] * 16 + ["denied"] * 2
+
+
+def test_fresh_isolation_carries_nothing_from_call_to_call(serve_probes):
+    session = serve_probes({"isolation": "fresh"}).session()
+    assert [report(session.call("echo", probe="count")) for _ in range(3)] == [1, 1, 1]
+
+
+def test_a_pin_holds_across_reloads(serve_probes, folder, probe):
+    component, second = folder / "mine.wasm", edition(probe, 2)
+    component.write_bytes(probe.read_bytes())
+    old, new = (hashlib.sha256(content).hexdigest() for content in [probe.read_bytes(), second])
+    gateway = serve_probes({"use": str(component), "sha256": old})
+    with gateway.logs("reload failed"), gateway.logs(f"sha256: {new}"):
+        rename_over(component, second)
+    assert "the probe" in gateway.session().call("echo", probe="deny").text
+    with gateway.reloads():
+        rename_over(gateway.config, gateway.config.read_text().replace(old, new))
+    assert "edition 2" in gateway.session().call("echo", probe="deny").text
+
+
+def test_other_calls_flow_while_every_instance_of_a_plugin_spins(start, gateway_file, server, named, probe):
+    stuck = {**named("stuck").entry, "plugins": [{"use": str(probe), "limits": {"time": "1h"}}]}
+    gateway = start(gateway_file(main=server.entry, stuck=stuck))
+    with ThreadPoolExecutor(16) as callers:
+        try:
+            spinning = []
+            for number in range(16):
+                script = [{"do": "print", "text": f"spinner {number}.\n"}, "spin"]
+                spinning.append(callers.submit(gateway.stateless().call, "stuck__echo", probe=script))
+                gateway.wait_for(f"spinner {number}.")
+            assert gateway.session().outcomes("main__echo", 20) == ["ran"] * 20
+            assert not any(call.done() for call in spinning)
+        finally:
+            gateway.popen.kill()
+
+
 def test_a_later_denial_takes_no_quota(serve_probes):
     charging = {"name": "meter", "config": {"call": {"do": "charge", "sliding": True, "window": 600}}}
     session = serve_probes(charging, {"name": "guard"}).session()
@@ -138,6 +250,29 @@ def test_a_saved_component_takes_effect_and_keeps_its_counters(serve, tmp_path, 
             save(component, content)
         assert words in session.call("echo", probe="deny").text
         assert session.call("echo", probe=charge).outcome == "limited"
+
+
+def test_memory_and_open_files_are_level_after_500_swaps(serve_probes, folder, probe):
+    """A reload waits for its files to rest, so each one here swaps 50 plugins that share a file."""
+    component, editions = folder / "mine.wasm", [probe.read_bytes(), edition(probe, 2)]
+    component.write_bytes(editions[0])
+    gateway = serve_probes(*({"use": str(component), "name": f"p{number}"} for number in range(50)))
+    session, pid = gateway.session(), str(gateway.popen.pid)
+
+    def level_after(reloads):
+        levels = []
+        for number in range(1, reloads + 1):
+            with gateway.reloads():
+                rename_over(component, editions[number % 2])
+            assert session.call("echo").outcome == "ran"
+            kib = int(subprocess.check_output(["ps", "-o", "rss=", "-p", pid]))
+            levels.append((len(os.listdir(f"/proc/{pid}/fd")), kib))
+        # The least of the last few, since the watcher opens files and the allocator frees late.
+        return map(min, zip(*levels[-3:], strict=True))
+
+    (files, kib), (files_after, kib_after) = level_after(4), level_after(10)
+    print(f"open files: {files} to {files_after}; resident KiB: {kib} to {kib_after}")
+    assert files_after <= files and kib_after < kib + 32 * 1024
 
 
 def test_a_bad_component_keeps_the_last_good_one(serve, folder, probe):

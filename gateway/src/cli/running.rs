@@ -11,9 +11,12 @@ use crate::plugin::Host;
 use crate::relay::{BuildError, Builder, Gateway};
 use crate::store::Store;
 
+pub fn host() -> anyhow::Result<Host> {
+    Ok(Host::new(dirs::cache_dir().map(|folder| folder.join("wicket")))?)
+}
+
 pub fn builder(store: Store) -> anyhow::Result<Builder> {
-    let host = Host::new(dirs::cache_dir().map(|folder| folder.join("wicket")))?;
-    Ok(Builder { host, store, upstreams: Arc::default() })
+    Ok(Builder { host: host()?, store, upstreams: Arc::default() })
 }
 
 pub struct Running {

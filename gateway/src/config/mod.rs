@@ -24,6 +24,7 @@ pub use error::ConfigError;
 pub use load::{Sources, load, load_policy_alone};
 pub use model::*;
 pub use origin::PluginOrigin;
+pub use plugins::load_plugin;
 pub use snapshot::Snapshot;
 pub use values::{parse_count, parse_duration, parse_header, parse_size, parse_url};
 pub use watch::Watcher;

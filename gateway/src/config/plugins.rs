@@ -3,16 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use super::document::{Document, Node, Value};
 use super::environment::Expansions;
 use super::error::{ConfigError, suggestion};
 use super::field::{Field, NamedPath, Section};
 use super::values::{parse_bool, parse_plugin_name};
 use super::{PluginConfig, PluginOrigin, Snapshot, parse_duration, parse_size};
-use crate::plugin::{BUILT_INS, Blueprint, Code, Permit, PluginLimits};
+use crate::plugin::{BUILT_INS, Blueprint, Code, Destination, Isolation, Permit, PluginLimits};
 
-const PLUGIN_KEYS: &[&str] = &["use", "name", "config", "permit", "limits"];
-const PERMIT_KEYS: &[&str] = &["store", "rewrite"];
+const PLUGIN_KEYS: &[&str] = &["use", "name", "sha256", "config", "permit", "limits", "isolation"];
+const PERMIT_KEYS: &[&str] = &["store", "rewrite", "http"];
 const LIMIT_KEYS: &[&str] = &["time", "memory"];
 
 /// The built-in plugin that a policy configures.
@@ -71,6 +73,9 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
     let mut plugin = find(&used.text()?, used.path()?, name, files, |message| used.error(message))?;
     plugin.origin.entry = Some((item.context.document.clone(), used.node.span));
 
+    if let Some(pin) = section.get("sha256") {
+        check_pin(pin, &plugin.blueprint.code)?;
+    }
     if let Some(config) = section.get("config").filter(|config| !config.is_null()) {
         let mut expansions = Expansions::default();
         plugin.blueprint.config = config
@@ -80,10 +85,13 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
         plugin.origin.expansions = expansions;
     }
     let permit = section.section("permit", PERMIT_KEYS)?;
+    let hosts = permit.items("http")?.into_iter().map(|host| host.parse(parse_destination));
     plugin.blueprint.permit = Permit {
         store: permit.parse("store", parse_bool)?.unwrap_or(false),
         rewrite: permit.parse("rewrite", parse_bool)?.unwrap_or(false),
+        http: hosts.collect::<Result<_, _>>()?,
     };
+    plugin.blueprint.isolation = section.parse("isolation", parse_isolation)?.unwrap_or_default();
     let (limits, default) = (section.section("limits", LIMIT_KEYS)?, PluginLimits::default());
     plugin.blueprint.limits = PluginLimits {
         time: limits.parse("time", parse_duration)?.unwrap_or(default.time),
@@ -92,10 +100,49 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
     Ok(plugin)
 }
 
+/// Checks the very bytes that will be compiled, at the start and at every reload.
+fn check_pin(pin: Field, code: &Code) -> Result<(), ConfigError> {
+    let pinned = pin.parse(parse_digest)?;
+    let Code::Component(wasm) = code else {
+        return Err(pin.error("a built-in plugin has no file to pin").help("remove `sha256`"));
+    };
+    let actual: [u8; 32] = Sha256::digest(wasm).into();
+    if actual == pinned {
+        return Ok(());
+    }
+    Err(pin.error("the plugin's file does not match its `sha256`").help(format!(
+        "restore the file or, if you trust the new one, write `sha256: {}`",
+        hex::encode(actual)
+    )))
+}
+
+fn parse_digest(text: &str) -> Result<[u8; 32], String> {
+    hex::FromHex::from_hex(text)
+        .map_err(|_| "write the 64 hex digits that `wicket plugin inspect` shows".to_owned())
+}
+
+fn parse_destination(text: &str) -> Result<Destination, String> {
+    text.parse::<Destination>().map_err(|error| error.to_string())
+}
+
+fn parse_isolation(text: &str) -> Result<Isolation, String> {
+    match text {
+        "pooled" => Ok(Isolation::Pooled),
+        "fresh" => Ok(Isolation::Fresh),
+        _ => Err("write pooled or fresh".to_owned()),
+    }
+}
+
 /// A `--plugin FILE|BUILT-IN`.
 pub(super) fn flag(used: &str, files: &mut Snapshot) -> Result<PluginConfig, ConfigError> {
     let file = NamedPath { path: used.into(), name: used.to_owned() };
     find(used, file, None, files, |message| ConfigError::new(format!("--plugin {used}: {message}")))
+}
+
+/// The `FILE|BUILT-IN` of a command that looks at one plugin.
+pub fn load_plugin(used: &str) -> Result<PluginConfig, ConfigError> {
+    let file = NamedPath { path: used.into(), name: used.to_owned() };
+    find(used, file, None, &mut Snapshot::default(), ConfigError::new)
 }
 
 /// A bare word is a built-in, so that a new built-in never takes the place of someone's file.
@@ -142,6 +189,7 @@ fn blueprint(name: String, code: Code) -> Blueprint {
         config: "{}".to_owned(),
         permit: Permit::default(),
         limits: PluginLimits::default(),
+        isolation: Isolation::default(),
     }
 }
 

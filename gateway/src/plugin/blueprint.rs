@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::Destination;
+
 /// Equal blueprints make interchangeable plugins, so a reload can keep the warm one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blueprint {
@@ -13,6 +15,7 @@ pub struct Blueprint {
     pub config: String,
     pub permit: Permit,
     pub limits: PluginLimits,
+    pub isolation: Isolation,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +32,16 @@ pub const BUILT_INS: &[&str] = &["rules"];
 pub struct Permit {
     pub store: bool,
     pub rewrite: bool,
+    pub http: Vec<Destination>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Isolation {
+    /// An instance answers many calls.
+    #[default]
+    Pooled,
+    /// Every hook runs in a new instance.
+    Fresh,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

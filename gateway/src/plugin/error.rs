@@ -68,8 +68,8 @@ impl LoadError {
 pub enum Fault {
     #[error("ran past its time limit of {} ms", .0.as_millis())]
     Timeout(Duration),
-    #[error("waited more than {} s for its store", .0.as_secs())]
-    StoreTimeout(Duration),
+    #[error("waited more than {} s for its store or for HTTP responses", .0.as_secs())]
+    WaitTimeout(Duration),
     #[error("went over its memory limit of {}", ByteSize(*.0 as u64))]
     Memory(usize),
     #[error("overflowed its stack")]

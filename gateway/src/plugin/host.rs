@@ -7,8 +7,8 @@ use wasmtime::{Config, Engine};
 
 use super::compile::{Compiler, DiskCache};
 use super::instance::Recipe;
-use super::sandbox::{self, Ticker};
-use super::{Blueprint, HostError, KeyStore, LoadError, Plugin};
+use super::sandbox::{self, HttpClient, Ticker};
+use super::{Blueprint, Code, HostError, Inspection, KeyStore, LoadError, Plugin};
 
 /// Twice wasmtime's default, since interpreters recurse deeply.
 const GUEST_STACK_BYTES: usize = 1 << 20;
@@ -47,7 +47,14 @@ impl Host {
         keys: Arc<dyn KeyStore>,
     ) -> Result<Plugin, LoadError> {
         let compiled = self.compiler.compile(&blueprint.code).await?;
-        let name = blueprint.name.as_str().into();
-        Plugin::start(Recipe { name, blueprint, compiled, keys, ticker: self.ticker.clone() }).await
+        let name: Arc<str> = blueprint.name.as_str().into();
+        let http = Arc::new(HttpClient::new(name.clone(), blueprint.permit.http.clone()).await);
+        let (lane, ticker) = (Arc::default(), self.ticker.clone());
+        Plugin::start(Recipe { name, blueprint, compiled, keys, http, lane, ticker }).await
+    }
+
+    /// Compiles the plugin, and runs none of it.
+    pub async fn inspect(&self, code: &Code) -> Result<Inspection, LoadError> {
+        Ok(Inspection::of(&*self.compiler.compile(code).await?))
     }
 }

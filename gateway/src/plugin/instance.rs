@@ -7,7 +7,7 @@ use std::time::Duration;
 use wasmtime::Store;
 
 use super::compile::Compiled;
-use super::sandbox::{Hook, Meter, Sandbox, Ticker, check};
+use super::sandbox::{Hook, HttpClient, Lane, Meter, Sandbox, Ticker, check};
 use super::{
     Answer, Blueprint, Call, Fault, Interests, KeyStore, LoadError, Review, bindings, text,
 };
@@ -27,6 +27,8 @@ pub struct Recipe {
     pub blueprint: Blueprint,
     pub compiled: Arc<Compiled>,
     pub keys: Arc<dyn KeyStore>,
+    pub http: Arc<HttpClient>,
+    pub lane: Arc<Lane>,
     pub ticker: Arc<Ticker>,
 }
 
@@ -40,10 +42,10 @@ pub struct Instance {
 
 impl Instance {
     pub async fn start(recipe: &Recipe) -> Result<(Self, Interests), LoadError> {
-        let Recipe { name, blueprint, compiled, keys, ticker } = recipe;
+        let Recipe { name, blueprint, compiled, keys, http, lane, ticker } = recipe;
         let meter = Arc::new(Meter::default());
-        let sandbox = Sandbox::new(name, blueprint, keys, &meter);
-        let mut store = sandbox.into_store(compiled.linked.engine());
+        let sandbox = Sandbox::new(name, blueprint, keys, http, &meter);
+        let mut store = sandbox.into_store(compiled.linked.engine(), lane.clone());
         Sandbox::begin(&mut store, Hook::Configure, None, 0);
         let started = {
             let start = pin!(async {
@@ -73,6 +75,7 @@ impl Instance {
 
     pub fn has_grown_large(&self) -> bool {
         self.store.data().memory_used() > self.max_kept_bytes
+            || self.store.data().hoards_responses()
     }
 
     pub async fn on_list(&mut self, recipe: &Recipe, call: &Arc<Call>) -> Result<bool, Fault> {

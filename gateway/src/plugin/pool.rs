@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::instance::{Instance, Recipe};
-use super::{Answer, Blueprint, Call, Fault, Interests, LoadError, Review, text};
+use super::{Answer, Blueprint, Call, Fault, Interests, Isolation, LoadError, Review, text};
 
-/// Hooks take microseconds, so few overlap unless they wait on the store. This many times the
-/// memory limit is the most that one plugin can hold.
+/// Hooks take microseconds, so few overlap unless they wait on the store or on HTTP. This many
+/// times the memory limit is the most that one plugin can hold.
 const MAX_INSTANCES: usize = 16;
 
 pub struct Plugin {
@@ -75,6 +75,11 @@ impl Plugin {
         Ok(review)
     }
 
+    /// Starts and drops one more instance, to learn what that costs.
+    pub async fn rehearse_start(&self) -> Result<(), LoadError> {
+        Instance::start(&self.recipe).await.map(drop)
+    }
+
     async fn lease(&self) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
         let warm = self.idle.lock().pop();
@@ -91,7 +96,8 @@ impl Plugin {
     }
 
     fn give_back(&self, lease: Lease<'_>) {
-        if !lease.instance.has_grown_large() {
+        let reused = self.recipe.blueprint.isolation == Isolation::Pooled;
+        if reused && !lease.instance.has_grown_large() {
             self.idle.lock().push(lease.instance);
         }
     }

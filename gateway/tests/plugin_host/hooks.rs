@@ -103,6 +103,15 @@ async fn an_instance_is_reused_unless_it_faulted_grew_or_was_cancelled() {
 }
 
 #[tokio::test]
+async fn fresh_isolation_gives_every_hook_a_new_instance() {
+    let plugin = load(Blueprint { isolation: Isolation::Fresh, ..probe(json!({})) }).await.unwrap();
+    for _ in 0..3 {
+        assert_eq!(plugin.on_list(&call(json!({}))).await, Ok(true));
+        assert_eq!(report(&plugin, json!("count")).await, "1");
+    }
+}
+
+#[tokio::test]
 async fn a_slow_leak_fails_no_call() {
     let limits = PluginLimits { memory: 8 << 20, ..PluginLimits::default() };
     let plugin = load(Blueprint { limits, ..probe(json!({})) }).await.unwrap();
@@ -144,7 +153,7 @@ async fn waiting_for_the_store_has_its_own_limit() {
     assert_eq!(report(&slow, json!("get")).await, "null");
     assert_eq!(
         run(&slow, json!("flood-gets")).await,
-        Err(Fault::StoreTimeout(Duration::from_secs(5)))
+        Err(Fault::WaitTimeout(Duration::from_secs(5)))
     );
 }
 

@@ -15,6 +15,33 @@ async fn a_plugin_knows_what_it_was_made_from() {
 }
 
 #[tokio::test]
+async fn a_component_built_against_the_first_release_loads() {
+    let frozen = include_bytes!("../../../tests/plugins/probe/wit-0.1.0/policy.wit");
+    let released = "2f57a3c41af2741a6f0aa7a241eb5c92fb3ac9326bd0ab13809690545af07c73";
+    assert_eq!(hex::encode(Sha256::digest(frozen)), released, "a released interface never changes");
+
+    // The probe is built from that copy, and imports every function in it.
+    let plugin = plain_probe().await;
+    let inspection = HOST.inspect(&plugin.blueprint().code).await.unwrap();
+    assert_eq!(inspection.interface, "wicket:policy@0.1.0");
+    assert_eq!(run(&plugin, json!("allow")).await.unwrap().verdict, Verdict::Allow);
+}
+
+#[tokio::test]
+async fn permissions_are_read_from_the_imports() {
+    let minimal = include_str!("../../../tests/plugins/minimal.wat");
+    let reader = r#"(component (import "wicket:policy/call@0.1.0"
+        (instance (export "name" (func (result string)))))"#;
+    let reader = wat::parse_str(minimal.replace("(component", reader)).unwrap();
+    let inspection = HOST.inspect(&Code::Component(reader.into())).await.unwrap();
+    assert_eq!(inspection.imports, ["wicket:policy/call@0.1.0"]);
+    assert!(inspection.permissions.is_empty());
+
+    let inspection = HOST.inspect(&plain_probe().await.blueprint().code).await.unwrap();
+    assert_eq!(inspection.permissions, ["store", "http", "rewrite"]);
+}
+
+#[tokio::test]
 async fn every_built_in_is_embedded_and_runs() {
     let built_in = |name| Blueprint {
         code: Code::BuiltIn(name),

@@ -4,5 +4,7 @@
 mod cache;
 mod containment;
 mod hooks;
+mod http;
 mod loading;
 mod support;
+mod swaps;

@@ -37,7 +37,8 @@ pub fn blueprint(wasm: impl Into<Bytes>) -> Blueprint {
         name: "probe".into(),
         code: Code::Component(wasm.into()),
         config: "{}".into(),
-        permit: Permit { store: true, rewrite: true },
+        permit: Permit { store: true, rewrite: true, http: Vec::new() },
+        isolation: Isolation::Pooled,
         limits: PluginLimits::default(),
     }
 }
@@ -86,6 +87,12 @@ pub async fn report(plugin: &Plugin, script: Value) -> String {
         Verdict::Deny(reason) => reason.message,
         other => panic!("expected a report, got {other:?}"),
     }
+}
+
+#[track_caller]
+pub fn assert_says(error: impl ToString, expected: &str) {
+    let error = error.to_string();
+    assert!(error.contains(expected) && !error.contains('\n'), "{error:?} lacks {expected:?}");
 }
 
 /// A minimal plugin that allows everything, with `extra` added to its core module.

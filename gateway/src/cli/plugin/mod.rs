@@ -1,6 +1,8 @@
 //! `wicket plugin`
 
+mod bench;
 mod build;
+mod inspect;
 mod new;
 
 #[derive(clap::Subcommand)]
@@ -9,11 +11,17 @@ pub enum Command {
     New(new::Flags),
     /// Build a plugin's folder into a component
     Build(build::Flags),
+    /// Show a plugin's digest, interface version, imports and the permissions it can use
+    Inspect(inspect::Flags),
+    /// Time a plugin's compilation, its start and a warm call
+    Bench(bench::Flags),
 }
 
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::New(flags) => new::run(flags),
         Command::Build(flags) => build::run(flags),
+        Command::Inspect(flags) => inspect::run(flags).await,
+        Command::Bench(flags) => bench::run(flags).await,
     }
 }

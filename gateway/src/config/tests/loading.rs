@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::plugin::{Blueprint, Code, Permit, PluginLimits};
+use crate::plugin::{Blueprint, Code, Isolation, Permit, PluginLimits};
 
 const GATEWAY: &str = r#"
 x-common: &common {timeout: 5s}
@@ -68,7 +68,8 @@ fn every_key_of_a_gateway_file_is_read() {
         name: "late".into(),
         code: Code::Component("code".into()),
         config: r#"{"key":"hunter2","n":1.0}"#.into(),
-        permit: Permit { store: true, rewrite: false },
+        permit: Permit { store: true, ..Permit::default() },
+        isolation: Isolation::Pooled,
         limits: PluginLimits { time: Duration::from_millis(20), memory: 1_048_576 },
     };
     assert_eq!(remote.plugins[0].blueprint, late);

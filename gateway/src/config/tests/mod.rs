@@ -1,6 +1,7 @@
 mod diagnostics;
 mod documents;
 mod loading;
+mod plugins;
 mod servers;
 mod values;
 mod watching;

@@ -30,6 +30,8 @@ const COMPILER_NICENESS: i32 = 5;
 
 pub struct Compiled {
     pub digest: Arc<str>,
+    /// The component's size.
+    pub bytes: usize,
     pub linked: PluginPre<Sandbox>,
 }
 
@@ -73,7 +75,9 @@ impl Compiler {
         let mut known = slot.lock();
         let compiled = match known.upgrade() {
             Some(compiled) => compiled,
-            None => Arc::new(Compiled { linked: self.build(wasm, &digest)?, digest }),
+            None => {
+                Arc::new(Compiled { linked: self.build(wasm, &digest)?, digest, bytes: wasm.len() })
+            }
         };
         *known = Arc::downgrade(&compiled);
 

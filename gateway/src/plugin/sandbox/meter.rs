@@ -7,6 +7,7 @@
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -19,8 +20,10 @@ use crate::plugin::Fault;
 
 /// Several times what an interpreter needs to parse that much JSON.
 const MILLIS_PER_MIB: u64 = 50;
-/// For all of one hook's waits together. Only a store in trouble takes this long.
-const STORE_TIME: Duration = Duration::from_secs(5);
+/// For all of one hook's waits on the store and on HTTP. Only a service in trouble takes this long.
+pub const WAIT_TIME: Duration = Duration::from_secs(5);
+/// A request may end without waking the guest, which from then on sleeps on its own time.
+const REQUEST_CHECK: Duration = Duration::from_millis(20);
 /// How late a timer fires on an idle machine. Charged too, or tiny sleeps would be nearly free.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 /// Keeps an enormous time limit from overflowing an `Instant`; the timer is simply set again.
@@ -34,6 +37,8 @@ pub struct Meter(Mutex<Notes>);
 struct Notes {
     bytes_read: usize,
     pause: Pause,
+    /// HTTP requests under way.
+    requests: usize,
 }
 
 /// Why the guest is not running.
@@ -43,6 +48,8 @@ enum Pause {
     Yield,
     Sleep(Instant),
     Store,
+    /// It sleeps or is blocked while an HTTP request is under way.
+    Http,
     /// It waits for some other WASI event, which may never come.
     #[default]
     Blocked,
@@ -57,17 +64,33 @@ impl Drop for Paused<'_> {
     }
 }
 
+/// An HTTP request is under way for as long as this lives.
+pub struct UnderWay(Arc<Meter>);
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        self.0.0.lock().requests -= 1;
+    }
+}
+
 impl Meter {
     pub fn reset(&self) {
-        *self.0.lock() = Notes::default();
+        let mut notes = self.0.lock();
+        *notes = Notes { requests: notes.requests, ..Notes::default() };
+    }
+
+    pub fn request_under_way(self: &Arc<Self>) -> UnderWay {
+        self.0.lock().requests += 1;
+        UnderWay(self.clone())
     }
 
     pub fn allow_for_reading(&self, bytes: usize) {
         self.0.lock().bytes_read += bytes;
     }
 
-    pub fn note_yield(&self) {
+    pub fn giving_way(&self) -> Paused<'_> {
         self.0.lock().pause = Pause::Yield;
+        Paused(self)
     }
 
     pub fn waiting_for_store(&self) -> Paused<'_> {
@@ -114,6 +137,7 @@ impl Meter {
             let since = Instant::now();
             match pause {
                 Pause::Yield => until_woken().await,
+                Pause::Http => until_woken_or(since + left.min(REQUEST_CHECK)).await,
                 _ => until_woken_or(since + left.min(MAX_TIMER)).await,
             }
             account.charge(pause, since);
@@ -132,12 +156,11 @@ impl Meter {
     }
 
     fn read_notes(&self) -> (Pause, Duration) {
-        let mut notes = self.0.lock();
-        let pause = notes.pause;
-        // A yield lasts for one poll.
-        if let Pause::Yield = pause {
-            notes.pause = Pause::default();
-        }
+        let notes = self.0.lock();
+        let pause = match notes.pause {
+            Pause::Sleep(_) | Pause::Blocked if notes.requests > 0 => Pause::Http,
+            pause => pause,
+        };
         (pause, Duration::from_millis((notes.bytes_read as u64 * MILLIS_PER_MIB) >> 20))
     }
 }
@@ -146,7 +169,8 @@ impl Meter {
 struct Account {
     /// Running or sleeping.
     spent: Duration,
-    waited_for_store: Duration,
+    /// For the store or for HTTP.
+    waited: Duration,
 }
 
 impl Account {
@@ -155,7 +179,7 @@ impl Account {
         match pause {
             Pause::Yield => {}
             Pause::Sleep(alarm) => self.spent += paused.min(alarm - since + TIMER_SLACK),
-            Pause::Store => self.waited_for_store += paused,
+            Pause::Store | Pause::Http => self.waited += paused,
             Pause::Blocked => self.spent += paused,
         }
     }
@@ -163,9 +187,8 @@ impl Account {
     /// How long a pause of this kind may go on.
     fn left(&self, pause: Pause, limit: Duration) -> Result<Duration, Fault> {
         let own = limit.checked_sub(self.spent).ok_or(Fault::Timeout(limit))?;
-        let store =
-            STORE_TIME.checked_sub(self.waited_for_store).ok_or(Fault::StoreTimeout(STORE_TIME))?;
-        Ok(if let Pause::Store = pause { store } else { own })
+        let wait = WAIT_TIME.checked_sub(self.waited).ok_or(Fault::WaitTimeout(WAIT_TIME))?;
+        Ok(if let Pause::Store | Pause::Http = pause { wait } else { own })
     }
 }
 

@@ -5,6 +5,7 @@ pub mod check;
 mod clock;
 mod http;
 mod keys;
+mod lane;
 mod memory;
 mod meter;
 mod output;
@@ -20,7 +21,9 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 pub use self::call::{Hook, Turn};
 use self::clock::Clock;
 use self::http::Http;
+pub use self::http::HttpClient;
 use self::keys::Keys;
+pub use self::lane::Lane;
 use self::memory::MemoryCap;
 pub use self::meter::Meter;
 use self::output::Output;
@@ -66,6 +69,7 @@ impl Sandbox {
         name: &Arc<str>,
         blueprint: &Blueprint,
         keys: &Arc<dyn KeyStore>,
+        client: &Arc<HttpClient>,
         meter: &Arc<Meter>,
     ) -> Self {
         let output = Output::new(name.clone());
@@ -87,23 +91,26 @@ impl Sandbox {
             keys: Keys::new(blueprint.permit.store.then(|| keys.clone()), meter.clone()),
             clock: Clock::new(),
             output,
-            http: Http::new(),
+            http: Http::new(client.clone(), meter.clone()),
             wasi,
             handles,
         }
     }
 
-    pub fn into_store(self, engine: &Engine) -> Store<Self> {
+    pub fn into_store(self, engine: &Engine, lane: Arc<Lane>) -> Store<Self> {
         let mut store = Store::new(engine, self);
         store.limiter(|sandbox| &mut sandbox.memory);
         // This count also has the guest's own resources, and handles lent to a host function.
         store.set_max_component_handles(4 * MAX_HANDLES);
-        store.epoch_deadline_callback(|mut store| {
+        store.epoch_deadline_callback(move |mut store| {
             let sandbox = store.data_mut();
-            http::check_unsent(&mut sandbox.handles)?;
-            sandbox.meter.note_yield();
-            // Tokio's own yield lets the thread look at its sockets and timers first.
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+            sandbox.http.check(&mut sandbox.handles)?;
+            let (meter, lane) = (sandbox.meter.clone(), lane.clone());
+            let give_way = async move {
+                let _paused = meter.giving_way();
+                lane.give_way().await;
+            };
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(give_way)))
         });
         store
     }
@@ -126,8 +133,13 @@ impl Sandbox {
     /// Gives what the hook asked for, and lets go of its call.
     pub fn end(&mut self) -> Result<Turn, Fault> {
         self.output.finish();
-        http::check_unsent(&mut self.handles)?;
+        self.http.check(&mut self.handles)?;
+        self.http.finish();
         Ok(std::mem::take(&mut self.turn))
+    }
+
+    pub fn hoards_responses(&self) -> bool {
+        self.http.hoards_responses()
     }
 
     pub fn memory_used(&self) -> usize {

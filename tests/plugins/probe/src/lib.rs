@@ -35,6 +35,7 @@
 //! | `count` | | reports how many hooks this instance has run, `configure` aside |
 //! | `get` | `key` (key) | reports the value as JSON |
 //! | `increment` | `key` (key) | adds one in the store, retrying its swap; reports the sum |
+//! | `fetch` | `address`, `path` (/), `tls`, `method` (GET), `headers`, `body`, `repeat` (1), `ms` (its timeout) | reports `status` and `body` as JSON |
 //! | `reach` | `path`, `address` | reports as JSON what it got of environment, file, TCP, UDP, HTTP |
 //!
 //! # Steps that go on
@@ -50,14 +51,18 @@
 //! | `sleep` | `ms` (an hour) | |
 //! | `allocate` | `mib` (1) | never frees it |
 //! | `random` | `bytes` (1) | |
+//! | `send` | as `fetch` | does not wait for the response |
+//! | `hoard` | as `fetch` | never frees the response |
 //! | `read` | | reads the arguments |
 //!
 //! # Steps that misbehave
 //!
 //! `panic`, `exit`, `spin`, `doze` (endless tiny sleeps), `recurse`, `grow` (memory), `reread`,
-//! `flood-logs`, `flood-charges`, `flood-store`, `flood-gets`, `flood-handles`, `flood-requests`.
+//! `flood-logs`, `flood-charges`, `flood-store`, `flood-gets`, `flood-handles`, `flood-requests`,
+//! `flood-fetches` (options as `fetch`).
 #![cfg(target_family = "wasm")]
 
+mod fetch;
 mod steps;
 
 use std::sync::OnceLock;
@@ -74,7 +79,8 @@ use crate::steps::{Outcome, run};
 mod bindings {
     use super::Probe;
 
-    wit_bindgen::generate!({ path: "../../../wit", world: "plugin" });
+    // The interface as released, so that every test also shows that such a component still works.
+    wit_bindgen::generate!({ path: "wit-0.1.0", world: "plugin" });
     export!(Probe);
 }
 

@@ -7,12 +7,11 @@ use std::time::Duration;
 use std::{env, fs, io, mem, net, thread};
 
 use serde_json::{Value, json};
-use wasip2::http::outgoing_handler;
-use wasip2::http::types::{Fields, Method, OutgoingRequest, Scheme};
+use wasip2::http::types::{Fields, Method, OutgoingRequest};
 
 use crate::bindings::wicket::policy::types::{Approval, Quota, Reason, Scope, Window};
 use crate::bindings::wicket::policy::{call, store};
-use crate::{CONFIG, HOOKS_RUN};
+use crate::{CONFIG, HOOKS_RUN, fetch};
 
 pub enum Outcome {
     Allow,
@@ -52,6 +51,7 @@ impl Step<'_> {
             "count" => report(HOOKS_RUN.load(Ordering::Relaxed)),
             "get" => report(json!(store::get(key)?)),
             "increment" => report(increment(key)?),
+            "fetch" => report(fetch::fetch(self.0)?),
             "reach" => report(reach(self.text("path", ""), self.text("address", ""))),
             _ => return self.act(name).map(|()| None),
         }))
@@ -78,6 +78,8 @@ impl Step<'_> {
             "sleep" => thread::sleep(Duration::from_millis(self.number("ms", 3_600_000))),
             "allocate" => allocate(self.number("mib", 1) as usize),
             "random" => drop(wasip2::random::random::get_random_bytes(self.number("bytes", 1))),
+            "send" => mem::forget(fetch::send(self.0)?),
+            "hoard" => mem::forget(fetch::receive(self.0)?),
             "read" => drop(call::arguments()),
             "panic" => panic!("the probe was told to panic"),
             "exit" => std::process::exit(1),
@@ -105,6 +107,7 @@ impl Step<'_> {
             }
             "flood-gets" => drop(store::get("key")?),
             "flood-handles" => mem::forget(wasip2::cli::stdout::get_stdout()),
+            "flood-fetches" => drop(fetch::fetch(self.0)),
             "flood-requests" => {
                 let request = OutgoingRequest::new(Fields::new());
                 let _ = request.set_method(&Method::Other("X".repeat(1 << 20)));
@@ -195,20 +198,13 @@ fn increment(key: &str) -> Result<u64, String> {
 }
 
 fn reach(path: &str, address: &str) -> Value {
-    let request = OutgoingRequest::new(Fields::new());
-    request.set_scheme(Some(&Scheme::Http)).expect("a valid scheme");
-    request.set_path_with_query(Some("/")).expect("a valid path");
-    request.set_authority(Some(address)).expect("a valid address");
-    let response = outgoing_handler::handle(request, None).and_then(|pending| {
-        pending.subscribe().block();
-        pending.get().expect("it is ready").expect("it is taken once")
-    });
+    let response = fetch::receive(&json!({"address": address}));
     json!({
         "environment": env::vars().count() + env::args().count(),
         "file": fs::read(path).is_ok(),
         "tcp": net::TcpStream::connect(address).is_ok(),
         "udp": net::UdpSocket::bind(address).is_ok(),
-        "http": response.map_or_else(|error| format!("{error:?}"), |ok| ok.status().to_string()),
+        "http": response.map_or_else(|error| error, |ok| ok.status().to_string()),
     })
 }
 

@@ -1,0 +1,39 @@
+//! `wicket plugin inspect`
+
+use std::io::{self, Write};
+
+use bytesize::ByteSize;
+
+use crate::cli::running::host;
+use crate::config;
+use crate::plugin::Inspection;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A .wasm file, or a built-in plugin's name
+    #[arg(value_name = "FILE|BUILT-IN")]
+    plugin: String,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let plugin = config::load_plugin(&flags.plugin)?;
+    let inspection = host()?.inspect(&plugin.blueprint.code).await;
+    let inspection = inspection.map_err(|error| plugin.locate(&error.to_string()))?;
+    let text = if flags.json { serde_json::to_string(&inspection)? } else { table(&inspection) };
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+fn table(Inspection { sha256, bytes, interface, imports, permissions }: &Inspection) -> String {
+    let or_none = |list: String| if list.is_empty() { "none".into() } else { list };
+    [
+        format!("sha256       {sha256}"),
+        format!("size         {}", ByteSize(*bytes as u64)),
+        format!("interface    {interface}"),
+        format!("permissions  {}", or_none(permissions.join(", "))),
+        format!("imports      {}", or_none(imports.join("\n             "))),
+    ]
+    .join("\n")
+}
