@@ -6,7 +6,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
 PLUGINS := -p wicket-sdk -p wicket-rules
-TEST_PLUGINS := -p wicket-probe
+TEST_PLUGINS := -p wicket-probe -p read-only-sql
 # These two ask for the same features, so together they compile each dependency once.
 PROGRAMS := -p wicket-gateway -p wicket-bench-upstream
 
