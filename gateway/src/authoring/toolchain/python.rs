@@ -19,12 +19,15 @@ pub(super) fn build(project: &Project) -> Result<PathBuf, BuildError> {
     let mut componentize = command(project, venv.join("bin/componentize-py"));
     // Otherwise it would take packages from whichever environment is active.
     componentize.env("VIRTUAL_ENV", &venv);
-    componentize.args(["--quiet", "--wit-path", "wit", "--world", "wicket:policy/plugin"]);
+    componentize.args(["--quiet", "--wit-path", "wit"]);
     componentize.args(["--import-interface-name", "wicket:policy/types@0.1.0=types"]);
     if mentions_http(&project.folder)? {
         componentize
             .args(["--wit-path", "wicket_http/client.wit", "--world", "wicket:http/client"])
             .args(["--import-interface-name", "wasi:http/types@0.2.0=http_types"]);
+    } else {
+        // Only one world: componentize-py crashes on these two together.
+        componentize.args(["--world", "wicket:policy/plugin"]);
     }
     componentize.args(["componentize", "wicket_hooks", "--output"]).arg(&component);
     run("making the component with componentize-py", &mut componentize)?;
