@@ -1,7 +1,7 @@
 # Each target installs what it needs; see scripts/setup.
 
 BIN := .venv/bin
-BIOME := cd tests && ../.node/bin/node node_modules/.bin/biome
+BIOME := .node/bin/node tests/node_modules/.bin/biome
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
@@ -10,13 +10,14 @@ TEST_PLUGINS := -p wicket-probe -p read-only-sql
 # These two ask for the same features, so together they compile each dependency once.
 PROGRAMS := -p wicket-gateway -p wicket-bench-upstream
 
-# rustup's own folder, for when scripts/setup has only just installed Rust; and where Debian puts nginx.
-export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin
+# rustup's own folder, for when scripts/setup has only just installed Rust; where Debian puts nginx;
+# and the Node.js that scripts/setup installs, for the JavaScript template.
+export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR)/.node/bin
 
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e bench lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench lint format
 .NOTPARALLEL:
 
 build:
@@ -43,6 +44,11 @@ test-e2e: build test-plugins
 	@scripts/setup python node e2e
 	$(BIN)/pytest $(ARGS)
 
+# The C and Go templates, whose toolchains are too large to install for every run.
+test-languages: build
+	@scripts/setup python languages
+	$(BIN)/pytest -m more_languages $(ARGS)
+
 bench:
 	@scripts/setup rust python bench
 	$(CARGO) build --locked --release $(PROGRAMS)
@@ -52,11 +58,12 @@ lint:
 	@scripts/setup rust linters python node
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
-	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -- -D warnings
+	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	.node/bin/node tests/node_modules/.bin/tsc -p plugins/templates/js
 	$(BIOME) check --error-on-warnings
 
 format:
