@@ -36,6 +36,10 @@ def test_bench_times_the_call_that_it_is_given(probe):
     assert report["compile_ms"] > report["start_ms"] > 0
 
 
+def test_bench_needs_no_configuration_for_the_built_in():
+    assert "0 denied" in wicket("plugin", "bench", "rules").stdout
+
+
 def test_bench_fails_with_a_plugin_that_faults(probe):
     done = wicket("plugin", "bench", probe, "--arguments", '{"probe": "spin"}')
     assert done.returncode == 1 and "time limit" in done.stderr

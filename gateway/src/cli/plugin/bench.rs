@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::decision::{PluginKeys, categorize};
-use crate::plugin::{Call, Destination, Host, Kind, LoadError, Permit, Plugin, Verdict};
+use crate::plugin::{Call, Code, Destination, Host, Kind, LoadError, Permit, Plugin, Verdict};
 use crate::store::Store;
 use crate::{config, token};
 
@@ -24,9 +24,9 @@ pub struct Flags {
     /// A .wasm file, or a built-in plugin's name
     #[arg(value_name = "FILE|BUILT-IN")]
     plugin: String,
-    /// The plugin's configuration
-    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = parse_json)]
-    config: String,
+    /// The plugin's configuration [default: {}; for `rules`, a policy that allows every call]
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
+    config: Option<String>,
     /// The tool that is called
     #[arg(long, value_name = "NAME", default_value = "tool")]
     tool: String,
@@ -67,7 +67,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 
 async fn measure(flags: &Flags) -> anyhow::Result<Report> {
     let mut entry = config::load_plugin(&flags.plugin)?;
-    entry.blueprint.config.clone_from(&flags.config);
+    if let Some(config) = &flags.config {
+        entry.blueprint.config.clone_from(config);
+    } else if entry.blueprint.code == Code::BuiltIn("rules") {
+        // It refuses an empty policy.
+        entry.blueprint.config = r#"{"default":"allow"}"#.into();
+    }
     entry.blueprint.permit = Permit { store: true, rewrite: true, http: flags.permit_http.clone() };
     let explain = |error| match error {
         LoadError::Rejected(rejection) => entry.explain(&rejection),
