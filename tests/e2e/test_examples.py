@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -23,6 +25,11 @@ def read_only_sql(tmp_path_factory):
 @pytest.fixture(scope="session")
 def token_bucket(tmp_path_factory):
     return build(copy("token-bucket", tmp_path_factory))
+
+
+@pytest.fixture(scope="session")
+def ticket_approval(tmp_path_factory):
+    return build(copy("ticket-approval", tmp_path_factory))
 
 
 def copy(name, tmp_path_factory):
@@ -116,3 +123,98 @@ def test_a_bucket_without_its_store_lets_nothing_through(start, chain, token_buc
     assert gateway.session().call("echo").outcome == "failed"
     gateway.wait_for("store: true")
     assert server.calls() == []
+
+
+class TicketService(ThreadingHTTPServer):
+    """Answers with `answers[path]`, a status and a body, and keeps the requests."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), TicketHandler)
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.answers, self.requests = {}, []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def file(self, ticket, status, **arguments):
+        call = {"server": "main", "tool": "pay", "arguments": arguments}
+        self.answers[f"/tickets/{ticket}"] = 200, json.dumps({"id": ticket, "status": status, "call": call})
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class TicketHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append((self.path, self.headers["Authorization"]))
+        status, body = self.server.answers.get(self.path, (404, ""))
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+
+@pytest.fixture
+def tickets():
+    service = TicketService()
+    yield service
+    service.stop()
+
+
+@pytest.fixture
+def guarded(start, chain, ticket_approval, tickets):
+    """Starts a gateway on which `pay` needs a ticket, and whose plugin may reach the host given."""
+
+    def guarded(host):
+        config = {"url": f"http://{tickets.host}/tickets", "token": "sesame", "tools": ["pay"]}
+        return start(chain(ticket_approval, config=config, permit={"http": [host]}))
+
+    return guarded
+
+
+def assert_asks(reply, rule):
+    assert verdict(reply) == ("denied", rule)
+    assert "approval" in reply.text
+
+
+def test_an_approved_ticket_lets_its_own_call_through_once(guarded, tickets, server):
+    session = guarded(tickets.host).session()
+    tickets.file("OPS-1", "approved", cents=1)
+    for arguments in [{"cents": 900}, {"cents": True}, {"cents": 1, "to": "me"}]:
+        assert_asks(session.call("pay", ticket="OPS-1", **arguments), "other-call")
+    assert session.call("pay", ticket="OPS-1", cents=1).outcome == "ran"
+    assert verdict(session.call("pay", ticket="OPS-1", cents=1)) == ("limited", "ticket-used")
+    assert set(tickets.requests) == {("/tickets/OPS-1", "Bearer sesame")}
+
+    tickets.answers["/tickets/ops-1"] = tickets.answers["/tickets/OPS-1"]
+    assert_asks(session.call("pay", ticket="ops-1", cents=1), "unknown-ticket")
+    assert server.calls() == ["pay"]
+
+
+def test_without_an_approved_ticket_the_call_does_not_run(guarded, tickets, server):
+    session = guarded(tickets.host).session()
+    tickets.file("OPS-1", "open")
+    tickets.file("OPS-2", "rejected")
+    assert_asks(session.call("pay", ticket="OPS-1"), "not-approved")
+    assert verdict(session.call("pay", ticket="OPS-2")) == ("denied", "rejected")
+    assert_asks(session.call("pay", ticket="OPS-3"), "unknown-ticket")
+    assert server.calls() == []
+
+
+def test_a_broken_or_stopped_ticket_service_leaves_it_to_a_person(guarded, tickets, server):
+    session = guarded(tickets.host).session()
+    tickets.file("OPS-1", "approved")
+    _, approved = tickets.answers["/tickets/OPS-1"]
+    for answer in [(500, approved), (200, "<html>"), (200, "[]")]:
+        tickets.answers["/tickets/OPS-2"] = answer
+        assert_asks(session.call("pay", ticket="OPS-2"), "service-unavailable")
+    tickets.stop()
+    assert_asks(session.call("pay", ticket="OPS-1"), "service-unavailable")
+    assert server.calls() == []
+
+
+def test_an_unlisted_ticket_service_is_never_contacted(guarded, tickets):
+    tickets.file("OPS-1", "approved")
+    gateway = guarded("tickets.test")
+    assert_asks(gateway.session().call("pay", ticket="OPS-1"), "service-unavailable")
+    assert tickets.host in gateway.wait_for("permit")
+    assert tickets.requests == []
