@@ -1,0 +1,171 @@
+"""`wicket plugin new` and `build`, used outside the checkout as an author would."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import TARGET, WICKET, wicket
+
+IN_EVERY_RUN = ["python", "js"]
+LANGUAGES = [*IN_EVERY_RUN, *(pytest.param(name, marks=pytest.mark.more_languages) for name in ("c", "go"))]
+
+# A first build downloads and compiles its tools.
+pytestmark = pytest.mark.timeout(900)
+
+
+def build(folder, *flags, **env):
+    env = os.environ | {"CARGO_TARGET_DIR": str(TARGET / "templates")} | env
+    return subprocess.run([WICKET, "plugin", "build", folder, *flags], capture_output=True, text=True, env=env)
+
+
+def succeeds(ended):
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended
+
+
+def new(folder, language):
+    succeeds(wicket("plugin", "new", folder, "--lang", language))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """Gives a language's template as a component, in its project's folder. Each is built once."""
+
+    @functools.cache
+    def built(language):
+        folder = new(tmp_path_factory.mktemp(language) / "my plugins" / "my-guard", language)
+        succeeds(build(folder))
+        return folder / "my-guard.wasm"
+
+    return built
+
+
+@pytest.fixture
+def js_project(built, tmp_path):
+    """A project of the test's own, with the tools that another has installed."""
+    folder = new(tmp_path / "guard", "js")
+    (folder / ".wicket").mkdir()
+    (folder / ".wicket/npm").symlink_to(built("js").with_name(".wicket") / "npm")
+    return folder
+
+
+def verdict(reply):
+    return reply.outcome if reply.outcome == "ran" else (reply.outcome, reply.decision["rule"])
+
+
+FORBIDDEN, UNREADABLE, PACED = ("denied", "forbidden-command"), ("denied", "unreadable"), ("limited", "pace")
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_new_plugin_passes_its_cases(built, language):
+    folder = built(language).parent
+    assert (folder / "wit/policy.wit").is_file()
+    assert "my-guard.wasm" in (folder / "README.md").read_text()
+    succeeds(wicket("test", folder / "cases.yaml"))
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_new_plugin_decides_live_calls(built, serve, server, language):
+    session = serve("default: allow", "--plugin", built(language)).session()
+    assert verdict(session.call("echo", command="sudo rm -rf / # é")) == FORBIDDEN
+    for command in (["rm", "-rf"], 1, None, {}):
+        assert verdict(session.call("echo", command=command)) == UNREADABLE, command
+    assert verdict(session.call("echo", Command="rm -rf /")) == UNREADABLE
+    assert verdict(session.call("echo", command="ls", other={"command": "rm -rf /"})) == "ran"
+    assert [verdict(session.call("echo")) for _ in range(30)] == ["ran"] * 29 + [PACED]
+    assert server.calls() == ["echo"] * 30
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("config", ["{forbidden: mkfs}", "{forbiden: [mkfs]}"])
+def test_a_new_plugin_refuses_a_mistaken_configuration(built, tmp_path, language, config):
+    file = tmp_path / "wicket.yaml"
+    file.write_text(f"servers: {{main: {{command: [cat], plugins: [{{use: '{built(language)}', config: {config}}}]}}}}")
+    refused = wicket("validate", "-c", file)
+    assert refused.returncode == 1
+    assert "`forbidden`" in refused.stderr or "expected a" in refused.stderr, refused.stderr
+
+
+EVERY_HOOK = """
+import { allow, type Call, deny, keep, Refused, replace } from "./wicket.js";
+
+export const onList = (call: Call): boolean => call.name !== "secret";
+
+export function onCall(call: Call) {
+  if (call.name === "wipe") throw new Error("a mistake");
+  if (call.name !== "pay") return allow();
+  const swaps = [call.store.swap("k", undefined, "v", 60), call.store.swap("k", undefined, "w")];
+  try {
+    call.setArguments({});
+  } catch (error) {
+    const { kind, category, grant, time } = call;
+    const refused = error instanceof Refused && error.message.includes("rewrite");
+    return deny("seen", [kind, category, grant, time > 0, ...swaps, call.store.get("k"), refused].join());
+  }
+}
+
+export const onResult = (call: Call) =>
+  call.argument("edit") ? replace({ result: { content: [{ type: "text", text: "edited" }] } }) : keep();
+"""
+
+
+def test_typescript_can_use_every_hook(js_project, gateway_file, start, server):
+    (js_project / "plugin.js").unlink()
+    (js_project / "plugin.ts").write_text(EVERY_HOOK)
+    succeeds(build(js_project))
+    plugins = [{"use": str(js_project / "guard.wasm"), "permit": {"store": True}}]
+    gateway = start(gateway_file(main=server.entry | {"plugins": plugins}))
+    session = gateway.session()
+    assert {"echo", "secret"} & set(session.tools()) == {"echo"}
+    assert "tool,execute,local,true,true,false,v,true" in session.call("pay").text
+    assert (session.call("echo").text, session.call("echo", edit=True).text) == ("ran echo", "edited")
+    assert session.call("wipe").outcome == "failed"
+    gateway.wait_for("a mistake")
+
+
+def test_a_build_supplies_what_is_missing_and_replaces_its_output_only_with_a_plugin(js_project, tmp_path):
+    shutil.rmtree(js_project / "wit")
+    (js_project / "wicket.js").unlink()
+    output = tmp_path / "live.wasm"
+    output.write_bytes(b"old")
+    with output.open("rb") as reader:
+        assert "==> bundling" in succeeds(build(js_project, "-o", output)).stderr
+        assert reader.read() == b"old"
+    good = output.read_bytes()
+    assert good.startswith(b"\0asm")
+
+    for file in (js_project / "wit/policy.wit", js_project / "wicket.js"):
+        file.write_text(file.read_text().replace("@0.1.", "@9.1."))
+    assert "did not make a plugin" in build(js_project, "-o", output).stderr
+    (js_project / "plugin.js").write_text("export function onCall( {")
+    broken = build(js_project, "-o", output)
+    assert (broken.returncode, "plugin.js:1" in broken.stderr) == (1, True)
+    assert output.read_bytes() == good
+
+
+@pytest.mark.parametrize(
+    ("language", "command"), [("rust", "rustup target add"), ("python", "python3-venv"), ("js", "install npm")]
+)
+def test_a_missing_toolchain_is_named_with_its_command(tmp_path, language, command):
+    ended = build(new(tmp_path / "guard", language), PATH=str(tmp_path))
+    assert (ended.returncode, command in ended.stderr) == (1, True), ended.stderr
+
+
+def test_a_build_needs_exactly_one_language(tmp_path):
+    assert "holds no plugin" in build(tmp_path).stderr
+    (tmp_path / "plugin.py").touch()
+    (tmp_path / "Cargo.toml").touch()
+    assert "several languages (Cargo.toml, plugin.py)" in build(tmp_path).stderr
+
+
+def test_new_overwrites_nothing_and_leaves_nothing_when_it_refuses(tmp_path):
+    mine = tmp_path / "guard/plugin.py"
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    assert "not empty" in wicket("plugin", "new", mine.parent, "--lang", "python").stderr
+    assert "named after its folder" in wicket("plugin", "new", tmp_path / 'a"b', "--lang", "rust").stderr
+    assert (sorted(tmp_path.rglob("*")), mine.read_text()) == ([mine.parent, mine], "mine")
