@@ -1,15 +1,20 @@
 """`wicket plugin new` and `build`, used outside the checkout as an author would."""
 
 import functools
+import hashlib
 import os
 import shutil
 import subprocess
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from harness import TARGET, WICKET, wicket
+from harness import START_PATIENCE, TARGET, WICKET, wicket
 
-IN_EVERY_RUN = ["python", "js"]
+IN_EVERY_RUN = ["rust", "python", "js"]
 LANGUAGES = [*IN_EVERY_RUN, *(pytest.param(name, marks=pytest.mark.more_languages) for name in ("c", "go"))]
 
 # A first build downloads and compiles its tools.
@@ -58,6 +63,47 @@ def verdict(reply):
 
 
 FORBIDDEN, UNREADABLE, PACED = ("denied", "forbidden-command"), ("denied", "unreadable"), ("limited", "pace")
+
+
+def test_python_replaces_rust_under_load(built, serve, server, folder, tmp_path):
+    plugin, cache = Path(shutil.copy(built("rust"), folder)), tmp_path / "cache"
+    digests = [hashlib.sha256(built(language).read_bytes()).hexdigest() for language in ("rust", "python")]
+    # A cache of its own, so that the gateway has to compile.
+    gateway = serve("default: allow", "--plugin", plugin, "--log-level", "debug", env={"XDG_CACHE_HOME": str(cache)})
+    session, stop = gateway.session(), threading.Event()
+
+    def pair():
+        return [verdict(session.call("echo", command=command)) for command in ("ls", "rm -rf /")]
+
+    def load():
+        seen = []
+        # The pause leaves the compiler, whose threads give way to calls, some of the machine.
+        while not stop.wait(0.02):
+            seen += pair()
+        return seen
+
+    with ThreadPoolExecutor() as pool:
+        loads = [pool.submit(load) for _ in range(3)]
+        try:
+            with gateway.reloads():
+                with gateway.logs("compiling a plugin", START_PATIENCE):
+                    shutil.copy(built("python"), tmp_path / "next.wasm")
+                    (tmp_path / "next.wasm").replace(plugin)
+                seen = [outcome for _ in range(10) for outcome in pair()]
+                assert "configuration reloaded" not in gateway.log, "calls waited for the compiler"
+            seen += pair()
+        finally:
+            stop.set()
+        seen = Counter(seen + [outcome for each in loads for outcome in each.result()])
+
+    assert seen.keys() <= {"ran", PACED, FORBIDDEN}
+    assert seen["ran"] + seen[PACED] == seen[FORBIDDEN]
+    assert seen["ran"] == len(server.calls()) >= 11
+    gateway.stop()
+    deciders = [row["plugin_digest"] for row in gateway.audit() if row["rule"] == "forbidden-command"]
+    assert [deciders[0], deciders[-1]] == digests
+    # Spares the other tests the same compilation.
+    shutil.copytree(cache, os.environ["XDG_CACHE_HOME"], dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
