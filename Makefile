@@ -39,10 +39,10 @@ test-plugins:
 	@scripts/setup rust
 	$(CARGO) build --locked $(TEST_PLUGINS) $(WASM) --profile plugin --target-dir $(TARGET)/plugins
 
-# Choose tests with, for example, ARGS="-k reload".
+# Much of the time goes in waiting, so three run at once. Choose tests with, for example, ARGS="-k reload".
 test-e2e: build test-plugins
 	@scripts/setup python node e2e
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # The C and Go templates, whose toolchains are too large to install for every run.
 test-languages: build

@@ -143,6 +143,7 @@ export const onList = (call: Call): boolean => call.name !== "secret";
 
 export function onCall(call: Call) {
   if (call.name === "wipe") throw new Error("a mistake");
+  if (call.name === "log") return;
   if (call.name !== "pay") return allow();
   const swaps = [call.store.swap("k", undefined, "v", 60), call.store.swap("k", undefined, "w")];
   try {
@@ -171,6 +172,8 @@ def test_typescript_can_use_every_hook(js_project, gateway_file, start, server):
     assert (session.call("echo").text, session.call("echo", edit=True).text) == ("ran echo", "edited")
     assert session.call("wipe").outcome == "failed"
     gateway.wait_for("a mistake")
+    assert session.call("log").outcome == "failed"
+    gateway.wait_for("onCall returned undefined")
 
 
 def test_a_build_supplies_what_is_missing_and_replaces_its_output_only_with_a_plugin(js_project, tmp_path):

@@ -82,6 +82,9 @@ impl Snapshot {
         }
         content.map_err(|cause| {
             error(format!("cannot read {}: {cause}", file.name)).help(match cause.kind() {
+                ErrorKind::NotFound if file.name.ends_with(".wasm") => {
+                    "check the path, which in a file is relative to that file, or build it with `wicket plugin build`"
+                }
                 ErrorKind::NotFound => {
                     "check the path; one in a gateway file is relative to that file"
                 }

@@ -125,6 +125,16 @@ async fn endless_hooks_are_stopped_within_twice_the_deadline() {
     }
 }
 
+/// Sleeping takes no CPU time, so it is the clock that must show it. The limit is long enough for a busy machine.
+#[tokio::test]
+async fn sleeping_hooks_are_stopped_within_twice_the_deadline() {
+    let limits = PluginLimits { time: Duration::from_secs(2), ..PluginLimits::default() };
+    let plugin = load(Blueprint { limits, ..probe(json!({})) }).await.unwrap();
+    let started = std::time::Instant::now();
+    assert_says(run(&plugin, json!("sleep")).await.unwrap_err(), "time limit of 2000 ms");
+    assert!(started.elapsed() < 2 * limits.time);
+}
+
 #[tokio::test]
 async fn floods_of_logs_in_configure_are_cut_short() {
     record_log();

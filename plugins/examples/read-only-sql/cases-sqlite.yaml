@@ -25,3 +25,6 @@ cases:
   # Nor does one inside a parameter's name.
   - {tool: query, arguments: {sql: "SELECT @a(') ; DROP TABLE t; -- ')"}, expect: denied}
   - {tool: query, arguments: {sql: "SELECT :abs(') ; DROP TABLE t; -- ')"}, expect: denied}
+  - {tool: query, arguments: {sql: "WITH a AS (SELECT $1::t(')) DELETE FROM x --')) SELECT 1"}, expect: denied}
+  - {tool: query, arguments: {sql: "WITH a AS (SELECT @p::t(')) DELETE FROM x --')) SELECT 1"}, expect: denied}
+  - {tool: query, arguments: {sql: "WITH a AS (SELECT :p::t(')) DELETE FROM x --')) SELECT 1"}, expect: denied}

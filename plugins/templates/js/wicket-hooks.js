@@ -23,6 +23,11 @@ function unlessUnreadable(hook, stop) {
   }
 }
 
+function tagged(answer, hook, makers) {
+  if (makers.includes(answer?.tag)) return answer;
+  throw new TypeError(`${hook} returned ${JSON.stringify(answer)}, not one of ${makers.join("(), ")}()`);
+}
+
 export const hooks = {
   configure(text) {
     const given = JSON.parse(text) ?? {};
@@ -39,6 +44,6 @@ export const hooks = {
     };
   },
   onList: () => unlessUnreadable((call) => onList(call, config), deny) === true,
-  onCall: () => unlessUnreadable((call) => onCall(call, config), deny),
-  onResult: (response) => unlessUnreadable((call) => onResult(call, config, parse(response)), withhold),
+  onCall: () => unlessUnreadable((call) => tagged(onCall(call, config), "onCall", ["allow", "deny", "ask"]), deny),
+  onResult: (response) => unlessUnreadable((call) => tagged(onResult(call, config, parse(response)), "onResult", ["keep", "replace", "withhold"]), withhold),
 };

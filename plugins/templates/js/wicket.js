@@ -7,7 +7,10 @@ export class Unreadable extends Error {}
 export class Refused extends Error {}
 
 // A message may quote half a surrogate pair from the arguments, which is not UTF-8.
-const reason = (rule, message) => ({ rule, message: message.toWellFormed() });
+function reason(rule, message) {
+  if (typeof rule !== "string" || typeof message !== "string") throw new TypeError("give both a rule and a message");
+  return { rule, message: message.toWellFormed() };
+}
 
 export const allow = () => ({ tag: "allow" });
 export const deny = (rule, message) => ({ tag: "deny", val: reason(rule, message) });
@@ -99,6 +102,7 @@ export class Call {
   }
 
   charge(counter, { max, seconds, rule, message, amount = 1, scope = "grant", window = "sliding" }) {
+    if (!Number.isInteger(seconds)) throw new TypeError("a charge needs `seconds`, a whole number");
     host.charge({
       counter,
       scope,

@@ -32,7 +32,7 @@ fn table(Inspection { sha256, bytes, interface, imports, permissions }: &Inspect
         format!("sha256       {sha256}"),
         format!("size         {}", ByteSize(*bytes as u64)),
         format!("interface    {interface}"),
-        format!("permissions  {}", or_none(permissions.join(", "))),
+        format!("may use      {}", or_none(permissions.join(", "))),
         format!("imports      {}", or_none(imports.join("\n             "))),
     ]
     .join("\n")

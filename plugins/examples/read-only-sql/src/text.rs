@@ -37,6 +37,8 @@ fn scan(sql: &str, dialect: Dialect) -> Result<(), &'static str> {
             {
                 return Err("Remove the comment, or start it with ` -- `.");
             }
+            // SQLite reads `$1::t(')` as the name of one parameter.
+            (':', Dialect::Sqlite) if after.starts_with(':') => return Err("Use CAST."),
             ('$', _) if !after.starts_with(|c: char| c.is_ascii_digit()) => {
                 return Err("Outside quotes, use $ only for a numbered parameter.");
             }
