@@ -47,7 +47,7 @@ test-e2e: build test-plugins
 # The C and Go templates, whose toolchains are too large to install for every run.
 test-languages: build
 	@scripts/setup python languages
-	$(BIN)/pytest -m more_languages $(ARGS)
+	PATH="$(CURDIR)/.languages/go/bin:$$PATH" $(BIN)/pytest -m more_languages $(ARGS)
 
 bench:
 	@scripts/setup rust python bench
@@ -60,6 +60,7 @@ lint:
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -- -D warnings
+	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

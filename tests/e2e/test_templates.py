@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import START_PATIENCE, TARGET, WICKET, wicket
+from harness import ROOT, START_PATIENCE, TARGET, WICKET, wicket
 
 IN_EVERY_RUN = ["rust", "python", "js"]
 LANGUAGES = [*IN_EVERY_RUN, *(pytest.param(name, marks=pytest.mark.more_languages) for name in ("c", "go"))]
@@ -33,6 +33,10 @@ def succeeds(ended):
 
 def new(folder, language):
     succeeds(wicket("plugin", "new", folder, "--lang", language))
+    if language == "go":
+        # scripts/setup-languages finds this copy, so that the tests need no Go module proxy.
+        with (folder / "go.mod").open("a") as manifest:
+            manifest.write(f'replace go.bytecodealliance.org/pkg => "{ROOT}/.languages/go-pkg"\n')
     return folder
 
 

@@ -10,6 +10,9 @@ pub enum Language {
     Python,
     /// JavaScript or TypeScript
     Js,
+    C,
+    /// Experimental
+    Go,
 }
 
 /// A path in the project, and its text. [`Project`](super::Project) fills in the `{{name}}`.
@@ -89,12 +92,49 @@ const JS: Template = Template {
     support: files!("plugins/templates/js": "wicket.d.ts", "wicket.js", "wicket-hooks.js"),
 };
 
+const C: Template = Template {
+    markers: &["plugin.c"],
+    source: "plugin.c",
+    files: files!("plugins/templates/c":
+        ".gitignore" from "gitignore",
+        "README.md",
+        "plugin.c",
+    ),
+    support: files!("plugins/templates/c":
+        "compile_flags.txt",
+        "support/json.c",
+        "support/json.h",
+        "support/wicket.c",
+        "support/wicket.h",
+    ),
+};
+
+const GO: Template = Template {
+    markers: &["go.mod"],
+    source: "plugin.go",
+    files: files!("plugins/templates/go":
+        ".gitignore" from "gitignore",
+        "README.md",
+        "go.mod",
+        "plugin.go",
+    ),
+    support: files!("plugins/templates/go":
+        "internal/export_wicket_policy_hooks/collector.go",
+        "internal/export_wicket_policy_hooks/hooks.go",
+        "wicket/answers.go",
+        "wicket/json.go",
+        "wicket/wicket.go",
+    ),
+};
+
 impl Language {
     pub(super) fn template(self) -> &'static Template {
         match self {
             Self::Rust => &RUST,
             Self::Python => &PYTHON,
             Self::Js => &JS,
+            Self::C => &C,
+            Self::Go => &GO,
         }
     }
 

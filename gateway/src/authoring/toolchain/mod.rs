@@ -1,5 +1,8 @@
 //! Each language's way from source to a component.
 
+mod c;
+mod componentize;
+mod go;
 mod js;
 mod python;
 mod rust;
@@ -16,5 +19,7 @@ pub fn build(project: &Project) -> Result<PathBuf, BuildError> {
         Language::Rust => rust::build(project),
         Language::Python => python::build(project),
         Language::Js => js::build(project),
+        Language::C => c::build(project),
+        Language::Go => go::build(project),
     }
 }

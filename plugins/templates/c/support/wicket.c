@@ -1,0 +1,86 @@
+// Connects the generated bindings to the hooks of wicket.h.
+#include "wicket.h"
+
+#include <stddef.h>
+
+__attribute__((weak)) const char *configure(json config, interests *wanted) {
+    (void)config;
+    (void)wanted;
+    return NULL;
+}
+
+__attribute__((weak)) bool on_list(void) { return true; }
+
+__attribute__((weak)) review on_result(json response) {
+    (void)response;
+    return keep();
+}
+
+// The bindings free the strings of an answer once the gateway has read it.
+static wicket_policy_types_reason_t owned_reason(const char *rule, const char *message) {
+    wicket_policy_types_reason_t reason;
+    policy_string_dup(&reason.rule, rule);
+    policy_string_dup(&reason.message, message);
+    return reason;
+}
+
+verdict allow(void) { return (verdict){.tag = WICKET_POLICY_TYPES_VERDICT_ALLOW}; }
+
+verdict deny(const char *rule, const char *message) {
+    return (verdict){.tag = WICKET_POLICY_TYPES_VERDICT_DENY, .val.deny = owned_reason(rule, message)};
+}
+
+verdict ask(const char *rule, const char *message) {
+    return (verdict){.tag = WICKET_POLICY_TYPES_VERDICT_ASK, .val.ask.reason = owned_reason(rule, message)};
+}
+
+review keep(void) { return (review){.tag = WICKET_POLICY_TYPES_REVIEW_KEEP}; }
+
+review withhold(const char *rule, const char *message) {
+    return (review){.tag = WICKET_POLICY_TYPES_REVIEW_WITHHOLD, .val.withhold = owned_reason(rule, message)};
+}
+
+void charge(limit limit, uint64_t amount) {
+    wicket_policy_call_quota_t quota = {.scope = limit.scope, .amount = amount, .max = limit.max};
+    if (limit.fixed) {
+        quota.window.tag = WICKET_POLICY_TYPES_WINDOW_FIXED;
+        quota.window.val.fixed = limit.seconds;
+    } else {
+        quota.window.tag = WICKET_POLICY_TYPES_WINDOW_SLIDING;
+        quota.window.val.sliding = limit.seconds;
+    }
+    policy_string_set(&quota.counter, limit.counter);
+    policy_string_set(&quota.when_exceeded.rule, limit.rule);
+    policy_string_set(&quota.when_exceeded.message, limit.message);
+    wicket_policy_call_charge(&quota);
+}
+
+static bool parse(const policy_string_t *text, json *value) {
+    return json_parse((const char *)text->ptr, text->len, value);
+}
+
+// `text` is never freed, so that a plugin may keep views of it.
+bool exports_wicket_policy_hooks_configure(policy_string_t *text, interests *wanted, policy_string_t *error) {
+    json config;
+    *wanted = 0;
+    const char *problem = parse(text, &config) ? configure(config, wanted) : "the config cannot be read";
+    if (problem) policy_string_dup(error, problem);
+    return !problem;
+}
+
+bool exports_wicket_policy_hooks_on_list(void) { return on_list(); }
+
+void exports_wicket_policy_hooks_on_call(verdict *answer) {
+    policy_string_t text;
+    json arguments;
+    wicket_policy_call_arguments(&text);
+    bool readable = parse(&text, &arguments) && arguments.type == JSON_OBJECT;
+    *answer = readable ? on_call(arguments) : deny("unreadable", "The arguments cannot be read.");
+    policy_string_free(&text);
+}
+
+void exports_wicket_policy_hooks_on_result(policy_string_t *text, review *answer) {
+    json response;
+    *answer = parse(text, &response) ? on_result(response) : withhold("unreadable", "The response cannot be read.");
+    policy_string_free(text);
+}

@@ -1,0 +1,43 @@
+// Package export_wicket_policy_hooks is what the generated bindings call, under the name they expect.
+package export_wicket_policy_hooks
+
+import (
+	witTypes "go.bytecodealliance.org/pkg/wit/types"
+
+	types "policy/bindings/wicket_policy_types"
+)
+
+// Hooks are the functions behind the exports.
+type Hooks struct {
+	Configure func(config string) (types.Interests, error)
+	OnList    func() bool
+	OnCall    func() types.Verdict
+	OnResult  func(response string) types.Review
+}
+
+// Plugin is set by wicket.Register.
+var Plugin Hooks
+
+func Configure(config string) witTypes.Result[types.Interests, string] {
+	defer tidy()
+	interests, err := Plugin.Configure(config)
+	if err != nil {
+		return witTypes.Err[types.Interests](err.Error())
+	}
+	return witTypes.Ok[types.Interests, string](interests)
+}
+
+func OnList() bool {
+	defer tidy()
+	return Plugin.OnList()
+}
+
+func OnCall() types.Verdict {
+	defer tidy()
+	return Plugin.OnCall()
+}
+
+func OnResult(response string) types.Review {
+	defer tidy()
+	return Plugin.OnResult(response)
+}
