@@ -45,5 +45,9 @@ export const hooks = {
   },
   onList: () => unlessUnreadable((call) => onList(call, config), deny) === true,
   onCall: () => unlessUnreadable((call) => tagged(onCall(call, config), "onCall", ["allow", "deny", "ask"]), deny),
-  onResult: (response) => unlessUnreadable((call) => tagged(onResult(call, config, parse(response)), "onResult", ["keep", "replace", "withhold"]), withhold),
+  onResult: (response) =>
+    unlessUnreadable(
+      (call) => tagged(onResult(call, config, parse(response)), "onResult", ["keep", "replace", "withhold"]),
+      withhold,
+    ),
 };
