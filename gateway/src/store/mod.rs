@@ -135,10 +135,11 @@ impl Store {
     }
 
     async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        let knock = self.writer.queue().push(job(reply))?;
         // Lets the other requests that are ready get this far too, so that they share one commit.
         tokio::task::yield_now().await;
-        let (reply, answer) = oneshot::channel();
-        self.writer.queue().push(job(reply))?;
+        drop(knock);
         answer.await.map_err(|_| StoreError::Stopped)?
     }
 }

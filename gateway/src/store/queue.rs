@@ -84,8 +84,17 @@ struct State {
     closed: bool,
 }
 
+/// Wakes the writer when it is dropped.
+pub struct Knock<'a>(&'a Queue);
+
+impl Drop for Knock<'_> {
+    fn drop(&mut self) {
+        self.0.wake.notify_one();
+    }
+}
+
 impl Queue {
-    pub fn push(&self, job: Job) -> Result<(), StoreError> {
+    pub fn push(&self, job: Job) -> Result<Knock<'_>, StoreError> {
         let mut state = self.state.lock();
         if state.closed {
             return Err(StoreError::Stopped);
@@ -94,9 +103,7 @@ impl Queue {
             return Err(StoreError::Overloaded(MAX_JOBS));
         }
         state.waiting.jobs.push(job);
-        drop(state);
-        self.wake.notify_one();
-        Ok(())
+        Ok(Knock(self))
     }
 
     /// Past the bound the settlement is dropped, and its row stays `pending`.
