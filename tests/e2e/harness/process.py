@@ -14,7 +14,7 @@ T = TypeVar("T")
 # Seconds before a wait fails. Generous, because only a failing test ever uses it up.
 PATIENCE = 30.0
 # A start with a cold cache compiles the plugins.
-START_PATIENCE = 180.0
+START_PATIENCE = 600.0
 
 
 def wait_until(condition: Callable[[], T | None], what: str) -> T:
