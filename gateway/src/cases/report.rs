@@ -2,8 +2,8 @@
 
 use super::Finding;
 use crate::config::cases::{Case, Ending};
-use crate::plugin::text::{escape, line};
 use crate::protocol::{Json, Object};
+use crate::text::{line, visible};
 
 /// One line for a case that passed, and a few more for one that did not.
 pub fn as_text(file: &str, case: &Case, finding: &Finding) -> String {
@@ -12,7 +12,7 @@ pub fn as_text(file: &str, case: &Case, finding: &Finding) -> String {
         let times = if case.repeat > 1 { format!(" {} times", case.repeat) } else { String::new() };
         return format!("ok    {name}: {outcome}{times}");
     }
-    let mut text = format!("FAIL  {name}\n      at {}:{}", escape(file), case.line);
+    let mut text = format!("FAIL  {name}\n      at {}:{}", visible(file), case.line);
     if case.repeat > 1 {
         text += &format!(", call {} of {}", finding.repetition, case.repeat);
     }

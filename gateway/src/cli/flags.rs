@@ -25,6 +25,8 @@ pub struct Configuration {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..))]
     max_depth: Option<u32>,
     #[command(flatten)]
+    audit: config::audit::Flags,
+    #[command(flatten)]
     upstream: Upstream,
 }
 
@@ -117,6 +119,7 @@ impl Configuration {
             allow_methods,
             message_limit: self.max_message_size,
             depth_limit: self.max_depth.map(|depth| depth as usize),
+            audit: self.audit,
             ..Sources::default()
         })
     }
@@ -126,10 +129,10 @@ impl Configuration {
 #[command(next_help_heading = "State")]
 pub struct State {
     /// The folder for counters and the audit log [default: wicket in the user's state folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// Keeps this gateway's state apart from that of others in the same folder
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    #[arg(long, global = true, value_name = "TEXT", default_value = "", hide_default_value = true)]
     state_prefix: String,
 }
 

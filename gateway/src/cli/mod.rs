@@ -1,11 +1,17 @@
 //! The command line.
 
+mod approvals;
+mod audit;
 mod flags;
+mod grant;
 mod logging;
+mod login;
+mod output;
 mod plugin;
 mod programs;
 mod running;
 mod serve;
+mod status;
 mod test;
 mod validate;
 mod wrap;
@@ -52,6 +58,16 @@ enum Command {
     Plugin(plugin::Command),
     /// Run test cases against a policy or plugins, without starting a server
     Test(test::Flags),
+    /// Give agents tokens, and take them away
+    Grant(grant::Flags),
+    /// Sign the gateway in to a server that uses OAuth
+    Login(login::Flags),
+    /// See and decide the calls that wait for a person
+    Approvals(approvals::Flags),
+    /// Search or follow the audit log
+    Audit(audit::Flags),
+    /// Show running gateways, their plugins and the use of quotas
+    Status(status::Flags),
     /// The server that `demo` guards
     #[command(hide = true)]
     DemoServer,
@@ -78,6 +94,11 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Validate(flags)) => validate::run(flags).await?,
             Some(Command::Plugin(command)) => plugin::run(command).await?,
             Some(Command::Test(flags)) => return test::run(flags).await,
+            Some(Command::Grant(flags)) => grant::run(flags).await?,
+            Some(Command::Login(flags)) => login::run(flags).await?,
+            Some(Command::Approvals(flags)) => approvals::run(flags).await?,
+            Some(Command::Audit(flags)) => audit::run(flags).await?,
+            Some(Command::Status(flags)) => status::run(flags).await?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)
@@ -85,4 +106,12 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     // A plugin may still be compiling, or standard input being read, and nothing needs either.
     runtime.shutdown_background();
     outcome
+}
+
+/// Who runs this command, for the audit log. The environment could name anyone, so it is not asked.
+fn actor() -> String {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let users = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let user = users.lines().find(|user| user.split(':').nth(2) == Some(&uid));
+    format!("os:{}", user.and_then(|user| user.split(':').next()).unwrap_or(&uid))
 }

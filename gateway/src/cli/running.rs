@@ -10,13 +10,14 @@ use crate::config::{self, Snapshot, Sources, Watcher};
 use crate::plugin::Host;
 use crate::relay::{BuildError, Builder, Gateway};
 use crate::store::Store;
+use crate::upstream::Upstreams;
 
 pub fn host() -> anyhow::Result<Host> {
     Ok(Host::new(dirs::cache_dir().map(|folder| folder.join("wicket")))?)
 }
 
 pub fn builder(store: Store) -> anyhow::Result<Builder> {
-    Ok(Builder { host: host()?, store, upstreams: Arc::default() })
+    Ok(Builder { host: host()?, upstreams: Upstreams::new(store.clone()), store })
 }
 
 pub struct Running {

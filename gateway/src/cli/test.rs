@@ -40,7 +40,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
             }
         };
         if !flags.json && flags.files.len() > 1 {
-            writeln!(stdout(), "{}", crate::plugin::text::escape(&name))?;
+            writeln!(stdout(), "{}", crate::text::visible(&name))?;
         }
         let mut findings = Vec::new();
         for case in &cases {

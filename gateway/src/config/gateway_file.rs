@@ -13,11 +13,21 @@ use super::values::{
 };
 use super::{
     Config, ConfigError, DEFAULT_IDLE, DEFAULT_MAX_PROCESSES, DEFAULT_TIMEOUT, HttpConfig,
-    HttpTransport, Limits, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, certificates,
-    parse_duration, parse_size, parse_url, plugins,
+    HttpTransport, Limits, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, approvals, audit,
+    auth, certificates, parse_duration, parse_size, parse_url, plugins,
 };
 
-const TOP_KEYS: &[&str] = &["servers", "plugins", "limits", "allow_hosts", "allow_origins"];
+const TOP_KEYS: &[&str] = &[
+    "servers",
+    "plugins",
+    "limits",
+    "allow_hosts",
+    "allow_origins",
+    "public_url",
+    "oauth",
+    "approvals",
+    "audit",
+];
 const LIMIT_KEYS: &[&str] = &["message", "depth", "sessions", "session_idle"];
 const SERVER_KEYS: &[&str] = &[
     "command",
@@ -77,6 +87,9 @@ pub(super) fn read(
         limits: limits(&top.section("limits", LIMIT_KEYS)?)?,
         allow_hosts: list("allow_hosts", parse_host)?,
         allow_origins: list("allow_origins", parse_origin)?,
+        auth: auth::read(&top, files)?,
+        approvals: approvals::read(&top, files)?,
+        audit: audit::read(&top)?,
     })
 }
 

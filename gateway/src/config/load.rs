@@ -11,8 +11,8 @@ use super::field::{Context, Field, NamedPath};
 use super::methods::parse_unknown_method;
 use super::values::{parse_host, parse_origin, parse_server_name};
 use super::{
-    Config, ConfigError, DEFAULT_TIMEOUT, Limits, PluginConfig, ServerConfig, Snapshot,
-    UpstreamConfig, gateway_file, plugins,
+    Config, ConfigError, DEFAULT_TIMEOUT, PluginConfig, ServerConfig, Snapshot, UpstreamConfig,
+    audit, auth, gateway_file, plugins,
 };
 
 /// What the command line says. Flags beat the file; plugins are added to the file's.
@@ -31,6 +31,8 @@ pub struct Sources {
     pub depth_limit: Option<usize>,
     pub allow_hosts: Vec<String>,
     pub allow_origins: Vec<String>,
+    pub auth: auth::Flags,
+    pub audit: audit::Flags,
 }
 
 /// Reads and checks the whole configuration. Blocks.
@@ -140,13 +142,7 @@ fn from_flags(sources: &Sources, mut policy: Option<PluginConfig>) -> Result<Con
             allow_methods: Vec::new(),
         });
     }
-    Ok(Config {
-        servers,
-        plugins: policy.into_iter().collect(),
-        limits: Limits::default(),
-        allow_hosts: Vec::new(),
-        allow_origins: Vec::new(),
-    })
+    Ok(Config { servers, plugins: policy.into_iter().collect(), ..Config::default() })
 }
 
 /// Stored counters are found by this name, so it must stay the same from release to release.
@@ -186,7 +182,8 @@ fn apply_overrides(sources: &Sources, config: &mut Config) -> Result<(), ConfigE
             sources.allow_origins.iter().map(|origin| flag("--allow-origin", origin, parse_origin));
         config.allow_origins = origins.collect::<Result<_, _>>()?;
     }
-    Ok(())
+    audit::override_with(&sources.audit, &mut config.audit);
+    auth::override_with(&sources.auth, &mut config.auth)
 }
 
 fn flag(

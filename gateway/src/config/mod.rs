@@ -3,6 +3,9 @@
 //! `document` reads YAML or JSON into a tree with positions, `field` gives typed access to the
 //! tree, `gateway_file` and `plugins` name the keys, and `load` joins the result with the flags.
 
+pub mod approvals;
+pub mod audit;
+pub mod auth;
 pub mod cases;
 mod certificates;
 mod document;
@@ -10,11 +13,13 @@ mod environment;
 mod error;
 mod field;
 mod gateway_file;
+pub mod grant_policy;
 mod load;
 mod methods;
 mod model;
 mod origin;
 mod plugins;
+pub mod secret;
 mod snapshot;
 mod values;
 mod watch;

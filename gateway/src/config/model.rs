@@ -7,9 +7,12 @@ use http::{HeaderMap, Uri};
 use rustls::pki_types::CertificateDer;
 
 use super::PluginOrigin;
+use super::approvals::ApprovalsConfig;
+use super::audit::AuditConfig;
+use super::auth::AuthConfig;
 use crate::plugin::Blueprint;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Config {
     pub servers: Vec<ServerConfig>,
     /// Run for every server, after its `policy` and before its own plugins.
@@ -19,6 +22,9 @@ pub struct Config {
     pub allow_hosts: Vec<String>,
     /// `Origin` values accepted besides loopback ones: `scheme://name[:port]`.
     pub allow_origins: Vec<String>,
+    pub auth: AuthConfig,
+    pub approvals: ApprovalsConfig,
+    pub audit: AuditConfig,
 }
 
 #[derive(Debug, Clone)]

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use super::chain::Claim;
 use super::record::audit_row;
 use super::{Chain, Denial, Passage};
+use crate::config::audit::AuditConfig;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::{Ambiguity, Object, Request, Tool};
 use crate::store::{Admission, AuditRow, Outcome, Receipt, Store, StoreError};
 use crate::upstream::Cleared;
 
+#[derive(Clone)]
 pub struct Door {
     pub chain: Chain,
     /// Methods that the gateway does not know and the operator lets through.
     allow_methods: Vec<String>,
     pub(super) store: Store,
     max_depth: usize,
+    audit: AuditConfig,
     logs_denials: bool,
 }
 
@@ -45,13 +48,25 @@ impl Door {
         allow_methods: Vec<String>,
         store: Store,
         max_depth: usize,
+        audit: AuditConfig,
     ) -> Arc<Self> {
-        Arc::new(Self { chain, allow_methods, store, max_depth, logs_denials: true })
+        Arc::new(Self { chain, allow_methods, store, max_depth, audit, logs_denials: true })
+    }
+
+    pub fn with_chain(&self, chain: Chain) -> Arc<Self> {
+        Arc::new(Self { chain, ..self.clone() })
     }
 
     /// A door with no server behind it, whose user reports the denials itself.
     pub fn for_trials(chain: Chain, store: Store, max_depth: usize) -> Arc<Self> {
-        Arc::new(Self { chain, allow_methods: Vec::new(), store, max_depth, logs_denials: false })
+        Arc::new(Self {
+            chain,
+            allow_methods: Vec::new(),
+            store,
+            max_depth,
+            audit: AuditConfig::default(),
+            logs_denials: false,
+        })
     }
 
     /// Judges a call, takes its quota and records it. `request` is `call` as it will be sent.
@@ -81,7 +96,7 @@ impl Door {
         if (&first.server, &first.name) != (&call.server, &call.name) {
             let message = "The call now leads to another server. Start it again.".into();
             let denial = Denial::by_the_gateway(Outcome::Denied, "moved", message);
-            return Err(self.record(audit_row(&call, None), denial).await);
+            return Err(self.record(audit_row(&call, None, &self.audit), denial).await);
         }
         let call = Call { id: first.id.clone(), ..call };
         let Judged { request, call, .. } = self.judge(request, call, tool, Purpose::Use).await?;
@@ -98,7 +113,8 @@ impl Door {
         request: Request,
         call: Call,
     ) -> Result<(Cleared, Passage), Denial> {
-        let row = AuditRow { kind: "method", ..audit_row(&call, Some(&request.params)) };
+        let row =
+            AuditRow { kind: "method", ..audit_row(&call, Some(&request.params), &self.audit) };
         if !self.allows_method(request.method()) {
             let denial = Denial::by_the_gateway(
                 Outcome::Denied,
@@ -114,8 +130,11 @@ impl Door {
     /// Records a call that cannot be sent, because its server cannot say what it would do.
     /// Gives the denial if the plugins would refuse even the most harmless tool of that name.
     pub async fn turn_away(&self, call: Call) -> Option<Denial> {
-        let row =
-            audit_row(&call, Object::parse(call.arguments.clone().into_bytes()).ok().as_ref());
+        let row = audit_row(
+            &call,
+            Object::parse(call.arguments.clone().into_bytes()).ok().as_ref(),
+            &self.audit,
+        );
         let mut harmless = Arc::new(Call { category: Category::Read, ..call });
         match self.chain.judge(&mut harmless, self.max_depth).await {
             Err(denial) => Some(self.record(row, denial).await),
@@ -144,7 +163,7 @@ impl Door {
         let mut call = Arc::new(call);
         let verdict = self.chain.judge(&mut call, self.max_depth).await;
         let arguments = Object::parse(call.arguments.clone().into_bytes());
-        let row = audit_row(&call, arguments.as_ref().ok());
+        let row = audit_row(&call, arguments.as_ref().ok(), &self.audit);
         let checked = verdict.and_then(|claims| {
             Ok((claims, unambiguous(arguments.map_err(Ambiguity::from), tool)?))
         });

@@ -7,6 +7,7 @@ use super::Door;
 use crate::plugin::Call;
 use crate::protocol::{Response, code};
 use crate::store::Receipt;
+use crate::store::approvals::Coverage;
 use crate::upstream::Failure;
 
 /// The errors with which a server refuses a request outright.
@@ -19,11 +20,20 @@ pub struct Passage {
     receipt: Option<Receipt>,
     started: Instant,
     has_run: bool,
+    /// What a person agreed to, which covers the later rounds too.
+    pub(super) approved: Option<Box<Coverage>>,
 }
 
 impl Passage {
     pub(super) fn new(door: Arc<Door>, call: Arc<Call>, receipt: Receipt) -> Self {
-        Self { door, call, receipt: Some(receipt), started: Instant::now(), has_run: false }
+        Self {
+            door,
+            call,
+            receipt: Some(receipt),
+            started: Instant::now(),
+            has_run: false,
+            approved: None,
+        }
     }
 
     pub(super) fn continued(mut self, door: Arc<Door>, call: Arc<Call>) -> Self {

@@ -2,11 +2,12 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::config::audit::AuditConfig;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::Object;
 use crate::store::{AuditRow, Outcome};
 
-pub(super) fn audit_row(call: &Call, arguments: Option<&Object>) -> AuditRow {
+pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditConfig) -> AuditRow {
     AuditRow {
         time: call.time,
         call: call.id.clone(),
@@ -34,5 +35,10 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>) -> AuditRow {
         arguments_digest: Sha256::digest(call.arguments.as_bytes()).into(),
         outcome: Outcome::Allowed,
         cause: None,
+        definition_digest: None,
+        arguments: audit.values.then(|| call.arguments.clone()),
+        claims: audit.claims.then(|| call.claims.clone()),
+        approval: None,
+        approver: None,
     }
 }

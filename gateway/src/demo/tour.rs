@@ -71,7 +71,7 @@ struct Agent(RunningService<RoleClient, ClientConfig>);
 impl Agent {
     async fn connect(url: &str) -> anyhow::Result<Self> {
         // A proxy named in the environment could not reach our loopback address.
-        let http = reqwest::Client::builder().no_proxy().build()?;
+        let http = crate::web::client(&[]).build()?;
         let transport = StreamableHttpClientTransport::with_client(
             http,
             StreamableHttpClientTransportConfig::with_uri(url),

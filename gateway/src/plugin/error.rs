@@ -8,7 +8,8 @@ use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
 use wasmtime_wasi::I32Exit;
 
-use super::{BUILT_INS, text};
+use super::BUILT_INS;
+use crate::text;
 
 #[derive(Debug, thiserror::Error)]
 pub enum HostError {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use wasmtime::component::types::ComponentItem;
 
 use super::compile::Compiled;
-use super::text;
+use crate::text;
 
 /// Each permission, and the imported interface and function that use it.
 const PERMISSIONS: [(&str, &str, &[&str]); 3] = [

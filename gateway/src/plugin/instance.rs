@@ -8,9 +8,8 @@ use wasmtime::Store;
 
 use super::compile::Compiled;
 use super::sandbox::{Hook, HttpClient, Lane, Meter, Sandbox, Ticker, check};
-use super::{
-    Answer, Blueprint, Call, Fault, Interests, KeyStore, LoadError, Review, bindings, text,
-};
+use super::{Answer, Blueprint, Call, Fault, Interests, KeyStore, LoadError, Review, bindings};
+use crate::text;
 
 /// For instantiating and `configure` together: enough to start an interpreter, or to compile
 /// hundreds of patterns.

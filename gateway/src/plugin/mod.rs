@@ -14,7 +14,6 @@ mod inspect;
 mod instance;
 mod pool;
 mod sandbox;
-pub mod text;
 
 pub use bindings::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,

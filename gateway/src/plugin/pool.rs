@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::instance::{Instance, Recipe};
-use super::{Answer, Blueprint, Call, Fault, Interests, Isolation, LoadError, Review, text};
+use super::{Answer, Blueprint, Call, Fault, Interests, Isolation, LoadError, Review};
+use crate::text;
 
 /// Hooks take microseconds, so few overlap unless they wait on the store or on HTTP. This many
 /// times the memory limit is the most that one plugin can hold.

@@ -1,9 +1,9 @@
 //! Who is asking, and at which endpoint.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytestring::ByteString;
+use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use super::generation::Guarded;
@@ -18,11 +18,21 @@ use crate::upstream::{Entry, Link, Origin};
 pub struct Caller {
     pub grant: Arc<str>,
     pub claims: ByteString,
+    /// Cancelled when the token that it showed is rotated, revoked or runs out.
+    pub ended: CancellationToken,
+    /// When an issuer's token runs out, which does not cancel `ended`.
+    pub expires: Option<u64>,
 }
 
 impl Caller {
     pub fn local() -> Self {
-        Self { grant: "local".into(), claims: Json::EMPTY_OBJECT.into_source() }
+        let claims = Json::EMPTY_OBJECT.into_source();
+        Self { grant: "local".into(), claims, ended: CancellationToken::new(), expires: None }
+    }
+
+    /// Someone for whom an issuer vouches.
+    pub fn external(grant: Arc<str>, claims: ByteString, expires: u64) -> Self {
+        Self { grant, claims, ended: CancellationToken::new(), expires: Some(expires) }
     }
 }
 
@@ -68,8 +78,7 @@ impl Client {
             grant: self.caller.grant.clone(),
             session: self.session.as_ref().map(|session| session.label.clone()),
             claims: self.caller.claims.clone(),
-            time: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()
-                as u64,
+            time: crate::clock::now(),
             arguments: Json::EMPTY_OBJECT.into_source(),
         }
     }

@@ -8,10 +8,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::conversation::Suspended;
 use super::held::Held;
+use super::holding::{self, Waiting};
 use super::sessions::Sessions;
 use super::tasks::Tasks;
 use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
 use crate::config::Config;
+use crate::store::Store;
 
 /// How often things that have been idle too long are looked for.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -22,14 +24,17 @@ pub struct Gateway {
     pub(super) sessions: Sessions,
     pub(super) suspended: Held<Suspended>,
     pub(super) tasks: Arc<Tasks>,
-    closing: CancellationToken,
+    pub(super) waiting: Waiting,
+    pub(super) closing: CancellationToken,
 }
 
 impl Gateway {
     pub async fn start(builder: Builder, config: Config) -> Result<Arc<Self>, BuildError> {
-        let (current, sessions, suspended, tasks, closing) = Default::default();
-        let gateway = Arc::new(Self { builder, current, sessions, suspended, tasks, closing });
+        let (current, sessions, suspended, tasks, waiting, closing) = Default::default();
+        let gateway =
+            Arc::new(Self { builder, current, sessions, suspended, tasks, waiting, closing });
         gateway.reconfigure(config).await?;
+        holding::start(&gateway);
         let weak = Arc::downgrade(&gateway);
         tokio::spawn(async move {
             while weak.upgrade().inspect(|gateway| gateway.sweep()).is_some() {
@@ -48,6 +53,10 @@ impl Gateway {
             .for_each(|guarded| guarded.pool.drop_idle(generation.limits.session_idle));
         self.suspended.drop_expired();
         self.tasks.0.drop_expired();
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.builder.store
     }
 
     pub fn current(&self) -> Arc<Generation> {

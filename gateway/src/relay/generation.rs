@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use super::Route;
 use super::pool::Pool;
+use crate::config::approvals::ApprovalsConfig;
+use crate::config::audit::AuditConfig;
+use crate::config::auth::AuthConfig;
 use crate::config::{Config, ConfigError, Limits, PluginConfig, ServerConfig};
 use crate::decision::{Chain, Door, PluginKeys};
 use crate::plugin::{Host, LoadError, Plugin};
@@ -26,6 +29,9 @@ pub struct Generation {
     pub limits: Limits,
     pub allow_hosts: Vec<String>,
     pub allow_origins: Vec<String>,
+    pub auth: AuthConfig,
+    pub approvals: ApprovalsConfig,
+    pub audit: AuditConfig,
     /// Each with the server that it belongs to, if it is not top-level.
     plugins: Vec<(Option<String>, Arc<Plugin>)>,
 }
@@ -73,6 +79,11 @@ impl Generation {
         Chain::new(top_level.map(|(_, plugin)| plugin.clone()).collect())
     }
 
+    /// Each with the server that it belongs to, if it is not top-level.
+    pub fn plugins(&self) -> &[(Option<String>, Arc<Plugin>)] {
+        &self.plugins
+    }
+
     pub fn plugin_count(&self) -> usize {
         self.plugins.len()
     }
@@ -92,8 +103,17 @@ impl Builder {
         config: Config,
         previous: &Generation,
     ) -> Result<Generation, BuildError> {
-        let Config { servers, plugins, limits, allow_hosts, allow_origins } = config;
-        let mut next = Generation { limits, allow_hosts, allow_origins, ..Generation::default() };
+        let Config { servers, plugins, limits, allow_hosts, allow_origins, auth, approvals, audit } =
+            config;
+        let mut next = Generation {
+            limits,
+            allow_hosts,
+            allow_origins,
+            auth,
+            approvals,
+            audit,
+            ..Generation::default()
+        };
         let common = self.load(None, &plugins, previous, &mut next).await?;
         for server in servers {
             let mut chain = self
@@ -108,6 +128,7 @@ impl Builder {
                 server.allow_methods,
                 self.store.clone(),
                 limits.depth,
+                audit,
             );
             next.servers.push(Guarded { server: upstream, pool, door, timeout });
         }

@@ -1,5 +1,6 @@
 //! Answers a client's messages, whichever front they came by and whichever era they belong to.
 
+mod callers;
 mod calls;
 mod changes;
 mod client;
@@ -9,6 +10,7 @@ mod dispatch;
 mod gateway;
 mod generation;
 mod held;
+mod holding;
 mod listen;
 mod lists;
 mod pool;
@@ -21,6 +23,7 @@ mod subscriptions;
 mod tasks;
 mod welcome;
 
+pub use callers::Refused;
 pub use client::{Caller, Route};
 pub use context::Outlet;
 pub use dispatch::{Answered, Stateless};

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use rusqlite::{CachedStatement, Connection, Result, params};
 
-use super::AuditRow;
 use super::database::number;
 use super::text::bounded;
+use super::{AuditRow, Cause, Charge, Store, StoreError};
 
 /// Holds the argument names of any ordinary tool, and keeps a whole row near one page at worst.
 const MAX_NAMES_BYTES: usize = 1024;
@@ -64,7 +64,7 @@ impl<'a> Audit<'a> {
 
     /// Adds the row of a call that is about to leave. `pending` also reserves the room that a
     /// usual settlement needs, so that it splits no page.
-    pub fn admitted(&mut self, row: &AuditRow) -> Result<RowId> {
+    pub fn admitted(&mut self, row: &AuditRow, _charges: &[(Charge, Cause)]) -> Result<RowId> {
         self.add(row, Some("pending"))
     }
 
@@ -135,4 +135,30 @@ pub fn sweep(db: &Connection, retention: Retention, now: i64, budget: i64) -> Re
         )?
         .execute([budget, last_surplus, too_old])?;
     Ok(removed as i64 == budget)
+}
+
+/// Something other than a call that the log keeps.
+#[derive(Debug, Clone, Default)]
+pub struct Event {
+    /// `reload`, `grant` or `approval`.
+    pub kind: &'static str,
+    /// What happened, as a past participle.
+    pub outcome: &'static str,
+    /// What it happened to.
+    pub name: String,
+    pub actor: Option<String>,
+    pub grant: Option<String>,
+    pub server: Option<String>,
+    pub approval: Option<String>,
+    pub detail: Option<String>,
+}
+
+pub(super) fn note(_db: &Connection, _now: i64, _event: &Event) -> Result<()> {
+    Ok(())
+}
+
+impl Store {
+    pub async fn note(&self, event: Event) -> Result<(), StoreError> {
+        self.write(move |db, now| note(db, now, &event)).await
+    }
 }

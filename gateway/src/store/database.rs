@@ -8,7 +8,15 @@ use rusqlite::{Connection, OpenFlags};
 use super::{StoreError, folder};
 
 /// Entry N takes the schema from version N to N + 1. Released entries never change.
-pub const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+pub const MIGRATIONS: &[&str] = &[concat!(
+    include_str!("schema/1/counters.sql"),
+    include_str!("schema/1/keys.sql"),
+    include_str!("schema/1/audit.sql"),
+    include_str!("schema/1/grants.sql"),
+    include_str!("schema/1/approvals.sql"),
+    include_str!("schema/1/logins.sql"),
+    include_str!("schema/1/status.sql"),
+)];
 
 /// "Wckt", in the file's header.
 const APPLICATION_ID: i64 = 0x5763_6b74;

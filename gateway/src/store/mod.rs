@@ -3,17 +3,22 @@
 //! [`Store`] puts jobs on a queue. One writer thread runs all that have gathered there in one
 //! SQLite transaction, and answers them once it is committed.
 
-mod audit;
+pub mod approvals;
+pub mod audit;
 mod checkpoint;
 mod clock;
 mod counters;
 mod database;
 mod error;
 mod folder;
+pub mod grants;
 mod keys;
 mod ledger;
+pub mod logins;
 mod model;
 mod queue;
+mod readers;
+pub mod status;
 mod text;
 mod writer;
 
@@ -24,6 +29,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use audit::{Retention, Settlement};
@@ -32,11 +38,15 @@ use database::Database;
 pub use error::StoreError;
 pub use model::{Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Scope, Window};
 use queue::{Job, Reply};
+use readers::Readers;
 use writer::Writer;
 
 /// A handle to the state. Dropping the last clone commits what is queued and closes the database.
 #[derive(Clone)]
 pub struct Store {
+    /// None for state in memory, which only the writer can reach. Dropped first, so that the
+    /// writer closes the file last and folds the log into it.
+    readers: Option<Arc<Readers>>,
     writer: Arc<Writer>,
 }
 
@@ -54,11 +64,12 @@ impl Store {
     /// Scratch state in which counters and keys expire by `clock`, and not by the machine's.
     pub fn in_memory_on(clock: ManualClock) -> Result<Self, StoreError> {
         let writer = Writer::start(Database::in_memory()?, Retention::IN_MEMORY, Some(clock))?;
-        Ok(Self { writer: Arc::new(writer) })
+        Ok(Self { readers: None, writer: Arc::new(writer) })
     }
 
     fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
-        Ok(Self { writer: Arc::new(Writer::start(database, retention, None)?) })
+        let readers = database.path().map(Readers::new);
+        Ok(Self { readers, writer: Arc::new(Writer::start(database, retention, None)?) })
     }
 
     /// Takes every charge or none, and writes the row, in one transaction. Over a limit, the row
@@ -131,6 +142,25 @@ impl Store {
     pub async fn flush(&self) {
         if let Err(error) = self.run(|reply| Job::Flush { reply }).await {
             tracing::warn!("the results of the last calls may be missing from the audit: {error}");
+        }
+    }
+
+    /// Runs `work` in a transaction of its own, at the store's present time.
+    async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.run(|reply| Job::alone(work, reply)).await
+    }
+
+    /// Runs `work` on one snapshot of the state, without holding up any call.
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        match &self.readers {
+            Some(readers) => readers.read(|db| work(db, writer::now())).await,
+            None => self.write(work).await,
         }
     }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytestring::ByteString;
+
 use super::audit::RowId;
 use super::ledger::Taken;
 
@@ -67,6 +69,15 @@ pub struct AuditRow {
     pub arguments_digest: [u8; 32],
     pub outcome: Outcome,
     pub cause: Option<Cause>,
+    /// The digest of its entry in the server's list.
+    pub definition_digest: Option<[u8; 32]>,
+    /// Only if the operator has them recorded.
+    pub arguments: Option<ByteString>,
+    pub claims: Option<ByteString>,
+    /// The approval that the call waits for, spends or is refused by.
+    pub approval: Option<String>,
+    /// Who decided it.
+    pub approver: Option<String>,
 }
 
 impl AuditRow {
@@ -83,6 +94,8 @@ pub enum Outcome {
     Allowed,
     Denied,
     Limited,
+    /// It waits for a person.
+    Held,
     /// A plugin or the gateway failed.
     Failed,
 }
@@ -93,6 +106,7 @@ impl Outcome {
             Self::Allowed => "allowed",
             Self::Denied => "denied",
             Self::Limited => "limited",
+            Self::Held => "held",
             Self::Failed => "failed",
         }
     }

@@ -5,9 +5,11 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::audit::Settlement;
+use super::database::Database;
 use super::keys::{Key, Swap};
 use super::ledger::Taken;
 use super::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
@@ -24,13 +26,36 @@ const SETTLE_DELAY: Duration = Duration::from_millis(50);
 pub type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 
 pub enum Job {
-    Admit { row: AuditRow, charges: Vec<(Charge, Cause)>, reply: Reply<Admission> },
-    Record { row: AuditRow, reply: Reply<()> },
-    Refund { taken: Vec<Taken>, settlement: Settlement, reply: Reply<()> },
-    GetKey { key: Key, reply: Reply<Option<String>> },
-    SwapKey { swap: Swap, reply: Reply<bool> },
-    Flush { reply: Reply<()> },
+    Admit {
+        row: AuditRow,
+        charges: Vec<(Charge, Cause)>,
+        reply: Reply<Admission>,
+    },
+    Record {
+        row: AuditRow,
+        reply: Reply<()>,
+    },
+    Refund {
+        taken: Vec<Taken>,
+        settlement: Settlement,
+        reply: Reply<()>,
+    },
+    GetKey {
+        key: Key,
+        reply: Reply<Option<String>>,
+    },
+    SwapKey {
+        swap: Swap,
+        reply: Reply<bool>,
+    },
+    Flush {
+        reply: Reply<()>,
+    },
+    /// Runs after the rest of its batch, in a transaction of its own, and answers by itself.
+    Alone(Errand),
 }
+
+pub type Errand = Box<dyn FnOnce(&Database, i64) + Send>;
 
 impl Job {
     pub fn refund(
@@ -46,8 +71,16 @@ impl Job {
         }
     }
 
+    pub fn alone<T: Send + 'static>(
+        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
+        reply: Reply<T>,
+    ) -> Self {
+        Self::Alone(Box::new(|database, now| drop(reply.send(database.write(|db| work(db, now))))))
+    }
+
     pub fn fail(self, error: StoreError) {
         match self {
+            Self::Alone(_) => {}
             Self::Admit { reply, .. } => drop(reply.send(Err(error))),
             Self::GetKey { reply, .. } => drop(reply.send(Err(error))),
             Self::SwapKey { reply, .. } => drop(reply.send(Err(error))),

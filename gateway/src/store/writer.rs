@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use tokio::sync::oneshot;
@@ -71,6 +71,8 @@ impl Worker {
         loop {
             let open = self.queue.take(&mut batch, next_sweep);
             let jobs = batch.jobs.len() as i64;
+            let errands: Vec<_> =
+                batch.jobs.extract_if(.., |job| matches!(job, Job::Alone(_))).collect();
             if !batch.is_empty() {
                 let result = self.commit(&mut batch);
                 match &result {
@@ -83,6 +85,11 @@ impl Worker {
                 if matches!(result, Err(StoreError::Locked)) {
                     // A sweep would only make the next calls wait for the same lock.
                     next_sweep = Instant::now() + SWEEP_INTERVAL;
+                }
+            }
+            for errand in errands {
+                if let Job::Alone(errand) = errand {
+                    errand(&self.database, self.now());
                 }
             }
             if !open {
@@ -185,7 +192,7 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
             Job::Admit { row, charges, .. } => {
                 Answer::Admission(match ledger.charge(row.stored_time(), charges)? {
                     Verdict::Taken(taken) => {
-                        Admission::Admitted(Receipt { row: audit.admitted(row)?, taken })
+                        Admission::Admitted(Receipt { row: audit.admitted(row, charges)?, taken })
                     }
                     Verdict::Exceeded { charge, retry_after } => {
                         (row.outcome, row.cause) =
@@ -208,7 +215,7 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
             Job::SwapKey { swap, .. } => {
                 swap.apply(db, now)?.map_or_else(Answer::Failed, Answer::Swapped)
             }
-            Job::Flush { .. } => Answer::Done,
+            Job::Flush { .. } | Job::Alone(_) => Answer::Done,
         });
     }
     ledger.save()?;
@@ -229,5 +236,5 @@ pub fn sweep(
 
 /// The machine's clock, in milliseconds since the Unix epoch.
 pub fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+    crate::clock::now().cast_signed()
 }

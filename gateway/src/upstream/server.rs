@@ -14,16 +14,22 @@ use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
 use super::stdio::Launcher;
 use super::wire::{Context, Wire};
 use crate::config::{HttpTransport, UpstreamConfig};
+use crate::store::Store;
 
 /// Owns the background work of every connection, so that shutdown can end it and wait for it.
-#[derive(Default)]
 pub struct Upstreams {
+    pub(super) store: Store,
     pub(super) shutdown: CancellationToken,
     pub(super) tasks: TaskTracker,
     message_limit: AtomicUsize,
 }
 
 impl Upstreams {
+    pub fn new(store: Store) -> Arc<Self> {
+        let (shutdown, tasks, message_limit) = Default::default();
+        Arc::new(Self { store, shutdown, tasks, message_limit })
+    }
+
     pub fn set_message_limit(&self, bytes: usize) {
         self.message_limit.store(bytes, Relaxed);
     }

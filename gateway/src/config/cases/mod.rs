@@ -11,7 +11,7 @@ pub use model::{Case, CaseFile, Ending, Outcome};
 
 use super::document::{Document, MAX_FILE_BYTES};
 use super::field::{Context, Field, NamedPath, Section};
-use super::{Config, ConfigError, Limits, Snapshot, Sources, load_policy_alone, plugins};
+use super::{Config, ConfigError, Snapshot, Sources, load_policy_alone, plugins};
 
 const TOP_KEYS: &[&str] = &["policy", "plugins", "config", "cases"];
 
@@ -69,11 +69,5 @@ fn subject(root: Field, top: &Section, files: &mut Snapshot) -> Result<Config, C
             .help("add `policy: FILE`, `plugins: [FILE.wasm]` or `config: FILE`"));
     }
     plugins::check_unique(chain.iter())?;
-    Ok(Config {
-        servers: Vec::new(),
-        plugins: chain,
-        limits: Limits::default(),
-        allow_hosts: Vec::new(),
-        allow_origins: Vec::new(),
-    })
+    Ok(Config { servers: Vec::new(), plugins: chain, ..Config::default() })
 }

@@ -2,7 +2,8 @@
 
 use wasmtime::component::Component;
 
-use crate::plugin::{LoadError, text};
+use crate::plugin::LoadError;
+use crate::text;
 
 const MAGIC: &[u8] = b"\0asm";
 const HEADER_BYTES: usize = 8;

@@ -16,7 +16,8 @@ use wasmtime::component::{Component, Linker};
 pub use self::disk::DiskCache;
 use super::bindings::PluginPre;
 use super::sandbox::Sandbox;
-use super::{Code, LoadError, text};
+use super::{Code, LoadError};
+use crate::text;
 
 /// The names and components that `build.rs` built.
 static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));

@@ -2,7 +2,8 @@
 
 use serde_json::value::RawValue;
 
-use crate::plugin::{Fault, Quota, Reason, Review, Verdict, Window, text};
+use crate::plugin::{Fault, Quota, Reason, Review, Verdict, Window};
+use crate::text;
 
 /// Rule and counter names go into every audit row and counter key.
 const MAX_NAME_BYTES: usize = 1 << 10;

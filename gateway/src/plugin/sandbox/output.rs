@@ -8,7 +8,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use crate::plugin::text;
+use crate::text;
 
 /// For one hook. Both leave room for a Python traceback; the rest is dropped.
 const MAX_BYTES: usize = 16 << 10;
@@ -75,7 +75,7 @@ impl Log {
         let line = line.trim_ascii_end();
         if !line.is_empty() {
             self.lines += 1;
-            let line = text::escape(&String::from_utf8_lossy(line));
+            let line = text::visible(&String::from_utf8_lossy(line));
             tracing::info!(plugin = &*self.plugin, stream = STREAM_NAMES[stream], "{line}");
         }
     }

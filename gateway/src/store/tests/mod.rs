@@ -71,6 +71,11 @@ fn row(time: u64) -> AuditRow {
         arguments_digest: [7; 32],
         outcome: Outcome::Allowed,
         cause: None,
+        definition_digest: None,
+        arguments: None,
+        claims: None,
+        approval: None,
+        approver: None,
     }
 }
 

@@ -20,8 +20,9 @@ use tokio::time::timeout;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::MAX_PART_BYTES;
+use crate::plugin::Destination;
 use crate::plugin::sandbox::meter::WAIT_TIME;
-use crate::plugin::{Destination, text};
+use crate::text;
 
 /// Each way. A plugin looks up facts; it does not move files.
 const MAX_BODY_BYTES: usize = 1 << 20;

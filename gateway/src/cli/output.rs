@@ -1,0 +1,49 @@
+//! Prints data for people and for programs.
+
+use std::io::{self, ErrorKind, Write};
+
+use serde::Serialize;
+
+use crate::text::{is_unseen, visible};
+
+/// Prints a line. A reader that has seen enough and gone, as `head` does, ends the command quietly.
+pub fn print(text: impl AsRef<str>) -> io::Result<()> {
+    match writeln!(io::stdout(), "{}", text.as_ref()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        written => written,
+    }
+}
+
+/// Prints one line of JSON, which is safe to show in a terminal too.
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        match c {
+            // Unescaped, these stand only between the tokens of JSON that is passed on as it came.
+            '\n' | '\r' | '\t' => line.push(' '),
+            c if is_unseen(c) => {
+                line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")))
+            }
+            c => line.push(c),
+        }
+    }
+    print(line)
+}
+
+/// Lines up the cells, with what could steer a terminal spelled out.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut lines: Vec<Vec<String>> = vec![header.iter().map(|&title| title.into()).collect()];
+    lines.extend(rows.into_iter().map(|row| row.iter().map(|cell| visible(cell)).collect()));
+    let width = |column: usize| {
+        let cells = lines.iter().filter_map(|line| line.get(column));
+        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..header.len()).map(width).collect();
+    let lay_out = |line: &Vec<String>| {
+        let cells = line.iter().zip(&widths).map(|(cell, &width)| {
+            format!("{cell}{}", " ".repeat(width - cell.chars().count() + 2))
+        });
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    lines.iter().map(lay_out).collect::<Vec<_>>().join("\n")
+}

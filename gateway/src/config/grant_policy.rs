@@ -1,0 +1,1 @@
+//! A policy that belongs to a grant.

@@ -1,0 +1,39 @@
+//! A value that must not be shown: written in place, taken from the environment or read from a file.
+
+use std::fmt;
+
+use super::document::Value;
+use super::field::Field;
+use super::{ConfigError, Snapshot};
+
+/// Far more than any token or key.
+const MAX_FILE_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Secret")
+    }
+}
+
+/// Reads text, or `{file: PATH}`.
+pub(super) fn read(field: Field, files: &mut Snapshot) -> Result<Secret, ConfigError> {
+    if !matches!(field.node.value, Value::Map(_)) {
+        return field.text().map(Secret);
+    }
+    let missing = || field.error("this has no `file`").help("write text, or `{file: PATH}`");
+    let file = field.section(&["file"])?.get("file").ok_or_else(missing)?;
+    let bytes = files.read(&file.path()?, MAX_FILE_BYTES, |message| file.error(message))?;
+    let text = String::from_utf8(bytes).map_err(|_| {
+        file.error("the file is not text").help("name a file that holds the secret")
+    })?;
+    Ok(Secret(text.trim().to_owned()))
+}

@@ -1,0 +1,1 @@
+//! Checks the access tokens of an OAuth issuer.

@@ -1,0 +1,3 @@
+//! Calls that wait for a person.
+
+pub struct Coverage {}

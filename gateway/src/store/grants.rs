@@ -1,0 +1,1 @@
+//! Named tokens, and what each may use.

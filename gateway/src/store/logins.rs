@@ -1,0 +1,1 @@
+//! The tokens with which the gateway signs in to servers.

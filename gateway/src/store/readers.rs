@@ -1,0 +1,49 @@
+//! Connections for queries, which run beside the writer.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags, Result};
+use tokio::sync::Semaphore;
+
+use super::StoreError;
+
+/// Enough that a long search of the audit does not hold up the check of a token.
+const MAX_READERS: usize = 4;
+
+pub struct Readers {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Readers {
+    pub fn new(path: &Path) -> Arc<Self> {
+        let turns = Arc::new(Semaphore::new(MAX_READERS));
+        Arc::new(Self { path: path.to_owned(), idle: Mutex::default(), turns })
+    }
+
+    pub async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let turn = self.turns.clone().acquire_owned().await.map_err(|_| StoreError::Stopped)?;
+        let readers = self.clone();
+        let reading = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            readers.run(work)
+        });
+        Ok(reading.await.map_err(|_| StoreError::Stopped)??)
+    }
+
+    fn run<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let idle = self.idle.lock().pop();
+        let mut connection =
+            idle.map_or_else(|| Connection::open_with_flags(&self.path, flags), Ok)?;
+        let value = work(&*connection.transaction()?)?;
+        self.idle.lock().push(connection);
+        Ok(value)
+    }
+}

@@ -1,0 +1,20 @@
+CREATE TABLE audit (
+    id               INTEGER PRIMARY KEY,
+    time             INTEGER NOT NULL,
+    call             TEXT NOT NULL,
+    grant_name       TEXT NOT NULL,
+    session          TEXT,
+    server           TEXT NOT NULL,
+    kind             TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    category         TEXT NOT NULL,
+    argument_names   TEXT NOT NULL,
+    arguments_digest BLOB NOT NULL,
+    outcome          TEXT NOT NULL,
+    plugin           TEXT,
+    plugin_digest    TEXT,
+    rule             TEXT,
+    result           TEXT,
+    duration_us      INTEGER,
+    refunded         INTEGER NOT NULL DEFAULT 0
+) STRICT;

@@ -1,0 +1,1 @@
+//! Running gateways, and summaries of the state.
