@@ -10,6 +10,7 @@ pub mod config;
 mod decision;
 mod demo;
 mod front;
+mod grants;
 mod issuer;
 mod mailbox;
 pub mod plugin;

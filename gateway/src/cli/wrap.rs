@@ -10,13 +10,16 @@ use super::running::Running;
 use super::serve::{self, Listen};
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::front::stdio;
-use crate::relay::Caller;
+use crate::relay::{Caller, Route};
 
 #[derive(clap::Args)]
 pub struct Flags {
     /// `http` and `sse` listen on a port, like `serve`; `sse` also says that the server speaks HTTP+SSE
     #[arg(long, value_enum, default_value = "stdio")]
     transport: Transport,
+    /// Treat the client as this grant, and not as `local`
+    #[arg(long, value_name = "NAME")]
+    grant: Option<String>,
     #[command(flatten)]
     configuration: Configuration,
     #[command(flatten, next_help_heading = "With --transport http or sse")]
@@ -33,7 +36,7 @@ enum Transport {
 }
 
 pub async fn run(
-    Flags { transport, configuration, listen, state }: Flags,
+    Flags { transport, grant, configuration, listen, state }: Flags,
 ) -> anyhow::Result<ExitCode> {
     let mut sources = configuration.into_sources()?;
     match (transport, &mut sources.upstream) {
@@ -48,12 +51,23 @@ pub async fn run(
         }
         _ => {}
     }
+    if transport != Transport::Stdio && grant.is_some() {
+        bail!("--grant is for stdio; over HTTP, a client presents its grant's token");
+    }
     if transport != Transport::Stdio {
         return serve::serve(sources, state, listen, 0).await.map(|()| ExitCode::SUCCESS);
     }
     let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
     let running = Running::start(sources, || state.open()).await?;
     let gateway = running.gateway.clone();
+    let caller = match &grant {
+        Some(name) => gateway.caller_named(name).await?,
+        None => Caller::local(),
+    };
+    let (name, shut_out) = (caller.grant.clone(), caller.ended.clone());
+    if !gateway.current_for(&caller).serves(&Route::All) {
+        bail!("the grant {name} reaches none of these servers; see `wicket grant list`");
+    }
     let wrapped = gateway.current().upstreams().next().filter(|_| wraps_a_command).cloned();
     if let Some(server) = &wrapped {
         server.run_in_foreground().map_err(|failure| anyhow!("the server {failure}"))?;
@@ -65,13 +79,11 @@ pub async fn run(
         }
     };
     running
-        .run(stdio::serve(
-            gateway,
-            Caller::local(),
-            (tokio::io::stdin(), tokio::io::stdout()),
-            server_gone,
-        ))
+        .run(stdio::serve(gateway, caller, (tokio::io::stdin(), tokio::io::stdout()), server_gone))
         .await;
+    if shut_out.is_cancelled() {
+        bail!("the grant {name} is no longer active");
+    }
     Ok(wrapped
         .and_then(|server| server.exit_status())
         .map_or(ExitCode::SUCCESS, as_a_shell_reports))

@@ -49,6 +49,11 @@ pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginCon
     })
 }
 
+/// The `rules` plugin under another name, with a policy that is JSON already.
+pub(super) fn rules_named(name: String, config: String) -> Blueprint {
+    Blueprint { config, ..blueprint(name, Code::BuiltIn(RULES)) }
+}
+
 /// The `plugins` of a section.
 pub(super) fn list(
     section: &Section,

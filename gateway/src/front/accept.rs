@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 
 use crate::protocol::{Incoming, Message, RpcError};
-use crate::relay::{Answered, Gateway, Outlet, Session};
+use crate::relay::{Answered, Caller, Gateway, Outlet, Session};
 
 /// Resolves to none if the client cancels.
 pub(super) type Answer = BoxFuture<'static, Option<Answered>>;
@@ -16,11 +16,12 @@ pub(super) type Answer = BoxFuture<'static, Option<Answered>>;
 pub(super) fn in_session(
     gateway: &Arc<Gateway>,
     session: &Arc<Session>,
+    caller: &Caller,
     incoming: Incoming,
     outlet: Option<Outlet>,
 ) -> Result<Option<Answer>, RpcError> {
     let messages = match incoming {
-        Incoming::One(message) => return accept_one(gateway, session, message, outlet),
+        Incoming::One(message) => return accept_one(gateway, session, caller, message, outlet),
         Incoming::Batch(messages) if session.revision().has_batches() => messages,
         Incoming::Batch(_) => {
             return Err(RpcError::invalid_request(format!(
@@ -31,7 +32,7 @@ pub(super) fn in_session(
     };
     let mut answers = Vec::new();
     for message in messages {
-        answers.extend(accept_one(gateway, session, message, outlet.clone())?);
+        answers.extend(accept_one(gateway, session, caller, message, outlet.clone())?);
     }
     let any_request = !answers.is_empty();
     let joined = join_all(answers).map(|answers| {
@@ -46,12 +47,13 @@ pub(super) fn in_session(
 fn accept_one(
     gateway: &Arc<Gateway>,
     session: &Arc<Session>,
+    caller: &Caller,
     message: Message,
     outlet: Option<Outlet>,
 ) -> Result<Option<Answer>, RpcError> {
     match message {
         Message::Request(request) => {
-            return Ok(Some(gateway.request(session, request, outlet).boxed()));
+            return Ok(Some(gateway.request(session, caller, request, outlet).boxed()));
         }
         Message::Notification(notification) => gateway.notify(Some(session), notification)?,
         Message::Response(response) => session.answer(response),

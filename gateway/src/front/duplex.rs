@@ -29,6 +29,7 @@ pub(super) const DRAIN: Duration = Duration::from_secs(5);
 
 pub(super) struct Duplex {
     gateway: Arc<Gateway>,
+    /// The sender of the latest message.
     caller: Caller,
     route: Route,
     client: u64,
@@ -68,15 +69,28 @@ impl Duplex {
         )
     }
 
-    /// Serves until `frames` end and are answered, or the session is ended.
-    pub async fn run(mut self, frames: impl Stream<Item = Frame>) {
+    /// Serves until `frames` end and are answered, the session is ended, or whoever opened the
+    /// channel is no longer admitted. Each frame comes with its sender.
+    pub async fn run(mut self, frames: impl Stream<Item = (Frame, Caller)>) {
+        let shut_out = self.caller.ended.clone();
+        tokio::select! {
+            biased;
+            () = shut_out.cancelled() => {}
+            () = self.serve(frames) => {}
+        }
+        self.closed.cancel();
+        let _ = timeout(DRAIN, self.running.by_ref().count()).await;
+    }
+
+    async fn serve(&mut self, frames: impl Stream<Item = (Frame, Caller)>) {
         let mut frames = std::pin::pin!(frames.peekable());
         loop {
             let ended = self.session.as_ref().map(|(session, _)| session.ended());
             let next = async {
                 ended.unwrap_or_default().run_until_cancelled(frames.next()).await.flatten()
             };
-            let Some(frame) = self.meanwhile(next).await else { break };
+            let Some((frame, caller)) = self.meanwhile(next).await else { break };
+            self.caller = caller;
             // A server that is slow to start must not keep the gateway after its client has gone.
             let given_up = async {
                 match frames.as_mut().peek().await {
@@ -95,8 +109,6 @@ impl Duplex {
         }
         let endless = self.stateless.values().filter(|(.., is_endless)| *is_endless);
         endless.for_each(|(_, request, _)| request.abort());
-        let _ = timeout(DRAIN, self.running.by_ref().count()).await;
-        self.closed.cancel();
         let _ = timeout(DRAIN, self.running.by_ref().count()).await;
     }
 
@@ -168,9 +180,13 @@ impl Duplex {
             (_, None) => Err(RpcError::invalid_request("Send initialize first")),
             (incoming, Some(session)) => {
                 let id = incoming.request().map_or(Json::NULL, |request| request.id().clone());
-                if let Some(answer) =
-                    accept::in_session(&gateway, &session, incoming, Some(self.outlet.clone()))?
-                {
+                if let Some(answer) = accept::in_session(
+                    &gateway,
+                    &session,
+                    &self.caller,
+                    incoming,
+                    Some(self.outlet.clone()),
+                )? {
                     self.deliver(id, answer, None);
                 }
                 Ok(())

@@ -11,17 +11,19 @@ use crate::protocol::{Listing, Notification, Object};
 pub(super) async fn update_session(
     gateway: &Gateway,
     session: &Arc<Session>,
-    previous: &Generation,
-    next: &Generation,
+    previous: &Arc<Generation>,
+    next: &Arc<Generation>,
 ) {
+    let caller = session.caller();
+    let (previous, next) = (previous.seen_by(&caller), next.seen_by(&caller));
     // Another reload may have come since `next`.
-    let current = gateway.current();
+    let current = gateway.current_for(&caller);
     if !current.serves(&session.route) {
         return gateway.end_session(session);
     }
-    let client = session.client();
+    let client = session.client(caller);
     session.subscriptions.judge_again(&client, &current).await;
-    for listing in changed_lists(&client, previous, next).await {
+    for listing in changed_lists(&client, &previous, &next).await {
         session.push(Notification::new(listing.changed(), Object::default()).encode());
     }
     session.retain_links(|link| {
@@ -36,10 +38,12 @@ pub(super) async fn changed_lists(
     next: &Generation,
 ) -> Vec<Listing> {
     let (before, after) = (previous.servers_at(&client.route), next.servers_at(&client.route));
-    if !before
-        .iter()
-        .map(|it| Arc::as_ptr(&it.server))
-        .eq(after.iter().map(|it| Arc::as_ptr(&it.server)))
+    let is_alone = |it: &Generation| it.only_server_at(&client.route).is_some();
+    if is_alone(previous) != is_alone(next)
+        || !before
+            .iter()
+            .map(|it| Arc::as_ptr(&it.server))
+            .eq(after.iter().map(|it| Arc::as_ptr(&it.server)))
     {
         return Listing::OFFERED.into();
     }

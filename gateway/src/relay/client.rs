@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use super::generation::Guarded;
+use super::rights::Rights;
 use crate::decision::categorize;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::Json;
@@ -22,17 +23,41 @@ pub struct Caller {
     pub ended: CancellationToken,
     /// When an issuer's token runs out, which does not cancel `ended`.
     pub expires: Option<u64>,
+    /// Absent unless it is one of the store's grants.
+    pub(super) rights: Option<Arc<Rights>>,
 }
 
 impl Caller {
     pub fn local() -> Self {
         let claims = Json::EMPTY_OBJECT.into_source();
-        Self { grant: "local".into(), claims, ended: CancellationToken::new(), expires: None }
+        Self {
+            grant: "local".into(),
+            claims,
+            ended: CancellationToken::new(),
+            expires: None,
+            rights: None,
+        }
     }
 
     /// Someone for whom an issuer vouches.
     pub fn external(grant: Arc<str>, claims: ByteString, expires: u64) -> Self {
-        Self { grant, claims, ended: CancellationToken::new(), expires: Some(expires) }
+        Self {
+            grant,
+            claims,
+            ended: CancellationToken::new(),
+            expires: Some(expires),
+            rights: None,
+        }
+    }
+
+    pub(super) fn granted(rights: Arc<Rights>, ended: CancellationToken) -> Self {
+        let (grant, claims) = (rights.name.clone(), Json::EMPTY_OBJECT.into_source());
+        Self { grant, claims, ended, expires: None, rights: Some(rights) }
+    }
+
+    /// A rotation ends a token, and not the grant.
+    pub(super) fn has_lost_its_grant(&self) -> bool {
+        self.rights.as_ref().is_some_and(|rights| rights.ended.is_cancelled())
     }
 }
 

@@ -42,7 +42,7 @@ impl Context {
 
     /// The server, if the endpoint stands for just one. Its names are then used as they are.
     pub fn only_server(&self) -> Option<&Guarded> {
-        if let [only] = self.servers() { Some(only) } else { None }
+        self.generation.only_server_at(&self.client.route)
     }
 
     /// The link for a call in which the server may ask the client something.

@@ -37,7 +37,7 @@ impl Gateway {
     ) -> Context {
         Context {
             gateway: self.clone(),
-            generation: self.current(),
+            generation: self.current_for(&client.caller),
             client,
             outlet,
             progress_token: request.meta().get("progressToken").cloned(),
@@ -50,10 +50,12 @@ impl Gateway {
     pub fn request(
         self: &Arc<Self>,
         session: &Arc<Session>,
+        caller: &Caller,
         request: Request,
         outlet: Option<Outlet>,
     ) -> impl Future<Output = Option<Answered>> + use<> {
-        let context = self.context(session.client(), &request, outlet);
+        session.set_caller(caller.clone());
+        let context = self.context(session.client(caller.clone()), &request, outlet);
         let registration = session.register(request.id(), context.client.origin.clone());
         async move {
             let (id, method) = (request.id().clone(), request.method().to_owned());
@@ -90,7 +92,10 @@ impl Gateway {
         let context = Context { has_headers, ..self.context(client, &request, outlet) };
         Ok(async move {
             let (id, method) = (request.id().clone(), request.method().to_owned());
-            let response = stateless(&context, request).await.unwrap_or_else(Response::from);
+            let mut response = stateless(&context, request).await.unwrap_or_else(Response::from);
+            if depends_on_caller(&context, &method) {
+                response = keep_private(response);
+            }
             let response = bridge::response_for_stateless(&method, response, || {
                 let peer =
                     context.only_server().and_then(|only| context.client.link(only).connected());
@@ -168,17 +173,25 @@ async fn stateless(context: &Context, request: Request) -> Result<Response, RpcE
         "tasks/get" | "tasks/update" | "tasks/cancel" => {
             Box::pin(tasks::relay(context, request)).await
         }
-        // What one caller may read must not be served from a cache to another.
-        "resources/read"
-            if context.servers().iter().any(|it| it.door.chain.guards(Kind::Resource)) =>
-        {
-            let response = Box::pin(calls::call(context, request)).await?;
-            Ok(match response.open().ok().filter(|result| result.has("cacheScope")) {
-                Some(result) => response.with_result(result.with("cacheScope", "private")),
-                None => response,
-            })
-        }
         _ => in_either_era(context, request).await,
+    }
+}
+
+/// What one caller may read must not be served from a cache to another, who may have no grant.
+fn depends_on_caller(context: &Context, method: &str) -> bool {
+    let is_guarded = || context.servers().iter().any(|it| it.door.chain.guards(Kind::Resource));
+    let is_named = || &*context.client.caller.grant != "local";
+    match method {
+        "resources/read" => is_named() || is_guarded(),
+        "server/discover" => is_named(),
+        _ => Listing::from_method(method).is_some() && is_named(),
+    }
+}
+
+fn keep_private(response: Response) -> Response {
+    match response.open().ok().filter(|result| result.has("cacheScope")) {
+        Some(result) => response.with_result(result.with("cacheScope", "private")),
+        None => response,
     }
 }
 

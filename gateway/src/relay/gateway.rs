@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::conversation::Suspended;
 use super::held::Held;
 use super::holding::{self, Waiting};
+use super::roster::Roster;
 use super::sessions::Sessions;
 use super::tasks::Tasks;
 use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
@@ -19,8 +20,9 @@ use crate::store::Store;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Gateway {
-    builder: Builder,
+    pub(super) builder: Builder,
     current: watch::Sender<Arc<Generation>>,
+    pub(super) roster: Arc<Roster>,
     pub(super) sessions: Sessions,
     pub(super) suspended: Held<Suspended>,
     pub(super) tasks: Arc<Tasks>,
@@ -30,10 +32,19 @@ pub struct Gateway {
 
 impl Gateway {
     pub async fn start(builder: Builder, config: Config) -> Result<Arc<Self>, BuildError> {
-        let (current, sessions, suspended, tasks, waiting, closing) = Default::default();
-        let gateway =
-            Arc::new(Self { builder, current, sessions, suspended, tasks, waiting, closing });
+        let (current, roster, sessions, suspended, tasks, waiting, closing) = Default::default();
+        let gateway = Arc::new(Self {
+            builder,
+            current,
+            roster,
+            sessions,
+            suspended,
+            tasks,
+            waiting,
+            closing,
+        });
         gateway.reconfigure(config).await?;
+        gateway.follow_grants();
         holding::start(&gateway);
         let weak = Arc::downgrade(&gateway);
         tokio::spawn(async move {
@@ -46,7 +57,12 @@ impl Gateway {
 
     fn sweep(&self) {
         let generation = self.current();
-        self.sessions.end_idle(generation.limits.session_idle);
+        // A session may have been opening when its grant ended.
+        self.sessions.end_each(|session| {
+            session.idle_for() >= generation.limits.session_idle
+                || session.caller().has_lost_its_grant()
+        });
+        generation.views.drop_ended();
         generation
             .servers
             .iter()
@@ -64,12 +80,9 @@ impl Gateway {
     }
 
     /// Waits for a reload. Gives none if the gateway shuts down first.
-    pub(super) async fn successor_of(
-        &self,
-        generation: &Arc<Generation>,
-    ) -> Option<Arc<Generation>> {
+    pub(super) async fn successor_of(&self, generation: &Generation) -> Option<Arc<Generation>> {
         let mut generations = self.current.subscribe();
-        let next = generations.wait_for(|current| !Arc::ptr_eq(current, generation));
+        let next = generations.wait_for(|current| current.number != generation.number);
         self.closing.run_until_cancelled(next).await?.ok().map(|next| next.clone())
     }
 
@@ -92,7 +105,7 @@ impl Gateway {
     pub fn session(&self, id: &str, caller: &Caller, route: &Route) -> Option<Arc<Session>> {
         self.sessions
             .get(id)
-            .filter(|session| session.caller.grant == caller.grant && session.route == *route)
+            .filter(|session| session.grant == caller.grant && session.route == *route)
     }
 
     pub fn end_session(&self, session: &Session) {
@@ -104,5 +117,11 @@ impl Gateway {
         self.sessions.all().iter().for_each(|session| self.end_session(session));
         self.builder.upstreams.shut_down().await;
         self.builder.store.flush().await;
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.closing.cancel();
     }
 }

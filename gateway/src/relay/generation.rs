@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Route;
 use super::pool::Pool;
+use super::views::Views;
 use crate::config::approvals::ApprovalsConfig;
 use crate::config::audit::AuditConfig;
 use crate::config::auth::AuthConfig;
@@ -23,9 +24,14 @@ pub enum BuildError {
     Server(String, EndpointError),
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Generation {
+    /// Counts the reloads. A grant's view has the number of the whole.
+    pub(super) number: u64,
     pub(super) servers: Vec<Guarded>,
+    /// Whether the whole has several servers, however few of them a view has.
+    pub(super) has_several: bool,
+    pub(super) views: Arc<Views>,
     pub limits: Limits,
     pub allow_hosts: Vec<String>,
     pub allow_origins: Vec<String>,
@@ -33,15 +39,19 @@ pub struct Generation {
     pub approvals: ApprovalsConfig,
     pub audit: AuditConfig,
     /// Each with the server that it belongs to, if it is not top-level.
-    plugins: Vec<(Option<String>, Arc<Plugin>)>,
+    pub(super) plugins: Vec<(Option<String>, Arc<Plugin>)>,
 }
 
 /// A server and the door before it.
+#[derive(Clone)]
 pub(super) struct Guarded {
     pub server: Arc<Server>,
     pub pool: Arc<Pool>,
     pub door: Arc<Door>,
     pub timeout: Duration,
+    /// The two parts of the door's chain, between which a grant's policy goes.
+    pub policy: Vec<Arc<Plugin>>,
+    pub plugins: Vec<Arc<Plugin>>,
 }
 
 impl Guarded {
@@ -56,6 +66,11 @@ impl Generation {
             Route::All => &self.servers,
             Route::One(name) => self.server(name).map_or(&[], std::slice::from_ref),
         }
+    }
+
+    /// The server, if the endpoint stands for just one, whoever calls.
+    pub(super) fn only_server_at(&self, route: &Route) -> Option<&Guarded> {
+        self.servers_at(route).first().filter(|_| !self.has_several || *route != Route::All)
     }
 
     pub fn serves(&self, route: &Route) -> bool {
@@ -106,6 +121,8 @@ impl Builder {
         let Config { servers, plugins, limits, allow_hosts, allow_origins, auth, approvals, audit } =
             config;
         let mut next = Generation {
+            number: previous.number + 1,
+            has_several: servers.len() > 1,
             limits,
             allow_hosts,
             allow_origins,
@@ -116,21 +133,20 @@ impl Builder {
         };
         let common = self.load(None, &plugins, previous, &mut next).await?;
         for server in servers {
-            let mut chain = self
+            let policy = self
                 .load(Some(&server.name), server.policy.as_slice(), previous, &mut next)
                 .await?;
-            chain.extend(common.iter().cloned());
-            chain
-                .extend(self.load(Some(&server.name), &server.plugins, previous, &mut next).await?);
+            let own = self.load(Some(&server.name), &server.plugins, previous, &mut next).await?;
+            let plugins = [&common[..], &own].concat();
             let (timeout, (upstream, pool)) = (server.timeout, self.server(&server, previous)?);
             let door = Door::new(
-                Chain::new(chain),
+                Chain::new([&policy[..], &plugins].concat()),
                 server.allow_methods,
                 self.store.clone(),
                 limits.depth,
                 audit,
             );
-            next.servers.push(Guarded { server: upstream, pool, door, timeout });
+            next.servers.push(Guarded { server: upstream, pool, door, timeout, policy, plugins });
         }
         Ok(next)
     }

@@ -70,7 +70,7 @@ pub(super) async fn listen(context: &Context, request: Request) -> Result<Respon
         tokio::select! {
             Some((source, notification)) = heard.next() => stream.pass_on(&generation, &source, notification).await,
             next = context.gateway.successor_of(&generation) => {
-                let Some(next) = next else { break };
+                let Some(next) = next.map(|next| next.seen_by(&context.client.caller)) else { break };
                 _links = join(&next);
                 for listing in changes::changed_lists(&context.client, &generation, &next).await {
                     stream.announce(listing, Notification::new(listing.changed(), Object::default())).await;

@@ -15,12 +15,15 @@ mod listen;
 mod lists;
 mod pool;
 mod questions;
+mod rights;
+mod roster;
 mod routing;
 mod session;
 mod sessions;
 mod subject;
 mod subscriptions;
 mod tasks;
+mod views;
 mod welcome;
 
 pub use callers::Refused;

@@ -103,6 +103,10 @@ impl Pool {
         });
     }
 
+    pub fn forget(&self, grant: &str) {
+        self.links.lock().remove(grant);
+    }
+
     pub fn clear(&self) {
         self.links.lock().clear();
     }

@@ -30,7 +30,8 @@ pub struct Session {
     pub id: Arc<str>,
     /// Names the session to plugins and in the audit log, where the secret must not appear.
     pub label: Arc<str>,
-    pub caller: Caller,
+    /// Its owner.
+    pub grant: Arc<str>,
     pub route: Route,
     serial: u64,
     initialize: Request,
@@ -44,6 +45,8 @@ pub struct Session {
 }
 
 struct State {
+    /// Who sent the latest request. Each may come with another token and other claims.
+    caller: Caller,
     profile: Profile,
     links: Vec<Arc<Link>>,
     requests: HashMap<u64, InFlight>,
@@ -95,7 +98,7 @@ impl Session {
         Ok(Arc::new(Self {
             id: token::secret(),
             label: token::unique(),
-            caller,
+            grant: caller.grant.clone(),
             route,
             serial: token::serial(),
             initialize,
@@ -106,6 +109,7 @@ impl Session {
             inbox: inbox.into(),
             ended: CancellationToken::new(),
             state: Mutex::new(State {
+                caller,
                 profile,
                 links,
                 requests,
@@ -127,29 +131,33 @@ impl Session {
         self.state.lock().profile.log_level = Some(level);
     }
 
+    /// The sender of the latest request, for what is judged between requests.
+    pub(super) fn caller(&self) -> Caller {
+        self.state.lock().caller.clone()
+    }
+
+    pub(super) fn set_caller(&self, caller: Caller) {
+        self.state.lock().caller = caller;
+    }
+
     /// The client as the sender of one request.
-    pub(super) fn client(self: &Arc<Self>) -> Client {
+    pub(super) fn client(self: &Arc<Self>, caller: Caller) -> Client {
         let origin = Origin::new(
             self.serial,
             self.label.clone(),
             self.state.lock().profile.clone(),
             HeaderMap::new(),
         );
-        Client {
-            caller: self.caller.clone(),
-            route: self.route.clone(),
-            session: Some(self.clone()),
-            origin,
-        }
+        Client { caller, route: self.route.clone(), session: Some(self.clone()), origin }
     }
 
     pub(super) fn link(self: &Arc<Self>, to: &Guarded) -> Arc<Link> {
-        let State { links, profile, .. } = &mut *self.state.lock();
+        let State { caller, links, profile, .. } = &mut *self.state.lock();
         if let Some(link) = links.iter().find(|link| Arc::ptr_eq(&link.server, &to.server)) {
             return link.clone();
         }
         let link = if to.server.is_shared() {
-            to.pool.link(&self.caller, profile)
+            to.pool.link(caller, profile)
         } else {
             // A wrapped command runs once, and its client has given up on being stateless.
             if to.server.is_in_foreground() {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::RwLock;
 
@@ -37,8 +36,8 @@ impl Sessions {
         session.inspect(|session| session.end());
     }
 
-    pub fn end_idle(&self, limit: Duration) {
-        for session in self.all().iter().filter(|session| session.idle_for() >= limit) {
+    pub fn end_each(&self, is_over: impl Fn(&Session) -> bool) {
+        for session in self.all().iter().filter(|session| is_over(session)) {
             self.end(&session.id);
         }
     }

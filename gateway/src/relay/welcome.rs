@@ -17,8 +17,8 @@ impl Gateway {
         route: Route,
         request: Request,
     ) -> Result<(Arc<Session>, Response), RpcError> {
-        let session = Session::new(caller, route, request.to_keep()?, self.tasks.clone())?;
-        let context = self.context(session.client(), &request, None);
+        let session = Session::new(caller.clone(), route, request.to_keep()?, self.tasks.clone())?;
+        let context = self.context(session.client(caller), &request, None);
         let mut peers = meet(&context).await?;
         let response = match peers.pop_if(|_| context.only_server().is_some()) {
             Some((guarded, Some(peer))) => {
@@ -54,7 +54,7 @@ impl Gateway {
 pub(super) async fn discover(context: &Context) -> Result<Response, RpcError> {
     let peers = meet(context).await?;
     let mut result = match &peers[..] {
-        [(_, Some(peer))] => introduce(context, peer)?,
+        [(_, Some(peer))] if context.only_server().is_some() => introduce(context, peer)?,
         peers => introduce_all(context, peers),
     };
     result.remove("protocolVersion");
@@ -73,7 +73,9 @@ async fn meet(context: &Context) -> Result<Vec<(&Guarded, Option<Arc<Peer>>)>, R
         })
     });
     let met = met.await;
-    if let [(_, Err(error))] = &met[..] {
+    if let [(_, Err(error))] = &met[..]
+        && context.only_server().is_some()
+    {
         return Err(error.clone());
     }
     Ok(met.into_iter().map(|(guarded, peer)| (guarded, peer.ok())).collect())

@@ -21,7 +21,7 @@ use crate::token;
 #[derive(Default)]
 pub(super) struct Streams(Mutex<HashMap<Arc<str>, Inlet>>);
 
-type Inlet = (Arc<str>, mpsc::Sender<Frame>);
+type Inlet = (Arc<str>, mpsc::Sender<(Frame, Caller)>);
 
 /// Ends everything of a client's when its stream is dropped.
 struct Open {
@@ -81,7 +81,7 @@ impl Streams {
         let frame = body::read(body, limit)
             .await
             .map_err(|it| Rejection::of(StatusCode::BAD_REQUEST, it.id, it.error))?;
-        inlet.send(frame).await.map_err(|_| ended())?;
+        inlet.send((frame, caller.clone())).await.map_err(|_| ended())?;
         Ok(reply::plain(StatusCode::ACCEPTED, ""))
     }
 }

@@ -64,8 +64,14 @@ impl Visit<'_> {
             incoming => {
                 let (outlet, ahead) = self.stream();
                 Ok(
-                    match accept::in_session(self.gateway, &self.session()?, incoming, outlet)
-                        .map_err(bad_request)?
+                    match accept::in_session(
+                        self.gateway,
+                        &self.session()?,
+                        &self.caller,
+                        incoming,
+                        outlet,
+                    )
+                    .map_err(bad_request)?
                     {
                         Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
                         None => reply::plain(StatusCode::ACCEPTED, ""),

@@ -1,0 +1,215 @@
+//! The active grants, kept in memory and in step with the store.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::RwLock;
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Refused;
+use super::rights::Rights;
+use crate::clock;
+use crate::store::grants::{Grant, TokenDigest};
+use crate::store::{Store, StoreError};
+
+const POLL_EVERY: Duration = Duration::from_millis(100);
+
+/// However many unknown tokens arrive, they share one read of the store in this time.
+const LEAST_BETWEEN_READS: Duration = Duration::from_millis(5);
+
+/// A change takes effect within a second, so no request is admitted on an older reading.
+const TRUSTED_FOR: Duration = Duration::from_millis(900);
+
+/// How long a request waits for a reading.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// After five seconds without a reading, open streams end too. Counted in polls, since a process
+/// that was stopped for a while has no reason to doubt its store.
+const MAX_BLIND_POLLS: u32 = 50;
+
+#[derive(Default)]
+pub(super) struct Roster {
+    table: RwLock<Table>,
+    /// Asks for a reading ahead of time.
+    wanted: Notify,
+    /// When the last reading began, and how it went.
+    last: watch::Sender<Option<(Instant, Result<(), StoreError>)>>,
+}
+
+#[derive(Default)]
+struct Table {
+    by_token: HashMap<TokenDigest, Member>,
+    tokens: HashMap<Arc<str>, TokenDigest>,
+    /// The last change that has been applied.
+    change: i64,
+    has_had_grants: bool,
+    /// When the last good reading began.
+    as_of: Option<Instant>,
+    blind_polls: u32,
+}
+
+/// An active grant with its present token.
+#[derive(Clone)]
+pub(super) struct Member {
+    pub rights: Arc<Rights>,
+    pub token_ended: CancellationToken,
+    expires: Option<u64>,
+}
+
+impl Member {
+    fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| expires <= clock::now())
+    }
+}
+
+impl Roster {
+    /// Runs until it is dropped. `ended` is told of each grant that stops being active.
+    pub async fn follow(&self, store: &Store, ended: impl Fn(&[Arc<Rights>])) {
+        let reading = async {
+            loop {
+                ended(&self.read(store).await);
+                sleep(LEAST_BETWEEN_READS).await;
+                let _ = timeout(POLL_EVERY, self.wanted.notified()).await;
+            }
+        };
+        // Apart from the reading, which may hang.
+        let ageing = async {
+            loop {
+                sleep(POLL_EVERY).await;
+                let gone = self.table.write().age();
+                ended(&gone);
+            }
+        };
+        tokio::join!(reading, ageing);
+    }
+
+    async fn read(&self, store: &Store) -> Vec<Arc<Rights>> {
+        let (began, since) = (Instant::now(), self.table.read().change);
+        let (gone, outcome) = match store.grants_since(since).await {
+            Ok(changed) => {
+                let mut table = self.table.write();
+                // It was emptied meanwhile, and needs more than the latest changes.
+                if table.change != since {
+                    return Vec::new();
+                }
+                (table.as_of, table.blind_polls) = (Some(began), 0);
+                (changed.into_iter().filter_map(|grant| table.apply(grant)).collect(), Ok(()))
+            }
+            Err(error) => (Vec::new(), Err(error)),
+        };
+        let before = self.last.send_replace(Some((began, outcome.clone())));
+        match (before.is_some_and(|(_, outcome)| outcome.is_err()), outcome) {
+            (false, Err(error)) => tracing::error!("the grants cannot be read: {error}"),
+            (true, Ok(())) => tracing::info!("the grants can be read again"),
+            _ => {}
+        }
+        gone
+    }
+
+    /// Waits until every change made before now has been applied.
+    pub async fn catch_up(&self) -> Result<(), Refused> {
+        let (asked, mut readings) = (Instant::now(), self.last.subscribe());
+        self.wanted.notify_one();
+        let fresh =
+            readings.wait_for(|last| last.as_ref().is_some_and(|(began, _)| *began >= asked));
+        let outcome = timeout(PATIENCE, fresh).await.ok().and_then(|last| last.ok()?.clone());
+        let cause = match outcome {
+            Some((_, Ok(()))) => return Ok(()),
+            Some((_, Err(error))) => error.to_string(),
+            None => "the state database does not answer".to_owned(),
+        };
+        Err(Refused::Unavailable(format!("The grants cannot be read: {cause}")))
+    }
+
+    pub async fn has_had_grants(&self) -> Result<bool, Refused> {
+        let is_known = {
+            let table = self.table.read();
+            if table.has_had_grants {
+                return Ok(true);
+            }
+            table.is_trusted()
+        };
+        if is_known {
+            return Ok(false);
+        }
+        Box::pin(self.catch_up()).await?;
+        Ok(self.table.read().has_had_grants)
+    }
+
+    pub async fn by_token(&self, token: &TokenDigest) -> Result<Option<Member>, Refused> {
+        self.find(|table| table.by_token.get(token)).await
+    }
+
+    pub async fn by_name(&self, name: &str) -> Result<Option<Member>, Refused> {
+        self.find(|table| table.by_token.get(table.tokens.get(name)?)).await
+    }
+
+    /// A miss may be a grant made a moment ago, so it waits for the next reading.
+    async fn find(
+        &self,
+        pick: impl Fn(&Table) -> Option<&Member>,
+    ) -> Result<Option<Member>, Refused> {
+        let active = |table: &Table| pick(table).filter(|it| !it.has_expired()).cloned();
+        let known = Some(self.table.read()).filter(|it| it.is_trusted()).and_then(|it| active(&it));
+        if known.is_some() {
+            return Ok(known);
+        }
+        Box::pin(self.catch_up()).await?;
+        Ok(active(&self.table.read()))
+    }
+
+    /// Whether these very rights are in force, by what is in memory.
+    pub fn upholds(&self, rights: &Rights) -> bool {
+        let table = self.table.read();
+        let member = table.tokens.get(&rights.name).and_then(|token| table.by_token.get(token));
+        member.is_some_and(|member| !member.has_expired()) && !rights.ended.is_cancelled()
+    }
+}
+
+impl Table {
+    fn is_trusted(&self) -> bool {
+        self.as_of.is_some_and(|as_of| as_of.elapsed() < TRUSTED_FOR)
+    }
+
+    /// Gives the grant's rights if the change ends them.
+    fn apply(&mut self, grant: Grant) -> Option<Arc<Rights>> {
+        (self.change, self.has_had_grants) = (grant.change, true);
+        let before = self.remove(&grant.name);
+        if grant.revoked.is_some() || grant.has_expired(clock::now()) {
+            return before.inspect(|rights| rights.ended.cancel());
+        }
+        let (token, expires) = (grant.token, grant.expires);
+        let rights = before.unwrap_or_else(|| Rights::of(grant));
+        self.tokens.insert(rights.name.clone(), token);
+        let token_ended = rights.ended.child_token();
+        self.by_token.insert(token, Member { rights, token_ended, expires });
+        None
+    }
+
+    /// Ends the token, and leaves the rights to the caller.
+    fn remove(&mut self, name: &str) -> Option<Arc<Rights>> {
+        let member = self.by_token.remove(&self.tokens.remove(name)?)?;
+        member.token_ended.cancel();
+        Some(member.rights)
+    }
+
+    /// Ends the grants that have expired or, if the store has long been silent, all of them.
+    fn age(&mut self) -> Vec<Arc<Rights>> {
+        self.blind_polls = self.blind_polls.saturating_add(1);
+        let is_blind = self.blind_polls == MAX_BLIND_POLLS;
+        if is_blind {
+            tracing::error!("the grants have long been unreadable: ending their sessions");
+            (self.change, self.as_of) = (0, None);
+        }
+        let over = self.by_token.values().filter(|member| is_blind || member.has_expired());
+        let over: Vec<_> = over.map(|member| member.rights.clone()).collect();
+        for rights in &over {
+            self.remove(&rights.name);
+            rights.ended.cancel();
+        }
+        over
+    }
+}
