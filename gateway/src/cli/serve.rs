@@ -8,6 +8,7 @@ use anyhow::Context;
 use super::flags::{Configuration, State};
 use super::running::Running;
 use crate::config::Sources;
+use crate::config::auth::{self, AuthConfig};
 use crate::front::http::HttpFront;
 use crate::tls;
 
@@ -16,7 +17,7 @@ const DEFAULT_PORT: u16 = 8080;
 #[derive(clap::Args)]
 pub struct Flags {
     #[command(flatten)]
-    listen: Listen,
+    listen: Box<Listen>,
     #[command(flatten)]
     configuration: Configuration,
     #[command(flatten)]
@@ -31,7 +32,7 @@ pub struct Listen {
     /// The port to listen on; 0 takes any free one [default for `serve`: 8080]
     #[arg(long)]
     port: Option<u16>,
-    /// Let callers without a token in, even when the address is not loopback
+    /// Let callers without a token in, as the grant `local`, where a token would be needed
     #[arg(long)]
     allow_anonymous: bool,
     /// Also answer to this host name; may be repeated
@@ -40,6 +41,15 @@ pub struct Listen {
     /// Also answer web pages from this origin; may be repeated
     #[arg(long = "allow-origin", value_name = "ORIGIN")]
     allow_origins: Vec<String>,
+    /// Where clients reach the gateway, such as the address of a TLS proxy before it
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// Take this OAuth issuer's JWTs as bearer tokens
+    #[arg(long, value_name = "URL")]
+    oauth_issuer: Option<String>,
+    /// What a JWT must have in `aud`; may be repeated [default: the public URL]
+    #[arg(long = "oauth-audience", value_name = "AUDIENCE")]
+    oauth_audiences: Vec<String>,
     /// Serve HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -64,7 +74,7 @@ fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    serve(flags.configuration.into_sources()?, flags.state, flags.listen, DEFAULT_PORT).await
+    serve(flags.configuration.into_sources()?, flags.state, *flags.listen, DEFAULT_PORT).await
 }
 
 pub async fn serve(
@@ -73,16 +83,26 @@ pub async fn serve(
     listen: Listen,
     default_port: u16,
 ) -> anyhow::Result<()> {
-    let Listen { bind, port, allow_anonymous, allow_hosts, allow_origins, tls_cert, tls_key } =
-        listen;
+    let Listen {
+        bind, port, allow_anonymous, allow_hosts, allow_origins, tls_cert, tls_key, ..
+    } = listen;
+    let auth = auth::Flags {
+        public_url: listen.public_url,
+        issuer: listen.oauth_issuer,
+        audience: listen.oauth_audiences,
+    };
     let tls = tls_cert.zip(tls_key).map(|(cert, key)| tls::acceptor(cert, key)).transpose()?;
-    let sources = Sources { allow_hosts, allow_origins, ..sources };
+    let sources = Sources { allow_hosts, allow_origins, auth, ..sources };
     let running = Running::start(sources, || state.open()).await?;
     let bind = bind.unwrap_or(Ipv4Addr::LOCALHOST.into());
     let address = SocketAddr::new(bind, port.unwrap_or(default_port));
     let front = HttpFront::bind(running.gateway.clone(), address, allow_anonymous, tls)
         .with_context(|| format!("cannot listen on {address}"))?;
-    if !bind.is_loopback() && !allow_anonymous {
+    let AuthConfig { public_url, oauth } = running.gateway.current().auth.clone();
+    let expects_tokens = public_url.is_some() || oauth.is_some();
+    if allow_anonymous && expects_tokens {
+        tracing::warn!("--allow-anonymous lets in anyone who leaves the token out");
+    } else if !bind.is_loopback() && !allow_anonymous && !expects_tokens {
         tracing::warn!(
             "{bind} is not loopback, so callers without a token are refused; see --allow-anonymous"
         );

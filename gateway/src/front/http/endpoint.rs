@@ -8,14 +8,17 @@ use http::{HeaderValue, Method, StatusCode};
 use hyper::body::Incoming as Body;
 
 use super::guard::{self, Guard};
+use super::identity::Identities;
 use super::legacy_sse::Streams;
 use super::reply::{self, Rejection, Reply};
+use super::resource::{METADATA_PATH, Resource};
 use super::streamable::Visit;
-use crate::relay::{Gateway, Generation, Route};
+use crate::relay::{Caller, Gateway, Generation, Route};
 
 pub(super) struct Endpoint {
     pub gateway: Arc<Gateway>,
     pub guard: Guard,
+    pub identities: Identities,
     pub legacy_streams: Arc<Streams>,
 }
 
@@ -44,35 +47,87 @@ impl Endpoint {
             return Ok(reply::plain(StatusCode::OK, "ok\n"));
         }
         self.guard.check_site(request, generation)?;
-        let nothing_here = || {
-            Rejection::new(
-                StatusCode::NOT_FOUND,
-                "There is nothing here; use /mcp or /servers/NAME/mcp",
-            )
-        };
-        let (prefix, leaf) =
-            path.trim_end_matches('/').rsplit_once('/').ok_or_else(nothing_here)?;
-        let route = route_at(prefix)
-            .filter(|_| matches!(leaf, "mcp" | "sse" | "message"))
-            .ok_or_else(nothing_here)?;
+        if let Some(path) = path.strip_prefix(METADATA_PATH) {
+            return self.metadata(request, path, generation);
+        }
+        let target = Target::at(path, generation).ok_or_else(nothing_here)?;
         if request.method == Method::OPTIONS {
             return Ok(reply::plain(StatusCode::NO_CONTENT, ""));
         }
-        let caller = self.guard.identify(request)?;
-        if !generation.serves(&route) {
+        let refuse = |why| self.resource(request, &target.resource(), generation).refuse(why);
+        let identified = self.identities.identify(&request.headers, generation, target.prefix);
+        let (caller, pass) = identified.await.map_err(refuse)?;
+        if !generation.serves(&target.route) {
             return Err(nothing_here());
         }
+        if !self.gateway.current_for(&caller).serves(&target.route) {
+            return Err(Rejection::new(
+                StatusCode::FORBIDDEN,
+                "The caller's grant does not cover any server at this endpoint",
+            ));
+        }
+        let reply = tokio::select! {
+            biased;
+            why = pass.ended() => return Err(refuse(why)),
+            reply = self.serve(request, body, caller, &target, generation) => reply?,
+        };
+        Ok(reply::until(reply, async move {
+            pass.ended().await;
+        }))
+    }
+
+    fn resource<'a>(
+        &self,
+        request: &Parts,
+        path: &str,
+        generation: &'a Generation,
+    ) -> Resource<'a> {
+        Resource::new(&generation.auth, path, || self.guard.origin_of(request))
+    }
+
+    /// Answers for any server's name, since it answers anyone.
+    fn metadata(
+        &self,
+        request: &Parts,
+        path: &str,
+        generation: &Generation,
+    ) -> Result<Reply, Rejection> {
+        let path = match path.trim_end_matches('/') {
+            root if root.is_empty() || root == public_path(generation) => String::new(),
+            path => Target::at(path, generation).ok_or_else(nothing_here)?.resource(),
+        };
+        let document = self.resource(request, &path, generation).metadata();
+        let document = document.ok_or_else(nothing_here)?;
+        match request.method {
+            Method::GET | Method::HEAD => Ok(document),
+            Method::OPTIONS => Ok(reply::plain(StatusCode::NO_CONTENT, "")),
+            _ => Err(nothing_here()),
+        }
+    }
+
+    async fn serve(
+        &self,
+        request: &Parts,
+        body: Body,
+        caller: Caller,
+        target: &Target<'_>,
+        generation: &Generation,
+    ) -> Result<Reply, Rejection> {
+        let route = target.route.clone();
         let visit = |caller, route| Visit {
             gateway: &self.gateway,
             headers: &request.headers,
             caller,
             route,
         };
-        match (leaf, &request.method) {
+        match (target.leaf, &request.method) {
             ("mcp", &Method::POST) => visit(caller, route).post(body, generation.limits).await,
             ("mcp", &Method::GET) => visit(caller, route).get(),
             ("mcp", &Method::DELETE) => visit(caller, route).delete(),
-            ("sse", &Method::GET) => self.legacy_streams.open(&self.gateway, caller, route, prefix),
+            ("sse", &Method::GET) => {
+                let prefix = format!("{}{}", public_path(generation), target.prefix);
+                self.legacy_streams.open(&self.gateway, caller, route, &prefix)
+            }
             ("message", &Method::POST) => {
                 let query = request.uri.query().unwrap_or_default();
                 Box::pin(self.legacy_streams.post(query, &caller, body, generation.limits.message))
@@ -83,11 +138,43 @@ impl Endpoint {
     }
 }
 
-fn route_at(prefix: &str) -> Option<Route> {
-    match prefix {
-        "" => Some(Route::All),
-        _ => prefix.strip_prefix("/servers/").map(|name| Route::One(name.into())),
+/// A path of the form `PREFIX/LEAF`. Both parts are plain enough to repeat in a header.
+struct Target<'a> {
+    prefix: &'a str,
+    leaf: &'a str,
+    route: Route,
+}
+
+impl<'a> Target<'a> {
+    /// A proxy may pass the public URL's path on, or take it off.
+    fn at(path: &'a str, generation: &Generation) -> Option<Self> {
+        Self::parse(path).or_else(|| Self::parse(path.strip_prefix(public_path(generation))?))
     }
+
+    fn parse(path: &'a str) -> Option<Self> {
+        let (prefix, leaf) = path.trim_end_matches('/').rsplit_once('/')?;
+        let is_plain = |name: &&str| {
+            name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        };
+        let route = match prefix {
+            "" => Route::All,
+            _ => Route::One(prefix.strip_prefix("/servers/").filter(is_plain)?.into()),
+        };
+        matches!(leaf, "mcp" | "sse" | "message").then_some(Self { prefix, leaf, route })
+    }
+
+    /// The path that a client is configured with.
+    fn resource(&self) -> String {
+        format!("{}/{}", self.prefix, if self.leaf == "mcp" { "mcp" } else { "sse" })
+    }
+}
+
+fn public_path(generation: &Generation) -> &str {
+    generation.auth.public_url.as_ref().map_or("", |public| &public.path)
+}
+
+fn nothing_here() -> Rejection {
+    Rejection::new(StatusCode::NOT_FOUND, "There is nothing here; use /mcp or /servers/NAME/mcp")
 }
 
 /// Lets a page from an origin that the operator listed use the endpoint.

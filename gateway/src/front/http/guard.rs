@@ -1,72 +1,75 @@
-//! Decides whether a request is meant for this gateway, and who sent it.
+//! Decides whether a request is meant for this gateway.
 
 use std::net::IpAddr;
 
-use http::header::{AUTHORIZATION, HOST, ORIGIN};
+use http::header::{HOST, ORIGIN};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderValue, StatusCode};
 
 use super::reply::Rejection;
-use crate::relay::{Caller, Generation};
+use crate::relay::Generation;
 
 pub(super) struct Guard {
     on_loopback: bool,
-    /// Who a request without a token is, if anyone.
-    anonymous: Option<Caller>,
+    scheme: &'static str,
 }
 
 impl Guard {
-    pub fn new(bound: IpAddr, allow_anonymous: bool) -> Self {
-        let on_loopback = bound.to_canonical().is_loopback();
-        Self { on_loopback, anonymous: (on_loopback || allow_anonymous).then(Caller::local) }
+    pub fn new(on_loopback: bool, scheme: &'static str) -> Self {
+        Self { on_loopback, scheme }
     }
 
     /// A web page can point a name of its own at this address, but it cannot choose `Host` or `Origin`.
     pub fn check_site(&self, request: &Parts, generation: &Generation) -> Result<(), Rejection> {
-        let in_target = request.uri.authority().map(|authority| authority.as_str().as_bytes());
-        let mut hosts = request
-            .headers
-            .get_all(HOST)
-            .iter()
-            .map(HeaderValue::as_bytes)
-            .chain(in_target)
-            .peekable();
+        let mut hosts = hosts(request).peekable();
         if hosts.peek().is_none() {
             return Err(Rejection::new(StatusCode::BAD_REQUEST, "The Host header is missing"));
         }
-        if let Some(host) = hosts.find(|host| !self.accepts_host(host, &generation.allow_hosts)) {
+        if let Some(host) = hosts.find(|host| !self.accepts_host(host, generation)) {
             return Err(forbidden("host", host));
         }
         let mut origins = request.headers.get_all(ORIGIN).iter();
+        let public = generation.auth.public_url.as_ref();
         match origins.find(|origin| {
-            !is_loopback_origin(origin) && !is_listed(origin, &generation.allow_origins)
+            public.is_none_or(|public| **origin != public.origin)
+                && !is_loopback_origin(origin)
+                && !is_listed(origin, &generation.allow_origins)
         }) {
             Some(origin) => Err(forbidden("origin", origin.as_bytes())),
             None => Ok(()),
         }
     }
 
-    fn accepts_host(&self, host: &[u8], allowed: &[String]) -> bool {
+    fn accepts_host(&self, host: &[u8], generation: &Generation) -> bool {
         let Some(authority) = authority(host) else { return false };
         let name = authority.host();
         is_loopback(name)
             || !self.on_loopback && address(name).is_some()
-            || allowed.iter().any(|it| {
+            || generation
+                .auth
+                .public_url
+                .as_ref()
+                .is_some_and(|it| it.host.eq_ignore_ascii_case(name))
+            || generation.allow_hosts.iter().any(|it| {
                 it.eq_ignore_ascii_case(name) || it.eq_ignore_ascii_case(authority.as_str())
             })
     }
 
-    pub fn identify(&self, request: &Parts) -> Result<Caller, Rejection> {
-        if request.headers.contains_key(AUTHORIZATION) {
-            return Err(Rejection::new(StatusCode::UNAUTHORIZED, "The bearer token is not valid"));
+    /// Where a request that passed `check_site` was sent, from the parts that the check looked at.
+    pub fn origin_of(&self, request: &Parts) -> String {
+        let authority = hosts(request).find_map(authority);
+        let host = authority.as_ref().map_or("localhost", Authority::host);
+        match authority.as_ref().and_then(Authority::port_u16) {
+            Some(port) => format!("{}://{host}:{port}", self.scheme),
+            None => format!("{}://{host}", self.scheme),
         }
-        self.anonymous.clone().ok_or_else(|| {
-            let message =
-                "A bearer token is needed, unless the gateway is started with --allow-anonymous";
-            Rejection::new(StatusCode::UNAUTHORIZED, message)
-        })
     }
+}
+
+fn hosts(request: &Parts) -> impl Iterator<Item = &[u8]> {
+    let in_target = request.uri.authority().map(|authority| authority.as_str().as_bytes());
+    request.headers.get_all(HOST).iter().map(HeaderValue::as_bytes).chain(in_target)
 }
 
 pub(super) fn is_listed(origin: &HeaderValue, allowed: &[String]) -> bool {

@@ -22,6 +22,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::endpoint::Endpoint;
 use super::guard::Guard;
+use super::identity::{Anonymous, Identities};
 use crate::relay::Gateway;
 use crate::workers;
 
@@ -59,21 +60,39 @@ impl HttpFront {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
-        let guard = Guard::new(address.ip(), allow_anonymous);
+        let on_loopback = address.ip().to_canonical().is_loopback();
+        let anonymous = match (allow_anonymous, on_loopback) {
+            (true, _) => Anonymous::Always,
+            (false, true) => Anonymous::UntilShared,
+            (false, false) => Anonymous::Never,
+        };
+        let connections = Arc::new(Connections::new(tls));
+        let endpoint = Endpoint {
+            guard: Guard::new(on_loopback, connections.scheme()),
+            identities: Identities::new(gateway.clone(), anonymous),
+            gateway,
+            legacy_streams: Arc::default(),
+        };
         Ok(Self {
             listener: socket.listen(BACKLOG)?,
-            endpoint: Arc::new(Endpoint { gateway, guard, legacy_streams: Arc::default() }),
-            connections: Arc::new(Connections::new(tls)),
+            endpoint: Arc::new(endpoint),
+            connections,
             workers: workers::start()?,
         })
     }
 
     pub fn url(&self) -> io::Result<String> {
-        let scheme = if self.connections.tls.is_some() { "https" } else { "http" };
-        Ok(format!("{scheme}://{}/mcp", self.listener.local_addr()?))
+        Ok(format!("{}://{}/mcp", self.connections.scheme(), self.listener.local_addr()?))
     }
 
     pub async fn serve(self) -> Infallible {
+        tokio::select! {
+            never = self.endpoint.identities.review() => never,
+            never = self.accept() => never,
+        }
+    }
+
+    async fn accept(&self) -> Infallible {
         let mut turn = 0;
         loop {
             let stream =
@@ -126,6 +145,10 @@ impl Connections {
             handshake_timeout: HANDSHAKE_TIMEOUT,
             first_request_timeout: HEADER_TIMEOUT,
         }
+    }
+
+    fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
     }
 
     async fn serve<F, B>(

@@ -31,6 +31,7 @@ pub(super) const METHODS: HeaderValue = HeaderValue::from_static("GET, POST, DEL
 pub(super) struct Rejection {
     status: StatusCode,
     refusal: Box<Refusal>,
+    challenge: Option<HeaderValue>,
 }
 
 impl Rejection {
@@ -39,18 +40,21 @@ impl Rejection {
     }
 
     pub fn of(status: StatusCode, id: Option<Json>, error: RpcError) -> Self {
-        Self { status, refusal: Box::new(Refusal { id, error }) }
+        Self { status, refusal: Box::new(Refusal { id, error }), challenge: None }
+    }
+
+    pub fn with_challenge(self, challenge: HeaderValue) -> Self {
+        Self { challenge: Some(challenge), ..self }
     }
 
     pub fn into_reply(self) -> Reply {
         let mut reply = json(self.status, self.refusal.encode());
-        match self.status {
-            StatusCode::UNAUTHORIZED => {
-                reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-            }
-            StatusCode::METHOD_NOT_ALLOWED => reply.headers_mut().insert(ALLOW, METHODS),
-            _ => None,
-        };
+        if let Some(challenge) = self.challenge {
+            reply.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+        }
+        if self.status == StatusCode::METHOD_NOT_ALLOWED {
+            reply.headers_mut().insert(ALLOW, METHODS);
+        }
         reply
     }
 }
@@ -91,6 +95,14 @@ pub(super) fn events_after(
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     reply
+}
+
+/// Cuts a stream off at `end`. A whole message is left as it is.
+pub(super) fn until(reply: Reply, end: impl Future<Output = ()> + Send + 'static) -> Reply {
+    reply.map(|body| match body {
+        Either::Right(events) => Either::Right(StreamBody::new(events.take_until(end).boxed())),
+        whole => whole,
+    })
 }
 
 /// What it means when the client goes before its answer.

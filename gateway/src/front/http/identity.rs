@@ -1,0 +1,159 @@
+//! Decides who sent a request.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use parking_lot::Mutex;
+
+use super::pass::Pass;
+use super::resource::{self, Unwelcome};
+use crate::config::auth::AuthConfig;
+use crate::issuer::{Issuer, TokenError};
+use crate::relay::{Caller, Gateway, Generation};
+
+/// How often open streams are held against the rules. They must end within a second of a change.
+const REVIEW_EVERY: Duration = Duration::from_millis(250);
+
+const GRANT_TOKEN_PREFIX: &str = "wkt_";
+
+/// Whether a request may come without a token.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Anonymous {
+    Always,
+    /// Until there is a grant, an issuer or a public URL.
+    UntilShared,
+    Never,
+}
+
+pub(super) struct Identities {
+    gateway: Arc<Gateway>,
+    anonymous: Anonymous,
+    /// Replaced, and ended, when callers without a token stop being welcome.
+    local: ArcSwap<Caller>,
+    rules: ArcSwap<Rules>,
+    replacing: Mutex<()>,
+}
+
+/// Outlasts a reload that leaves `auth` as it was, so that keys and streams do too.
+#[derive(Default)]
+struct Rules {
+    auth: AuthConfig,
+    issuer: Option<Issuer>,
+}
+
+impl Identities {
+    pub fn new(gateway: Arc<Gateway>, anonymous: Anonymous) -> Self {
+        let (rules, replacing) = Default::default();
+        Self { gateway, anonymous, local: ArcSwap::from_pointee(Caller::local()), rules, replacing }
+    }
+
+    /// `prefix` is the path before `/mcp`.
+    pub async fn identify(
+        &self,
+        headers: &HeaderMap,
+        generation: &Generation,
+        prefix: &str,
+    ) -> Result<(Caller, Pass), Unwelcome> {
+        match bearer_token(headers)? {
+            None => {
+                // Taken first, so that a review during the check ends this caller too.
+                let caller = Caller::clone(&self.local.load());
+                self.admit_anonymous(generation).await?;
+                let pass = Pass::Anonymous(caller.ended.clone());
+                Ok((caller, pass))
+            }
+            Some(token) if token.starts_with(GRANT_TOKEN_PREFIX) => {
+                let caller = self.gateway.authenticate(token).await?;
+                let pass = Pass::Grant(caller.ended.clone());
+                Ok((caller, pass))
+            }
+            Some(token) => self.rules(generation).admit_jwt(token, prefix).await,
+        }
+    }
+
+    async fn admit_anonymous(&self, generation: &Generation) -> Result<(), Unwelcome> {
+        let AuthConfig { public_url, oauth } = &generation.auth;
+        Err(Unwelcome::NoToken(match self.anonymous {
+            Anonymous::Always => return Ok(()),
+            _ if oauth.is_some() || public_url.is_some() => "A bearer token is needed",
+            Anonymous::Never => {
+                "A bearer token is needed, unless the gateway is started with --allow-anonymous"
+            }
+            Anonymous::UntilShared if self.gateway.has_had_grants().await? => {
+                "A bearer token is needed once a grant has been made, unless the gateway is \
+                 started with --allow-anonymous"
+            }
+            Anonymous::UntilShared => return Ok(()),
+        }))
+    }
+
+    fn rules(&self, generation: &Generation) -> Arc<Rules> {
+        let rules = self.rules.load_full();
+        if rules.auth == generation.auth {
+            return rules;
+        }
+        // `generation` may be the older of the two.
+        let _alone = self.replacing.lock();
+        let auth = self.gateway.current().auth.clone();
+        if self.rules.load().auth != auth {
+            let issuer = auth.oauth.clone().map(Issuer::new);
+            self.rules.store(Arc::new(Rules { auth, issuer }));
+        }
+        self.rules.load_full()
+    }
+
+    /// Ends the passes that a reload or a first grant has overtaken, with no request to prompt it.
+    pub async fn review(&self) -> Infallible {
+        loop {
+            let generation = self.gateway.current();
+            self.rules(&generation);
+            if self.admit_anonymous(&generation).await.is_err() {
+                self.local.swap(Arc::new(Caller::local())).ended.cancel();
+            }
+            drop(generation);
+            tokio::time::sleep(REVIEW_EVERY).await;
+        }
+    }
+}
+
+impl Rules {
+    async fn admit_jwt(&self, token: &str, prefix: &str) -> Result<(Caller, Pass), Unwelcome> {
+        let invalid = |reason: &str| Unwelcome::InvalidToken(reason.to_owned());
+        let issuer =
+            self.issuer.as_ref().ok_or_else(|| invalid("The bearer token is not valid"))?;
+        let token = issuer.verify(token).await.map_err(|error| match error {
+            TokenError::Unavailable(_) => Unwelcome::Unavailable(error.to_string()),
+            _ => Unwelcome::InvalidToken(error.to_string()),
+        })?;
+        let is_ours = |audience: &String| match (&issuer.config.audience, &self.auth.public_url) {
+            (ours, Some(public)) if ours.is_empty() => {
+                resource::is_named_by(audience, public, prefix)
+            }
+            (ours, _) => ours.contains(audience),
+        };
+        if !token.audience.iter().any(is_ours) {
+            return Err(invalid("The token's audience is not this endpoint"));
+        }
+        if !issuer.config.scopes.iter().all(|scope| token.scopes.contains(scope)) {
+            return Err(Unwelcome::InsufficientScope);
+        }
+        let caller = Caller::external(token.name.clone(), token.claims.clone(), token.expires);
+        Ok((caller, Pass::Jwt(token)))
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Unwelcome> {
+    let mut values = headers.get_all(AUTHORIZATION).iter();
+    let Some(value) = values.next() else { return Ok(None) };
+    if values.next().is_some() {
+        return Err(Unwelcome::SeveralTokens);
+    }
+    match value.to_str().ok().and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("Bearer") => Ok(Some(token.trim())),
+        _ => Err(Unwelcome::NoToken("The Authorization header must be `Bearer TOKEN`")),
+    }
+}
