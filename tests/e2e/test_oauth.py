@@ -18,6 +18,7 @@ from mcp import Client
 from mcp.client.oauth import BrowserAuth
 
 from harness import Stateless, initialize, message, post, rename_over, tool_call, wait_until, wicket
+from harness.grants import Grants
 from harness.issuer import AUDIENCE, Issuer, Key
 from harness.wire import exchange, messages
 
@@ -303,6 +304,19 @@ def test_a_reload_ends_the_streams_that_it_no_longer_allows(start, configure, is
         with gateway.reloads():
             configure(**top)
         assert call(gateway, None).status == status
+
+
+def test_grants_work_beside_an_issuer_and_revoking_ends_a_waiting_request(protect, server, tmp_path):
+    gateway = protect(scopes="tools")
+    grants = Grants(gateway.state)
+    token = grants.create("ci")
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(call, gateway, token, "hold", until=str(tmp_path / "never"))
+        wait_until(server.calls, "the held call")
+        grants.revoke("ci")
+        reply = waiting.result()
+    assert (reply.status, challenge(reply)["error"]) == (401, "invalid_token")
+    assert "resource_metadata" in challenge(reply)
 
 
 def test_allowing_anonymous_callers_does_not_excuse_a_bad_token(start, configure, issuer):
