@@ -8,6 +8,7 @@ mod logging;
 mod login;
 mod output;
 mod plugin;
+mod presence;
 mod programs;
 mod running;
 mod serve;

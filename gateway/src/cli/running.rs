@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::presence::Presence;
 use super::programs::warn_of_missing_programs;
 use crate::config::{self, Snapshot, Sources, Watcher};
 use crate::plugin::Host;
@@ -22,6 +23,7 @@ pub fn builder(store: Store) -> anyhow::Result<Builder> {
 
 pub struct Running {
     pub gateway: Arc<Gateway>,
+    presence: Arc<Presence>,
     reloader: Reloader,
     interrupt: Signal,
     terminate: Signal,
@@ -39,32 +41,47 @@ impl Running {
         open_store: impl FnOnce() -> anyhow::Result<Store>,
     ) -> anyhow::Result<Self> {
         let hangup = signal(SignalKind::hangup())?;
+        // Unhandled, a limit on file size would kill the process where a write should only fail.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         raise_open_file_limit();
         let (config, snapshot) = config::load(&sources);
         let config = config?;
         warn_of_missing_programs(&config);
-        let gateway = Gateway::start(builder(open_store()?)?, config).await?;
+        let store = open_store()?;
+        let presence = Presence::new(store.clone(), sources.file.as_deref(), config.audit).await;
+        let gateway = Gateway::start(builder(store)?, config).await?;
+        presence.announce(&gateway).await;
         let (interrupt, terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        Ok(Self { gateway, reloader: Reloader { sources, snapshot, hangup }, interrupt, terminate })
+        Ok(Self {
+            gateway,
+            presence,
+            reloader: Reloader { sources, snapshot, hangup },
+            interrupt,
+            terminate,
+        })
     }
 
     /// Runs `front` until it ends or a signal comes, then stops every server.
     pub async fn run<T>(mut self, front: impl Future<Output = T>) -> Option<T> {
-        let reloading = tokio::spawn(self.reloader.run(self.gateway.clone()));
+        let reloading =
+            tokio::spawn(self.reloader.run(self.gateway.clone(), self.presence.clone()));
+        let beating = tokio::spawn(self.presence.clone().keep_up(self.gateway.clone()));
         let outcome = tokio::select! {
             outcome = front => Some(outcome),
             _ = self.interrupt.recv() => None,
             _ = self.terminate.recv() => None,
         };
         reloading.abort();
+        beating.abort();
         self.gateway.shut_down().await;
+        self.presence.sign_off().await;
         outcome
     }
 }
 
 impl Reloader {
-    async fn run(mut self, gateway: Arc<Gateway>) -> Infallible {
+    async fn run(mut self, gateway: Arc<Gateway>, presence: Arc<Presence>) -> Infallible {
         let mut watcher = Watcher::new();
         loop {
             tokio::select! {
@@ -79,6 +96,8 @@ impl Reloader {
             }
             let reloaded: Result<(), BuildError> =
                 async { gateway.reconfigure(config?).await }.await;
+            let error = reloaded.as_ref().err().map(ToString::to_string);
+            presence.note_reload(&gateway, error).await;
             match reloaded {
                 Ok(()) => tracing::info!("configuration reloaded"),
                 Err(error) => tracing::error!(

@@ -103,10 +103,22 @@ impl Drop for Passage {
 /// The audit log's word for a reply, and whether it proves that the call did not run.
 fn sum_up(reply: &Result<Response, Failure>) -> (&'static str, bool) {
     match reply.as_ref().map(Response::error) {
+        Ok(None) if reply.as_ref().is_ok_and(is_tool_error) => ("tool_error", false),
         Ok(None) => ("ok", false),
         Ok(Some(error)) => ("error", REFUSALS.contains(&error.code)),
         Err(failure) if failure.never_left() => ("unsent", true),
         Err(Failure::TimedOut(_)) => ("timeout", false),
         Err(_) => ("lost", false),
     }
+}
+
+fn is_tool_error(response: &Response) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Flagged {
+        #[serde(rename = "isError")]
+        is_error: bool,
+    }
+    // Most results are spared the parse.
+    let result = response.result().filter(|it| it.is_object() && it.as_str().contains("true"));
+    result.and_then(|result| result.read::<Flagged>()).is_some_and(|flagged| flagged.is_error)
 }

@@ -35,7 +35,10 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditCo
         arguments_digest: Sha256::digest(call.arguments.as_bytes()).into(),
         outcome: Outcome::Allowed,
         cause: None,
-        definition_digest: None,
+        definition_digest: call
+            .definition
+            .as_ref()
+            .map(|text| Sha256::digest(text.as_bytes()).into()),
         arguments: audit.values.then(|| call.arguments.clone()),
         claims: audit.claims.then(|| call.claims.clone()),
         approval: None,

@@ -5,9 +5,10 @@
 //! subtraction, however many hits there are.
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use serde::Serialize;
 
 use super::text::bounded;
-use super::{Counter, Scope, Window};
+use super::{Counter, Moment, Scope, Window};
 
 /// How long counts outlive their window, in milliseconds, for calls that arrive late and clocks
 /// that step back. Far longer than any call spends between its arrival and the store.
@@ -18,6 +19,9 @@ const EXPIRY_STEP: i64 = 60_000;
 
 /// A counter gains at most 1,000 hits a second, and once a second drops up to this many old ones.
 const HITS_PER_TRIM: i64 = 2000;
+
+/// The most counters that a status looks at, those that last longest first: some milliseconds' work.
+const MAX_REPORTED: usize = 2000;
 
 /// The `start` of a sliding counter.
 const SLIDING: i64 = -1;
@@ -37,6 +41,9 @@ pub struct Tally {
     /// `None` until the first charge, so that refused calls add no rows.
     id: Option<i64>,
     total: u128,
+    /// The limit as stored, and the lowest that this transaction's calls were held to.
+    max: u128,
+    lowest_max: Option<u128>,
     latest: i64,
     expires: i64,
     changed: bool,
@@ -47,21 +54,33 @@ pub struct Tally {
 impl Tally {
     pub fn load(db: &Connection, counter: Counter, start: i64) -> Result<Self> {
         let [plugin, name, scope, server, holder] = columns(&counter).map(bounded);
-        let (id, total, latest, expires) = db
+        let (id, total, latest, expires, max) = db
             .prepare_cached(
-                "SELECT id, total, latest, expires FROM counters WHERE plugin = ? AND name = ? AND scope = ?
+                "SELECT id, total, latest, expires, max FROM counters WHERE plugin = ? AND name = ? AND scope = ?
                  AND server = ? AND holder = ? AND seconds = ? AND start = ?",
             )?
             .query_row(params![plugin, name, scope, server, holder, counter.window.seconds(), start], |row| {
-                Ok((row.get(0)?, sum(row, 1)?, row.get(2)?, row.get(3)?))
+                Ok((row.get(0)?, sum(row, 1)?, row.get(2)?, row.get(3)?, sum(row, 4)?))
             })
             .optional()?
-            .unwrap_or((None, 0, -1, 0));
-        Ok(Self { counter, start, id, total, latest, expires, changed: false, last_seek: None })
+            .unwrap_or((None, 0, -1, 0, 0));
+        Ok(Self {
+            counter,
+            start,
+            id,
+            total,
+            max,
+            lowest_max: None,
+            latest,
+            expires,
+            changed: false,
+            last_seek: None,
+        })
     }
 
     /// How many milliseconds after `time` an `amount` of at most `max` fits; 0 if it does now.
     pub fn wait(&mut self, db: &Connection, time: i64, amount: u128, max: u128) -> Result<i64> {
+        self.lowest_max = Some(self.lowest_max.map_or(max, |lowest| lowest.min(max)));
         let span = self.counter.window.millis();
         let excess = (self.total + amount).saturating_sub(max);
         if excess == 0 {
@@ -165,10 +184,17 @@ impl Tally {
     }
 
     pub fn save(&self, db: &Connection) -> Result<()> {
-        if self.changed {
-            let mut update =
-                db.prepare_cached("UPDATE counters SET total = ?, latest = ? WHERE id = ?")?;
-            update.execute(params![self.total.to_be_bytes(), self.latest, self.id])?;
+        let max = self.lowest_max.unwrap_or(self.max);
+        if self.changed || (self.id.is_some() && max != self.max) {
+            let mut update = db.prepare_cached(
+                "UPDATE counters SET total = ?, max = ?, latest = ? WHERE id = ?",
+            )?;
+            update.execute(params![
+                self.total.to_be_bytes(),
+                max.to_be_bytes(),
+                self.latest,
+                self.id
+            ])?;
         }
         Ok(())
     }
@@ -188,8 +214,8 @@ impl Tally {
         let seconds = self.counter.window.seconds();
         let id = db
             .prepare_cached(
-                "INSERT INTO counters (plugin, name, scope, server, holder, seconds, start, expires, total, latest)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, zeroblob(16), -1)",
+                "INSERT INTO counters (plugin, name, scope, server, holder, seconds, start, expires, total, max, latest)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, zeroblob(16), zeroblob(16), -1)",
             )?
             .insert(params![plugin, name, scope, server, holder, seconds, self.start, self.expires])?;
         self.id = Some(id);
@@ -211,6 +237,72 @@ impl Tally {
             .query_row(params![self.id, time], hit)
             .optional()
     }
+}
+
+#[derive(Debug, Serialize)]
+pub struct QuotaUse {
+    pub plugin: String,
+    pub counter: String,
+    pub scope: String,
+    pub server: Option<String>,
+    /// The session or the grant.
+    pub holder: Option<String>,
+    pub window: &'static str,
+    pub seconds: u32,
+    pub used: u128,
+    /// The limit that the last call was held to.
+    pub max: u128,
+    /// When `used` next falls.
+    pub frees_at: Moment,
+}
+
+/// The counters that hold something at `now`, the fullest first, and whether some were left out.
+pub fn in_use(db: &Connection, now: i64) -> Result<(Vec<QuotaUse>, bool)> {
+    let mut oldest_hit = db.prepare_cached(
+        "SELECT time, total_before FROM hits WHERE counter = ? AND time > ? ORDER BY time LIMIT 1",
+    )?;
+    let mut select = db.prepare_cached(
+        "SELECT id, start, seconds, total, max, plugin, name, scope, nullif(server, ''), nullif(holder, '')
+         FROM counters WHERE expires > ?1 AND start <= ?1 AND max(start, latest) + seconds * 1000 > ?1
+         ORDER BY expires DESC",
+    )?;
+    let mut rows = select.query([now])?;
+    let mut quotas = Vec::new();
+    for _ in 0..MAX_REPORTED {
+        let Some(row) = rows.next()? else { return Ok((fullest_first(quotas), false)) };
+        let (id, start, seconds): (i64, i64, u32) = (row.get(0)?, row.get(1)?, row.get(2)?);
+        let window =
+            if start == SLIDING { Window::Sliding(seconds) } else { Window::Fixed(seconds) };
+        let total = sum(row, 3)?;
+        let (since, total_before) = match window {
+            Window::Fixed(_) => (start, 0),
+            Window::Sliding(_) => oldest_hit
+                .query_row([id, now - window.millis()], hit)
+                .optional()?
+                .unwrap_or((0, total)),
+        };
+        if total > total_before {
+            quotas.push(QuotaUse {
+                plugin: row.get(5)?,
+                counter: row.get(6)?,
+                scope: row.get(7)?,
+                server: row.get(8)?,
+                holder: row.get(9)?,
+                window: window_name(window),
+                seconds,
+                used: total - total_before,
+                max: sum(row, 4)?,
+                frees_at: Moment(since + window.millis()),
+            });
+        }
+    }
+    Ok((fullest_first(quotas), rows.next()?.is_some()))
+}
+
+fn fullest_first(mut quotas: Vec<QuotaUse>) -> Vec<QuotaUse> {
+    let share = |quota: &QuotaUse| quota.used as f64 / quota.max as f64;
+    quotas.sort_by(|one, other| share(other).total_cmp(&share(one)));
+    quotas
 }
 
 /// Removes up to `budget` rows of expired counters, and tells whether more may be left.
@@ -245,7 +337,14 @@ fn drop_hits(db: &Connection, id: i64, time: i64, limit: i64) -> Result<i64> {
     Ok(delete.execute([id, time, limit])? as i64)
 }
 
-fn columns(counter: &Counter) -> [&str; 5] {
+pub fn window_name(window: Window) -> &'static str {
+    match window {
+        Window::Fixed(_) => "fixed",
+        Window::Sliding(_) => "sliding",
+    }
+}
+
+pub fn columns(counter: &Counter) -> [&str; 5] {
     let (scope, server, holder): (_, &str, &str) = match &counter.scope {
         Scope::Session { server, session } => ("session", server, session),
         Scope::Grant { server, grant } => ("grant", server, grant),

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi};
 
 /// Each message is complete in itself. Only those from opening name a path, since the others
 /// may be shown to an agent.
@@ -28,6 +28,9 @@ pub enum StoreError {
     Locked,
     #[error("the disk that holds the state database is full")]
     Full,
+    /// SQLite tells only `ENOSPC` apart; a quota or a limit on file size ends up here.
+    #[error("the state database cannot be written: its disk is full, over a limit or failing")]
+    Unwritable,
     #[error("the state database failed: {0}")]
     Database(String),
     #[error("{0}")]
@@ -48,7 +51,11 @@ pub enum StoreError {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
+        let cause = error.sqlite_error().map(|error| error.extended_code.get());
         match error.sqlite_error_code() {
+            _ if matches!(cause, Some(ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE)) => {
+                Self::Unwritable
+            }
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
             Some(ErrorCode::DiskFull) => Self::Full,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {

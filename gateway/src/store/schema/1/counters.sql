@@ -14,6 +14,8 @@ CREATE TABLE counters (
     -- Each fixed window has a row of its own. A sliding counter has one, with -1 here.
     start   INTEGER NOT NULL,
     total   BLOB NOT NULL,
+    -- The limit that the last call was held to.
+    max     BLOB NOT NULL,
     -- The time of a sliding counter's newest hit.
     latest  INTEGER NOT NULL,
     expires INTEGER NOT NULL,

@@ -1,0 +1,99 @@
+//! Tells the store of this gateway, for `wicket status`, and of its reloads, for the audit log.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::config::audit::AuditConfig;
+use crate::relay::Gateway;
+use crate::store::audit::{Event, Keep};
+use crate::store::status::{HEARTBEAT, Instance, LoadedPlugin, Reload};
+use crate::store::{Moment, Store, StoreError};
+use crate::token;
+
+pub struct Presence {
+    store: Store,
+    id: String,
+    file: Option<String>,
+    started: Moment,
+    last_reload: Mutex<Option<Reload>>,
+}
+
+impl Presence {
+    /// Stores the retention at once, since old rows may be removed while the plugins still compile.
+    pub async fn new(store: Store, file: Option<&Path>, audit: AuditConfig) -> Arc<Self> {
+        let file = file.map(|file| std::path::absolute(file).unwrap_or_else(|_| file.into()));
+        let presence = Arc::new(Self {
+            store,
+            id: token::unique().to_string(),
+            file: file.map(|file| file.display().to_string()),
+            started: Moment::now(),
+            last_reload: Mutex::default(),
+        });
+        if let Err(error) = presence.store.keep_audit(presence.keep(audit)).await {
+            tracing::warn!("the audit's retention could not be stored: {error}");
+        }
+        presence
+    }
+
+    pub async fn keep_up(self: Arc<Self>, gateway: Arc<Gateway>) -> Infallible {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            self.announce(&gateway).await;
+        }
+    }
+
+    /// A failure is made good by the next beat, and calls report a failing store loudly enough.
+    pub async fn announce(&self, gateway: &Gateway) {
+        if let Err(error) = self.heartbeat(gateway).await {
+            tracing::debug!("the heartbeat could not be stored: {error}");
+        }
+    }
+
+    pub async fn note_reload(&self, gateway: &Gateway, error: Option<String>) {
+        let event = Event {
+            kind: "reload",
+            outcome: if error.is_some() { "failed" } else { "reloaded" },
+            name: self.file.clone().unwrap_or_default(),
+            detail: error.clone(),
+            ..Event::default()
+        };
+        *self.last_reload.lock() = Some(Reload { time: Moment::now(), error });
+        if let Err(error) = self.store.note(event).await {
+            tracing::error!("a reload could not be recorded: {error}");
+        }
+        self.announce(gateway).await;
+    }
+
+    pub async fn sign_off(&self) {
+        // Failing that, the instance drops out as a dead one does.
+        let _ = self.store.sign_off(self.id.clone()).await;
+    }
+
+    async fn heartbeat(&self, gateway: &Gateway) -> Result<(), StoreError> {
+        let generation = gateway.current();
+        let plugins = generation.plugins().iter().map(|(server, plugin)| LoadedPlugin {
+            name: plugin.name().to_string(),
+            server: server.clone(),
+            digest: plugin.digest().to_string(),
+        });
+        let instance = Instance {
+            id: self.id.clone(),
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            config: self.file.clone(),
+            started: self.started,
+            seen: Moment::now(),
+            servers: generation.upstreams().map(|server| server.name.to_string()).collect(),
+            plugins: plugins.collect(),
+            last_reload: self.last_reload.lock().clone(),
+        };
+        self.store.heartbeat(instance, self.keep(generation.audit)).await
+    }
+
+    fn keep(&self, AuditConfig { max_age, max_size, .. }: AuditConfig) -> Keep {
+        Keep { file: self.file.clone(), max_age, max_size }
+    }
+}

@@ -1,0 +1,127 @@
+//! A row as it is read. Its JSON form is what `wicket audit --json` prints.
+
+use rusqlite::{Result, Row};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::store::Moment;
+use crate::store::database::from_json;
+
+pub(super) const COLUMNS: &str = "id, time, kind, name, outcome, call, grant_name, session, server,
+    plugin, plugin_digest, rule, approval, actor, category, definition_digest, charges, refunded,
+    result, duration_us, argument_names, arguments_digest, arguments, claims, detail";
+
+/// A call or an event. What does not apply to it is `None` or empty.
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    /// Rises in the order of commits, and is never used twice.
+    pub id: i64,
+    pub time: Moment,
+    pub kind: String,
+    pub name: String,
+    pub outcome: String,
+    pub call: Option<String>,
+    pub grant: Option<String>,
+    pub session: Option<String>,
+    pub server: Option<String>,
+    pub tool: Option<String>,
+    pub plugin: Option<String>,
+    pub plugin_digest: Option<String>,
+    pub rule: Option<String>,
+    pub approval: Option<String>,
+    pub approver: Option<String>,
+    pub category: Option<String>,
+    pub definition_digest: Option<String>,
+    pub charges: Vec<Charged>,
+    pub refunded: bool,
+    pub result: Option<String>,
+    pub duration_ms: Option<f64>,
+    pub argument_names: Vec<String>,
+    pub arguments_digest: Option<String>,
+    pub arguments: Option<Box<RawValue>>,
+    pub arguments_omitted: Option<Omission>,
+    pub claims: Option<Box<RawValue>>,
+    pub claims_omitted: Option<Omission>,
+    pub actor: Option<String>,
+    pub detail: Option<String>,
+}
+
+/// Stored as an array of the fields, in this order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Charged {
+    pub plugin: String,
+    pub rule: String,
+    pub counter: String,
+    pub scope: String,
+    pub window: String,
+    pub seconds: u32,
+    pub amount: u64,
+    pub max: u64,
+}
+
+/// Why a call's row has no values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Omission {
+    NotRecorded,
+    TooLarge,
+    NotJson,
+}
+
+impl Entry {
+    /// From a row with [`COLUMNS`].
+    pub(super) fn read(row: &Row) -> Result<Self> {
+        let text = |column: usize| row.get::<_, Option<String>>(column);
+        let filled = |column| text(column).map(|text| text.filter(|text| !text.is_empty()));
+        let digest =
+            |column: usize| row.get(column).map(|bytes: Option<Vec<u8>>| bytes.map(hex::encode));
+        let (kind, name): (String, String) = (row.get(2)?, row.get(3)?);
+        let (call, actor) = (text(5)?, text(13)?);
+        let is_call = call.is_some();
+        let (arguments, claims) = (value(text(22)?), value(text(23)?));
+        Ok(Self {
+            id: row.get(0)?,
+            time: Moment(row.get(1)?),
+            outcome: row.get(4)?,
+            call,
+            grant: text(6)?,
+            session: text(7)?,
+            server: text(8)?,
+            tool: (kind == "tool").then(|| name.clone()),
+            plugin: filled(9)?,
+            plugin_digest: filled(10)?,
+            rule: text(11)?,
+            approval: text(12)?,
+            approver: actor.clone().filter(|_| is_call || kind == "approval"),
+            category: text(14)?,
+            definition_digest: digest(15)?,
+            charges: text(16)?.map_or(Ok(Vec::new()), |json| from_json(&json))?,
+            refunded: row.get(17)?,
+            result: text(18)?,
+            duration_ms: row.get::<_, Option<i64>>(19)?.map(|micros| micros as f64 / 1000.0),
+            argument_names: text(20)?.map_or(Ok(Vec::new()), |json| from_json(&json))?,
+            arguments_digest: digest(21)?,
+            arguments_omitted: arguments.as_ref().err().copied().filter(|_| is_call),
+            arguments: arguments.ok(),
+            claims_omitted: claims.as_ref().err().copied().filter(|_| is_call),
+            claims: claims.ok(),
+            actor: actor.filter(|_| !is_call),
+            detail: text(24)?,
+            kind,
+            name,
+        })
+    }
+
+    /// The bytes of its parts that can be long.
+    pub(super) fn weight(&self) -> usize {
+        [&self.arguments, &self.claims].into_iter().flatten().map(|json| json.get().len()).sum()
+    }
+}
+
+fn value(stored: Option<String>) -> Result<Box<RawValue>, Omission> {
+    match stored {
+        None => Err(Omission::NotRecorded),
+        Some(json) if json.is_empty() => Err(Omission::TooLarge),
+        Some(json) => RawValue::from_string(json).map_err(|_| Omission::NotJson),
+    }
+}

@@ -1,0 +1,104 @@
+#!/usr/bin/env python3
+"""Times `wicket audit` and `wicket status` on a log of a million rows."""
+
+import argparse
+import json
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+RUNS = 7
+BLOCK_ROWS = 256
+TARGET_MS = 100
+
+# A day of calls. One in ten is denied, always for an even grant, and each session makes two calls.
+FILL = """
+WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :rows)
+INSERT INTO audit (time, call, grant_name, session, server, kind, name, category, outcome, plugin, plugin_digest,
+                   rule, approval, result, duration_us, definition_digest, arguments_digest, argument_names, charges)
+SELECT :now - 86400000 + n * 86400000 / :rows, 'call-' || n, 'grant' || (n % 20), printf('%032d', n / 2),
+       'server' || (n % 7), 'tool', iif(n = 9, 'once', 'tool' || (n % 199)), 'write',
+       iif(n % 10, 'allowed', 'denied'), iif(n % 10, NULL, 'rules'), iif(n % 10, NULL, printf('%064d', 0)),
+       iif(n % 10, NULL, 'rule' || (n % 31)), iif(n % 5000, NULL, 'approval' || n), iif(n % 10, 'ok', NULL),
+       iif(n % 10, 1500, NULL), randomblob(32), randomblob(32), '["query","limit"]',
+       iif(n % 10, '[["rules","pace","pace","grant","sliding",60,1,1000]]', NULL)
+FROM numbers
+"""
+
+SEARCHES = [
+    "",
+    "--grant grant3",
+    "--grant nobody",
+    "--server server1 --tool tool5",
+    "--server nowhere",
+    "--tool once",
+    "--outcome denied",
+    "--outcome held",
+    f"--session {7:032}",
+    "--rule rule4",
+    "--rule none",
+    "--approval approval5000",
+    "--kind reload",
+    "--since 1h",
+    "--since 20h --until 19h",
+    "--until 2d",
+    "--grant grant3 --outcome denied",
+    "--grant grant3 --server server1 --tool tool5 --kind tool --outcome allowed",
+]
+
+
+def fill(wicket: Path, state: Path, rows: int) -> None:
+    """Adds the rows with SQL, and lets Wicket index them."""
+    subprocess.run([wicket, "status", "--state-dir", state], check=True, capture_output=True)
+    with closing(sqlite3.connect(state / "state.db")) as database:
+        with database:
+            database.execute(FILL, {"rows": rows, "now": int(time.time() * 1000)})
+        follower = subprocess.Popen([wicket, "audit", "--follow", "--limit", "0", "--state-dir", state])
+        try:
+            while database.execute("SELECT count(*) FROM audit_blocks").fetchone()[0] < (rows + 1) // BLOCK_ROWS:
+                if follower.poll() is not None:
+                    sys.exit("wicket ended before the rows were indexed")
+                time.sleep(0.2)
+        finally:
+            follower.terminate()
+            follower.wait()
+
+
+def measure(command: list[str | Path]) -> tuple[float, list[str]]:
+    """The median time of the whole command in milliseconds, and the lines that it printed."""
+    times = []
+    for _ in range(RUNS):
+        started = time.perf_counter()
+        done = subprocess.run(command, check=True, capture_output=True, text=True)
+        times.append((time.perf_counter() - started) * 1000)
+    return statistics.median(times), done.stdout.splitlines()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--wicket", type=Path, default=HERE.parents[1] / "target/release/wicket")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        state = Path(folder)
+        fill(options.wicket, state, options.rows)
+        print(f"{options.rows:,} rows, {(state / 'state.db').stat().st_size >> 20} MiB\n")
+        print("| Command | Rows | Median ms |\n|---|---|---|")
+        slowest = 0.0
+        for command in ["status", *(f"audit --limit 100 {search}".strip() for search in SEARCHES)]:
+            millis, lines = measure([options.wicket, *command.split(), "--json", "--state-dir", state])
+            found = len(json.loads(lines[0])["denials"] if command == "status" else lines)
+            print(f"| `{command}` | {found} | {millis:.0f} |", flush=True)
+            slowest = max(slowest, millis)
+    print(f"\nThe slowest took {slowest:.0f} ms; the target is {TARGET_MS} ms.")
+    return int(slowest >= TARGET_MS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
