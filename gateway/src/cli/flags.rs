@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -82,23 +82,8 @@ impl Configuration {
             timeout,
             command,
         } = self.upstream;
-        let headers: Result<HeaderMap, _> =
-            headers.iter().map(|header| config::parse_header(header)).collect();
-        let headers = headers.map_err(|problem| anyhow!("--header: {problem}"))?;
-        let url = url
-            .as_deref()
-            .map(config::parse_url)
-            .transpose()
-            .map_err(|problem| anyhow!("--upstream: {problem}"))?;
         let upstream = match url {
-            Some(url) => {
-                ensure!(
-                    ca.is_none() || url.scheme_str() == Some("https"),
-                    "--ca needs an https --upstream"
-                );
-                let ca = ca.as_deref().map(config::load_ca).transpose()?.unwrap_or_default();
-                Some(UpstreamConfig::Http(HttpConfig { url, headers, transport: None, ca }))
-            }
+            Some(url) => Some(UpstreamConfig::Http(http_server(&url, &headers, ca.as_deref())?)),
             None if command.is_empty() => None,
             None => Some(UpstreamConfig::Stdio(StdioConfig {
                 command,
@@ -123,6 +108,24 @@ impl Configuration {
             ..Sources::default()
         })
     }
+}
+
+/// The server that `--upstream`, `--header` and `--ca` describe.
+pub fn http_server(url: &str, headers: &[String], ca: Option<&Path>) -> anyhow::Result<HttpConfig> {
+    let headers: Result<HeaderMap, _> =
+        headers.iter().map(|header| config::parse_header(header)).collect();
+    let headers = headers.map_err(|problem| anyhow!("--header: {problem}"))?;
+    let url = config::parse_url(url).map_err(|problem| anyhow!("--upstream: {problem}"))?;
+    ensure!(ca.is_none() || url.scheme_str() == Some("https"), "--ca needs an https --upstream");
+    Ok(HttpConfig {
+        url,
+        headers,
+        headers_from_files: Vec::new(),
+        oauth: None,
+        transport: None,
+        ca: ca.map(config::load_ca).transpose()?.unwrap_or_default(),
+        is_from_flags: true,
+    })
 }
 
 #[derive(Args)]

@@ -23,8 +23,11 @@ pub fn start(level: Level) {
         Level::Error => LevelFilter::ERROR,
     };
     // Libraries' detailed logs can hold headers and whole messages.
-    let targets =
-        Targets::new().with_target("wicket", level).with_default(level.min(LevelFilter::WARN));
+    let targets = Targets::new()
+        .with_target("wicket", level)
+        // Even its warnings quote URLs, which may hold a key.
+        .with_target("rmcp::transport::auth", LevelFilter::OFF)
+        .with_default(level.min(LevelFilter::WARN));
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)

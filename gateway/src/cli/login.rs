@@ -1,8 +1,125 @@
 //! `wicket login`
 
-#[derive(clap::Args)]
-pub struct Flags {}
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
-pub async fn run(_flags: Flags) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not available")
+use anyhow::{Context, bail, ensure};
+use http::header::AUTHORIZATION;
+
+use super::{actor, flags, output};
+use crate::config::{self, HttpConfig, OAuthFlow, Sources, UpstreamConfig};
+use crate::store::logins::LoginKey;
+use crate::text::visible;
+use crate::upstream::SignIn;
+
+/// Time enough to find a password and a second factor.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The server's name; with --upstream, the gateway's --name if it has one
+    #[arg(required_unless_present = "url")]
+    server: Option<String>,
+    /// The gateway file that has the server
+    #[arg(short = 'c', long = "config", value_name = "FILE", required_unless_present = "url")]
+    file: Option<PathBuf>,
+    /// The gateway's --plugin, if the file is incomplete without it
+    #[arg(long = "plugin", value_name = "FILE|BUILT-IN", conflicts_with = "url")]
+    plugins: Vec<String>,
+    /// The URL of a server that the gateway is given by --upstream
+    #[arg(long = "upstream", value_name = "URL", conflicts_with = "file")]
+    url: Option<String>,
+    /// A PEM file of certificates to trust, besides the system's
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    ca: Option<PathBuf>,
+    /// A client that is already registered [default: register one]
+    #[arg(long, value_name = "ID", value_parser = config::parse_client_id, conflicts_with = "file")]
+    client_id: Option<String>,
+    /// A scope to ask for; may be repeated [default: the file's, or those that the server names]
+    #[arg(long = "scope", value_name = "SCOPE", value_parser = config::parse_scope)]
+    scopes: Vec<String>,
+    /// The port in http://127.0.0.1:PORT/callback, where the browser returns [default: any free one]
+    #[arg(long, value_name = "PORT")]
+    redirect_port: Option<u16>,
+    /// Print the address without opening a browser
+    #[arg(long)]
+    no_browser: bool,
+    /// Forget the server's login instead
+    #[arg(long, conflicts_with_all = ["client_id", "scopes", "redirect_port", "no_browser"])]
+    logout: bool,
+    #[command(flatten)]
+    state: flags::State,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let (name, mut server) = find(&flags)?;
+    let (store, key) = (flags.state.open()?, LoginKey::new(&name, &server.url));
+    if flags.logout {
+        ensure!(store.log_out(&key, actor()).await?, "there is no login for {name} at its URL");
+        return Ok(output::print(format!("Logged out of {name}."))?);
+    }
+    ensure!(
+        !server.headers.contains_key(AUTHORIZATION),
+        "{name} has an Authorization header, so a login would not be used: remove the header"
+    );
+    let oauth = server.oauth.get_or_insert_default();
+    ensure!(
+        oauth.flow == OAuthFlow::AuthorizationCode,
+        "{name} uses client credentials, which need no login; for one, set `flow: authorization_code`"
+    );
+    oauth.client_id = flags.client_id.or(oauth.client_id.take());
+    if !flags.scopes.is_empty() {
+        oauth.scopes = flags.scopes;
+    }
+
+    let failed = || format!("cannot log in to {name}");
+    let port = flags.redirect_port.unwrap_or(0);
+    let sign_in = SignIn::begin(&server, port).await.with_context(failed)?;
+    output::print(format!("To log in to {name}, open:\n\n  {}\n", sign_in.url))?;
+    if !flags.no_browser {
+        open_browser(sign_in.url.as_str());
+    }
+    let finished = tokio::time::timeout(PATIENCE, sign_in.finish()).await;
+    let login = finished.context("the browser did not come back in time")?.with_context(failed)?;
+    let is_short = login.issued.refresh_token.is_none() && login.issued.expires.is_some();
+    store.log_in(&key, login, actor()).await?;
+    if is_short {
+        eprintln!("warning: no refresh token was given, so this login ends when its token does");
+    }
+    Ok(output::print(format!("Logged in to {name}."))?)
+}
+
+fn find(flags: &Flags) -> anyhow::Result<(String, HttpConfig)> {
+    if let Some(url) = &flags.url {
+        let server = flags::http_server(url, &[], flags.ca.as_deref())?;
+        let name = match &flags.server {
+            Some(name) => config::parse_server_name(name).map_err(anyhow::Error::msg)?,
+            None => config::default_name(&UpstreamConfig::Http(server.clone())),
+        };
+        return Ok((name, server));
+    }
+    let (file, plugins) = (flags.file.clone(), flags.plugins.clone());
+    let servers =
+        config::load_policy_alone(&Sources { file, plugins, ..Sources::default() })?.servers;
+    ensure!(!servers.is_empty(), "the file has no `servers`: give --upstream URL in place of -c");
+    let name = flags.server.as_deref().unwrap_or_default();
+    match servers.iter().find(|server| server.name == name).map(|server| &server.upstream) {
+        Some(UpstreamConfig::Http(server)) => Ok((name.to_owned(), server.clone())),
+        Some(UpstreamConfig::Stdio(_)) => bail!("{name} is a command: a login needs a `url`"),
+        None => {
+            let names: Vec<_> = servers.iter().map(|server| server.name.as_str()).collect();
+            bail!("there is no server {}; the file has {}", visible(name), names.join(", "))
+        }
+    }
+}
+
+fn open_browser(url: &str) {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let program = std::env::var_os("BROWSER").unwrap_or_else(|| usual.into());
+    let mut command = Command::new(program);
+    command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    if let Err(error) = command.spawn() {
+        tracing::debug!("no browser was opened: {error}");
+    }
 }

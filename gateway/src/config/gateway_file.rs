@@ -2,19 +2,16 @@
 
 use std::path::PathBuf;
 
-use http::HeaderMap;
-
 use super::document::Value;
 use super::field::{Field, Section};
 use super::methods::parse_unknown_method;
 use super::values::{
-    parse_bool, parse_count, parse_header_name, parse_header_value, parse_host, parse_origin,
-    parse_process_text, parse_server_name,
+    parse_bool, parse_count, parse_host, parse_origin, parse_process_text, parse_server_name,
 };
 use super::{
     Config, ConfigError, DEFAULT_IDLE, DEFAULT_MAX_PROCESSES, DEFAULT_TIMEOUT, HttpConfig,
     HttpTransport, Limits, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, approvals, audit,
-    auth, certificates, parse_duration, parse_size, parse_url, plugins,
+    auth, certificates, credentials, parse_duration, parse_size, parse_url, plugins,
 };
 
 const TOP_KEYS: &[&str] = &[
@@ -38,6 +35,7 @@ const SERVER_KEYS: &[&str] = &[
     "idle",
     "url",
     "headers",
+    "oauth",
     "transport",
     "ca",
     "timeout",
@@ -150,7 +148,7 @@ fn refuse(section: &Section, keys: &[&str], needed: &str) -> Result<(), ConfigEr
 fn stdio(command: Field, section: &Section) -> Result<StdioConfig, ConfigError> {
     const HELP: &str =
         "list the program and each argument: [npx, -y, some-server]; no shell is involved";
-    refuse(section, &["headers", "transport", "ca"], "url")?;
+    refuse(section, &["headers", "oauth", "transport", "ca"], "url")?;
     let words = match &command.node.value {
         Value::Scalar(text, _) if text.contains(char::is_whitespace) => {
             return Err(command.expected("a list").help(HELP));
@@ -218,20 +216,7 @@ fn absolute(field: Field, path: PathBuf) -> Result<PathBuf, ConfigError> {
 
 fn http(url: Field, section: &Section, files: &mut Snapshot) -> Result<HttpConfig, ConfigError> {
     refuse(section, &["env", "cwd", "share", "max_processes", "idle"], "command")?;
-    let mut headers = HeaderMap::new();
-    for field in section.entries("headers")? {
-        let name = parse_header_name(field.key)
-            .map_err(|cause| field.name_error("unusable header").help(cause))?;
-        match headers.try_insert(name, field.parse(parse_header_value)?) {
-            Ok(None) => {}
-            Ok(Some(_)) => {
-                return Err(field
-                    .key_error(format!("repeated header {:?}", field.key))
-                    .help("letter case is ignored"));
-            }
-            Err(_) => return Err(field.key_error("too many headers").help("remove some")),
-        }
-    }
+    let (headers, headers_from_files) = credentials::headers(section, files)?;
     let url = url.parse(parse_url)?;
     let ca = match section.get("ca") {
         Some(ca) if url.scheme_str() != Some("https") => {
@@ -240,7 +225,16 @@ fn http(url: Field, section: &Section, files: &mut Snapshot) -> Result<HttpConfi
         Some(ca) => certificates::roots(&ca.path()?, files, |message| ca.error(message))?,
         None => Vec::new(),
     };
-    Ok(HttpConfig { url, headers, transport: section.parse("transport", parse_transport)?, ca })
+    let oauth = section.get("oauth").map(|it| credentials::oauth(it, &url, files)).transpose()?;
+    Ok(HttpConfig {
+        url,
+        headers,
+        headers_from_files,
+        oauth: oauth.map(Box::new),
+        transport: section.parse("transport", parse_transport)?,
+        ca,
+        is_from_flags: false,
+    })
 }
 
 fn parse_transport(text: &str) -> Result<HttpTransport, String> {

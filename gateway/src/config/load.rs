@@ -147,7 +147,7 @@ fn from_flags(sources: &Sources, mut policy: Option<PluginConfig>) -> Result<Con
 
 /// Stored counters are found by this name, so it must stay the same from release to release.
 /// Headers are left out: a new token must not reset a quota.
-fn default_name(upstream: &UpstreamConfig) -> String {
+pub fn default_name(upstream: &UpstreamConfig) -> String {
     let identity = match upstream {
         UpstreamConfig::Stdio(stdio) => format!("command\0{}", stdio.command.join("\0")),
         UpstreamConfig::Http(http) => format!("url\0{}", http.url),

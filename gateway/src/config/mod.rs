@@ -8,6 +8,7 @@ pub mod audit;
 pub mod auth;
 pub mod cases;
 mod certificates;
+mod credentials;
 mod document;
 mod environment;
 mod error;
@@ -25,13 +26,17 @@ mod values;
 mod watch;
 
 pub use certificates::{load_ca, load_certified_key};
+pub use credentials::{OAuthConfig, OAuthFlow, parse_client_id, parse_scope};
 pub use error::ConfigError;
-pub use load::{Sources, load, load_policy_alone};
+pub use load::{Sources, default_name, load, load_policy_alone};
 pub use model::*;
 pub use origin::PluginOrigin;
 pub use plugins::load_plugin;
+pub use secret::Secret;
 pub use snapshot::Snapshot;
-pub use values::{parse_count, parse_duration, parse_header, parse_size, parse_url};
+pub use values::{
+    parse_count, parse_duration, parse_header, parse_server_name, parse_size, parse_url,
+};
 pub use watch::Watcher;
 
 #[cfg(test)]

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::{HeaderMap, Uri};
+use http::{HeaderMap, HeaderName, Uri};
 use rustls::pki_types::CertificateDer;
 
-use super::PluginOrigin;
 use super::approvals::ApprovalsConfig;
 use super::audit::AuditConfig;
 use super::auth::AuthConfig;
+use super::{OAuthConfig, PluginOrigin};
 use crate::plugin::Blueprint;
 
 #[derive(Debug, Clone, Default)]
@@ -39,7 +39,8 @@ pub struct ServerConfig {
     pub allow_methods: Vec<String>,
 }
 
-/// How a server is reached. A reload keeps a server running for as long as this stays equal.
+/// How a server is reached. A reload keeps a server running for as long as this stays equal,
+/// rotated secrets aside.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum UpstreamConfig {
     Stdio(StdioConfig),
@@ -67,10 +68,31 @@ pub struct HttpConfig {
     pub url: Uri,
     /// Values are marked sensitive, so that `Debug` does not print them.
     pub headers: HeaderMap,
+    pub headers_from_files: Vec<HeaderName>,
+    pub oauth: Option<Box<OAuthConfig>>,
     /// `None` means that it is detected.
     pub transport: Option<HttpTransport>,
     /// Trusted besides the system's roots.
     pub ca: Vec<CertificateDer<'static>>,
+    /// Whether it was given by `--upstream`, which changes the command to log in.
+    pub is_from_flags: bool,
+}
+
+impl HttpConfig {
+    /// Whether they differ at most in secrets that are rotated while the server is in use.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        let lasting = |config: &Self| {
+            let mut config = config.clone();
+            for name in &config.headers_from_files {
+                config.headers.remove(name);
+            }
+            if let Some(oauth) = &mut config.oauth {
+                oauth.client_secret = None;
+            }
+            config
+        };
+        lasting(self) == lasting(other)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -24,16 +24,22 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Reads text, or `{file: PATH}`.
+/// Reads text, or `{file: PATH}` with an optional `prefix` to put before the file's text.
 pub(super) fn read(field: Field, files: &mut Snapshot) -> Result<Secret, ConfigError> {
     if !matches!(field.node.value, Value::Map(_)) {
         return field.text().map(Secret);
     }
     let missing = || field.error("this has no `file`").help("write text, or `{file: PATH}`");
-    let file = field.section(&["file"])?.get("file").ok_or_else(missing)?;
+    let section = field.section(&["file", "prefix"])?;
+    let file = section.get("file").ok_or_else(missing)?;
     let bytes = files.read(&file.path()?, MAX_FILE_BYTES, |message| file.error(message))?;
     let text = String::from_utf8(bytes).map_err(|_| {
         file.error("the file is not text").help("name a file that holds the secret")
     })?;
-    Ok(Secret(text.trim().to_owned()))
+    // A file is empty for a moment while it is rewritten, and the old secret should stay until then.
+    if text.trim().is_empty() {
+        return Err(file.error("the file is empty").help("put the secret in it"));
+    }
+    let prefix = section.get("prefix").map(|prefix| prefix.text()).transpose()?;
+    Ok(Secret(prefix.unwrap_or_default() + text.trim()))
 }

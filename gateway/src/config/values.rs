@@ -157,7 +157,7 @@ pub(super) fn parse_origin(text: &str) -> Result<String, String> {
 }
 
 /// The rules on `_` let `server__tool` be split one way only.
-pub(super) fn parse_server_name(text: &str) -> Result<String, String> {
+pub fn parse_server_name(text: &str) -> Result<String, String> {
     let plain =
         text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
     if !plain

@@ -157,7 +157,7 @@ impl Builder {
         previous: &Generation,
     ) -> Result<(Arc<Server>, Arc<Pool>), BuildError> {
         if let Some(running) =
-            previous.server(&config.name).filter(|it| it.server.config == config.upstream)
+            previous.server(&config.name).filter(|it| it.server.carry_on_with(&config.upstream))
         {
             return Ok((running.server.clone(), running.pool.clone()));
         }

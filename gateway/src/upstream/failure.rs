@@ -12,6 +12,8 @@ use crate::protocol::RpcError;
 pub enum Failure {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
+    #[error("needs authorization: {0}")]
+    Unauthorized(String),
     #[error("no longer knows the session")]
     SessionExpired,
     #[error("refused to start a session: {0:.300}")]
@@ -29,7 +31,10 @@ pub enum Failure {
 impl Failure {
     /// Whether the request provably did not run.
     pub fn never_left(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::SessionExpired | Self::Declined(_))
+        matches!(
+            self,
+            Self::Unreachable(_) | Self::Unauthorized(_) | Self::SessionExpired | Self::Declined(_)
+        )
     }
 
     pub fn to_error(&self, server: &str) -> RpcError {

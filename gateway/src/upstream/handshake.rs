@@ -52,7 +52,9 @@ impl Handshake<'_> {
                     && self.server.may_use(Sse)
                     && suggests_other_era(&failure) =>
             {
-                let connection = self.server.dial(self.audience, Sse).await.map_err(|_| failure)?;
+                let connection = self.server.dial(self.audience, Sse).await.map_err(|other| {
+                    if matches!(other, Failure::Unauthorized(_)) { other } else { failure }
+                })?;
                 self.initialize(&connection).await
             }
             other => other,
@@ -197,6 +199,7 @@ fn suggests_other_era(failure: &Failure) -> bool {
     !matches!(
         failure,
         Failure::Unreachable(_)
+            | Failure::Unauthorized(_)
             | Failure::Status(
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
             )

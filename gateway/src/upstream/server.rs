@@ -71,7 +71,9 @@ impl Server {
             UpstreamConfig::Stdio(stdio) => {
                 Dialer::Stdio(Launcher::new(name.into(), stdio.clone()))
             }
-            UpstreamConfig::Http(http) => Dialer::Http(Arc::new(Endpoint::new(http)?)),
+            UpstreamConfig::Http(http) => {
+                Dialer::Http(Arc::new(Endpoint::new(name, http, &upstreams)?))
+            }
         };
         Ok(Self {
             name: name.into(),
@@ -80,6 +82,19 @@ impl Server {
             needs_sessions: AtomicBool::new(false),
             dialer,
         })
+    }
+
+    /// Whether `config` describes this server still. If so, it goes on with the secrets in `config`.
+    pub fn carry_on_with(&self, config: &UpstreamConfig) -> bool {
+        match (&self.dialer, &self.config, config) {
+            (Dialer::Http(endpoint), UpstreamConfig::Http(old), UpstreamConfig::Http(new))
+                if old.is_same_server(new) =>
+            {
+                endpoint.set_secrets(new);
+                true
+            }
+            _ => self.config == *config,
+        }
     }
 
     fn launcher(&self) -> Option<&Arc<Launcher>> {

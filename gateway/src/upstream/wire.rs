@@ -73,8 +73,12 @@ impl Wire {
                 pipe.write(message).await?;
                 Ok(replies)
             }
-            Self::Http(streamable) => Ok(streamable.request(message, headers, ticket.id)),
+            Self::Http(streamable) => {
+                streamable.endpoint.ready().await?;
+                Ok(streamable.request(message, headers, ticket.id))
+            }
             Self::Sse(sse) => {
+                sse.endpoint.ready().await?;
                 // The post is part of the replies, so that a request it may have delivered counts as sent.
                 let (replies, sse) = (sse.switchboard.expect(ticket)?, sse.clone());
                 let posting = stream::once(async move { sse.post(message).await });

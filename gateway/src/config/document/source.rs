@@ -65,7 +65,7 @@ impl Source {
                 for entry in entries.iter() {
                     self.note_secrets(
                         &entry.value,
-                        secret || matches!(&*entry.key, "headers" | "env"),
+                        secret || matches!(&*entry.key, "headers" | "env" | "client_secret"),
                     );
                 }
             }
@@ -90,7 +90,9 @@ impl Source {
         message: impl Into<String>,
     ) -> ConfigError {
         let text = self.text.to_ascii_lowercase();
-        if text.contains("server") && (text.contains("header") || text.contains("env")) {
+        if text.contains("server")
+            && ["header", "env", "secret", "oauth"].iter().any(|it| text.contains(it))
+        {
             ConfigError::new(message).at(self.excerpt(span, true, is_key))
         } else {
             self.error(span, message)

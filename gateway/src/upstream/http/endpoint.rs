@@ -1,10 +1,12 @@
 //! A server's address, credentials and pool of connections.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, HOST, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, Uri};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -14,6 +16,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::RootCertStore;
 
 use crate::config::HttpConfig;
+use crate::upstream::Upstreams;
+use crate::upstream::credentials::{Concealer, Token, Tokens};
 use crate::upstream::failure::{Failure, root_cause};
 use crate::workers::PerWorker;
 
@@ -35,12 +39,21 @@ pub struct Endpoint {
     connector: HttpsConnector<HttpConnector>,
     clients: PerWorker<Client<HttpsConnector<HttpConnector>, Full<Bytes>>>,
     pub url: Uri,
-    /// The operator's headers. Nothing that a client sent is among them.
+    /// The operator's lasting headers. Nothing that a client sent is among them.
     pub headers: HeaderMap,
+    /// Added as each request leaves, so that a session gets the latest.
+    from_files: ArcSwap<HeaderMap>,
+    /// Absent if the operator gives `Authorization`.
+    tokens: Option<Arc<Tokens>>,
+    pub concealer: Arc<Concealer>,
 }
 
 impl Endpoint {
-    pub fn new(config: &HttpConfig) -> Result<Self, EndpointError> {
+    pub fn new(
+        name: &str,
+        config: &HttpConfig,
+        upstreams: &Arc<Upstreams>,
+    ) -> Result<Self, EndpointError> {
         let mut roots = RootCertStore::empty();
         if config.url.scheme_str() == Some("https") {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -61,6 +74,9 @@ impl Endpoint {
             .enable_all_versions()
             .wrap_connector(tcp);
         let mut headers = config.headers.clone();
+        for name in &config.headers_from_files {
+            headers.remove(name);
+        }
         headers
             .entry(USER_AGENT)
             .or_insert(HeaderValue::from_static(concat!("wicket/", env!("CARGO_PKG_VERSION"))));
@@ -71,11 +87,81 @@ impl Endpoint {
             headers.extend(HeaderValue::from_str(host.as_str()).map(|host| (HOST, host)));
         }
         headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        Ok(Self { connector, clients: PerWorker::default(), url: config.url.clone(), headers })
+        let concealer = Arc::<Concealer>::default();
+        let tokens = (!config.headers.contains_key(AUTHORIZATION))
+            .then(|| Tokens::new(name, config, upstreams.clone(), concealer.clone()));
+        let (url, (clients, from_files)) = (config.url.clone(), Default::default());
+        let endpoint = Self { connector, clients, url, headers, from_files, tokens, concealer };
+        endpoint.set_secrets(config);
+        Ok(endpoint)
+    }
+
+    pub fn set_secrets(&self, config: &HttpConfig) {
+        self.concealer.set_headers(&config.headers);
+        let from_files =
+            config.headers.iter().filter(|it| config.headers_from_files.contains(it.0));
+        let from_files = from_files.map(|(name, value)| (name.clone(), value.clone()));
+        self.from_files.store(Arc::new(from_files.collect()));
+        if let Some((tokens, oauth)) = self.tokens.as_ref().zip(config.oauth.as_ref()) {
+            tokens.set_client_secret(oauth.client_secret.clone());
+        }
+    }
+
+    /// Waits for a token, so that a request whose time ends meanwhile is known not to have left.
+    pub async fn ready(&self) -> Result<(), Failure> {
+        match &self.tokens {
+            Some(tokens) => tokens.current().await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// A request whose token is refused did not run, and is sent once more with a new one.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &Uri,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<http::Response<Incoming>, Failure> {
+        for (name, value) in self.from_files.load().iter() {
+            headers.insert(name, value.clone());
+        }
+        let Some(tokens) = &self.tokens else {
+            return self.send_once(method, url, headers, body).await;
+        };
+        if let Some(token) = tokens.current().await? {
+            return Box::pin(self.send_with(tokens, &token, method, url, headers, body)).await;
+        }
+        match self.send_once(method, url, headers, body).await? {
+            response if is_refusal(&response) => Err(tokens.give_up(None)),
+            response => Ok(response),
+        }
+    }
+
+    async fn send_with(
+        &self,
+        tokens: &Arc<Tokens>,
+        token: &Token,
+        method: Method,
+        url: &Uri,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<http::Response<Incoming>, Failure> {
+        headers.insert(AUTHORIZATION, token.header.clone());
+        match self.send_once(method.clone(), url, headers.clone(), body.clone()).await? {
+            response if is_refusal(&response) => drop(response),
+            response => return Ok(response),
+        }
+        let token = tokens.replace(token).await?;
+        headers.insert(AUTHORIZATION, token.header.clone());
+        match self.send_once(method, url, headers, body).await? {
+            response if is_refusal(&response) => Err(tokens.give_up(Some(&token))),
+            response => Ok(response),
+        }
     }
 
     /// Redirects are not followed: they would carry the operator's headers elsewhere.
-    pub async fn send(
+    async fn send_once(
         &self,
         method: Method,
         url: &Uri,
@@ -97,4 +183,8 @@ impl Endpoint {
             if error.is_connect() { Failure::Unreachable(cause) } else { Failure::Lost(cause) }
         })
     }
+}
+
+fn is_refusal(response: &http::Response<Incoming>) -> bool {
+    response.status() == StatusCode::UNAUTHORIZED
 }

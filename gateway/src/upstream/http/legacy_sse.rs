@@ -19,7 +19,7 @@ const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
 pub struct LegacySse {
     pub(in crate::upstream) switchboard: Arc<Switchboard>,
-    endpoint: Arc<Endpoint>,
+    pub(in crate::upstream) endpoint: Arc<Endpoint>,
     post_to: Uri,
 }
 
@@ -57,7 +57,8 @@ impl LegacySse {
                 .await
             {
                 Some(Ok(Some(event))) if event.name.is_empty() => {
-                    self.switchboard.dispatch(Frame::Whole(event.data), &wire)
+                    let message = self.endpoint.concealer.conceal(event.data);
+                    self.switchboard.dispatch(Frame::Whole(message), &wire)
                 }
                 Some(Ok(Some(_))) => {}
                 Some(Err(failure)) => break format!("it {failure}"),

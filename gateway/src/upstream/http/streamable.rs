@@ -36,8 +36,8 @@ const MAX_ERROR_BYTES: usize = 1 << 20;
 
 pub struct Streamable {
     pub context: Context,
-    endpoint: Arc<Endpoint>,
-    /// The operator's headers and the session's.
+    pub(in crate::upstream) endpoint: Arc<Endpoint>,
+    /// The transport's headers and the session's.
     headers: RwLock<HeaderMap>,
 }
 
@@ -82,6 +82,18 @@ impl Streamable {
 
     fn limit(&self) -> usize {
         self.context.upstreams.message_limit()
+    }
+
+    fn parse(&self, bytes: Bytes) -> Result<Message, Failure> {
+        Message::parse(self.endpoint.concealer.conceal(bytes))
+            .map_err(|error| Failure::Unreadable(error.message))
+    }
+
+    async fn error_in(&self, body: Body) -> Option<Response> {
+        match self.parse(body.whole(MAX_ERROR_BYTES).await.ok()?) {
+            Ok(Message::Response(response)) if response.result().is_none() => Some(response),
+            _ => None,
+        }
     }
 
     async fn send(
@@ -140,7 +152,7 @@ impl Streamable {
         if body.is_event_stream {
             return Box::pin(self.next_reply(Box::new(Events::new(body)), id)).await;
         }
-        match parse(body.whole(self.limit()).await?)? {
+        match self.parse(body.whole(self.limit()).await?)? {
             Message::Response(response) if answers(&response, id) => {
                 Ok((Message::Response(response), Progress::Done))
             }
@@ -150,7 +162,7 @@ impl Streamable {
 
     /// The JSON-RPC error under an HTTP error status.
     async fn rejection(&self, status: StatusCode, body: Body) -> Result<Response, Failure> {
-        let response = error_in(body).await;
+        let response = self.error_in(body).await;
         if self.rejects_the_session(status, response.as_ref()).await {
             self.context.closed.cancel();
             return Err(Failure::SessionExpired);
@@ -187,7 +199,7 @@ impl Streamable {
         let Ok((again, body)) = self.send(Method::POST, self.headers(), ping).await else {
             return false;
         };
-        again == status && gist(error_in(body).await.as_ref()) == gist(response)
+        again == status && gist(self.error_in(body).await.as_ref()) == gist(response)
     }
 
     async fn next_reply(
@@ -198,7 +210,7 @@ impl Streamable {
         loop {
             let broken = match events.next(self.limit()).await {
                 Ok(Some(event)) if !event.name.is_empty() => continue,
-                Ok(Some(event)) => match parse(event.data)? {
+                Ok(Some(event)) => match self.parse(event.data)? {
                     Message::Response(response) if answers(&response, id) => {
                         // Read to its end, the connection goes back to the pool.
                         tokio::spawn(timeout(COURTESY, events.body.whole(MAX_ERROR_BYTES)));
@@ -262,7 +274,7 @@ impl Streamable {
                     while let Ok(Some(event)) = events.next(self.limit()).await {
                         wait = FIRST_RETRY;
                         if let Some(message) =
-                            parse(event.data).ok().filter(|_| event.name.is_empty())
+                            self.parse(event.data).ok().filter(|_| event.name.is_empty())
                         {
                             self.context.audience.overhear(message, &wire);
                         }
@@ -280,17 +292,6 @@ impl Streamable {
             sleep(wait).await;
             wait = (wait * 2).min(MAX_RETRY);
         }
-    }
-}
-
-fn parse(bytes: Bytes) -> Result<Message, Failure> {
-    Message::parse(bytes).map_err(|error| Failure::Unreadable(error.message))
-}
-
-async fn error_in(body: Body) -> Option<Response> {
-    match body.whole(MAX_ERROR_BYTES).await.and_then(parse) {
-        Ok(Message::Response(response)) if response.result().is_none() => Some(response),
-        _ => None,
     }
 }
 

@@ -1,0 +1,133 @@
+//! A server's `headers` and `oauth`.
+
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName, Uri};
+
+use super::document::Value;
+use super::field::{Field, Section};
+use super::secret::{self, Secret};
+use super::values::{parse_header_name, parse_header_value};
+use super::{ConfigError, Snapshot, parse_url};
+
+const OAUTH_KEYS: &[&str] =
+    &["flow", "client_id", "client_secret", "scopes", "token_url", "issuer"];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct OAuthConfig {
+    pub flow: OAuthFlow,
+    /// Without one, a login registers a client.
+    pub client_id: Option<String>,
+    pub client_secret: Option<Secret>,
+    pub scopes: Vec<String>,
+    /// Without one, it is discovered.
+    pub token_url: Option<Uri>,
+    /// The only authorization server that discovery may find.
+    pub issuer: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OAuthFlow {
+    #[default]
+    AuthorizationCode,
+    ClientCredentials,
+}
+
+/// The headers, and the names of those that were read from files.
+pub(super) fn headers(
+    server: &Section,
+    files: &mut Snapshot,
+) -> Result<(HeaderMap, Vec<HeaderName>), ConfigError> {
+    let (mut headers, mut from_files) = (HeaderMap::new(), Vec::new());
+    for field in server.entries("headers")? {
+        let name = parse_header_name(field.key)
+            .map_err(|cause| field.name_error("unusable header").help(cause))?;
+        if name == AUTHORIZATION && server.get("oauth").is_some() {
+            return Err(field.key_error("`oauth` sets this header").help("remove one of the two"));
+        }
+        let value = parse_header_value(secret::read(field, files)?.expose()).map_err(|cause| {
+            field.error(format!("invalid value for {:?}", field.key)).help(cause)
+        })?;
+        if matches!(field.node.value, Value::Map(_)) {
+            from_files.push(name.clone());
+        }
+        match headers.try_insert(name, value) {
+            Ok(None) => {}
+            Ok(Some(_)) => {
+                return Err(field
+                    .key_error(format!("repeated header {:?}", field.key))
+                    .help("letter case is ignored"));
+            }
+            Err(_) => return Err(field.key_error("too many headers").help("remove some")),
+        }
+    }
+    Ok((headers, from_files))
+}
+
+pub(super) fn oauth(
+    field: Field,
+    server: &Uri,
+    files: &mut Snapshot,
+) -> Result<OAuthConfig, ConfigError> {
+    let section = field.section(OAUTH_KEYS)?;
+    let client_secret = section.get("client_secret");
+    let usual =
+        client_secret.map_or(OAuthFlow::AuthorizationCode, |_| OAuthFlow::ClientCredentials);
+    let scopes = section.items("scopes")?;
+    let oauth = OAuthConfig {
+        flow: section.parse("flow", parse_flow)?.unwrap_or(usual),
+        client_id: section.parse("client_id", parse_client_id)?,
+        client_secret: client_secret.map(|field| secret::read(field, files)).transpose()?,
+        scopes: scopes.iter().map(|scope| scope.parse(parse_scope)).collect::<Result<_, _>>()?,
+        token_url: section.parse("token_url", parse_url)?,
+        issuer: section.parse("issuer", |text| parse_url(text).map(|_| text.to_owned()))?,
+    };
+    let is_own = oauth.flow == OAuthFlow::ClientCredentials;
+    if is_own && oauth.client_secret.as_ref().is_none_or(|secret| secret.expose().is_empty()) {
+        return Err(field
+            .key_error("client credentials need a `client_secret` that is not empty")
+            .help("write `client_secret: ${NAME}` or `client_secret: {file: PATH}`"));
+    }
+    if oauth.client_secret.is_some() && oauth.client_id.is_none() {
+        return Err(field.key_error("`client_secret` needs a `client_id`").help("add one"));
+    }
+    if let Some((field, url)) = section.get("token_url").zip(oauth.token_url.as_ref()) {
+        if !is_own {
+            return Err(field
+                .key_error("`token_url` is for client credentials")
+                .help("remove it: a login discovers its endpoints"));
+        }
+        if oauth.issuer.is_some() {
+            return Err(field
+                .key_error("with `token_url` nothing is discovered, so `issuer` has no effect")
+                .help("keep one"));
+        }
+        if server.scheme_str() == Some("https") && url.scheme_str() != Some("https") {
+            return Err(field
+                .key_error("an https server needs an https `token_url`")
+                .help("use https"));
+        }
+    }
+    Ok(oauth)
+}
+
+fn parse_flow(text: &str) -> Result<OAuthFlow, String> {
+    match text {
+        "authorization_code" => Ok(OAuthFlow::AuthorizationCode),
+        "client_credentials" => Ok(OAuthFlow::ClientCredentials),
+        _ => Err("write authorization_code or client_credentials".to_owned()),
+    }
+}
+
+pub fn parse_client_id(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.contains(char::is_control) {
+        return Err("a client's id is not empty and has no control characters".to_owned());
+    }
+    Ok(text.to_owned())
+}
+
+pub fn parse_scope(text: &str) -> Result<String, String> {
+    if text.is_empty() || !text.bytes().all(|it| it.is_ascii_graphic() && !b"\"\\".contains(&it)) {
+        return Err("give each scope by itself, with no space, quote or backslash".to_owned());
+    }
+    Ok(text.to_owned())
+}

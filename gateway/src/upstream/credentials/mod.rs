@@ -1,0 +1,17 @@
+//! What the gateway shows a server to be let in: headers, and OAuth tokens.
+//!
+//! `tokens` hands the token to requests, `renewer` keeps it fresh, `authority` talks to the
+//! authorization server, and `sign_in` is a person's part. `concealer` takes secrets out of errors.
+
+mod authority;
+mod concealer;
+mod grant;
+mod redirect;
+mod renewer;
+mod sign_in;
+mod tokens;
+
+use authority::OAuthError;
+pub(super) use concealer::Concealer;
+pub use sign_in::SignIn;
+pub(super) use tokens::{Token, Tokens};

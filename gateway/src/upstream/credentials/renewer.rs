@@ -1,0 +1,250 @@
+//! Gets a server's next token: with the client's own credentials, or from a stored login.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::authority::Authority;
+use super::grant::{self, Client};
+use super::tokens::Outcome;
+use super::{Concealer, OAuthError, Token};
+use crate::config::{HttpConfig, OAuthConfig, OAuthFlow, Secret};
+use crate::store::StoreError;
+use crate::store::logins::{Issued, Login, LoginKey, TokenEndpoint};
+use crate::token;
+use crate::upstream::{Failure, Upstreams};
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+
+/// Twice what a request to the token endpoint may take. A process that dies holds others up this long.
+const LEASE: Duration = Duration::from_secs(20);
+const LEASE_POLL: Duration = Duration::from_millis(50);
+
+/// Told of a token that still serves while its successor is fetched.
+type Meanwhile<'a> = &'a (dyn Fn(&Arc<Token>) + Sync);
+
+pub(super) struct Renewer {
+    key: LoginKey,
+    config: HttpConfig,
+    upstreams: Arc<Upstreams>,
+    concealer: Arc<Concealer>,
+    client_secret: Option<Secret>,
+    endpoint: Option<TokenEndpoint>,
+    token: Option<Arc<Token>>,
+    /// The revision of the login that `token` came from.
+    revision: String,
+    /// A refreshed login that the store has not taken yet, after the revision that it replaces.
+    unsaved: Option<(String, Login)>,
+    pause: Option<Pause>,
+}
+
+/// Spares a token endpoint that has failed.
+struct Pause {
+    cause: OAuthError,
+    since: Instant,
+    length: Duration,
+}
+
+impl Renewer {
+    pub fn new(
+        server: &str,
+        config: HttpConfig,
+        upstreams: Arc<Upstreams>,
+        concealer: Arc<Concealer>,
+    ) -> Self {
+        let (client_secret, endpoint, token, revision, unsaved, pause) = Default::default();
+        Self {
+            key: LoginKey::new(server, &config.url),
+            config,
+            upstreams,
+            concealer,
+            client_secret,
+            endpoint,
+            token,
+            revision,
+            unsaved,
+            pause,
+        }
+    }
+
+    fn own_client(&self) -> Option<&OAuthConfig> {
+        self.config.oauth.as_deref().filter(|oauth| oauth.flow == OAuthFlow::ClientCredentials)
+    }
+
+    pub fn advice(&self) -> String {
+        let server = &self.key.server;
+        match self.own_client() {
+            Some(_) => "the operator should check its `oauth` settings".into(),
+            None if self.config.is_from_flags => {
+                format!("the operator should run `wicket login {server} --upstream URL`")
+            }
+            None => format!("the operator should run `wicket login {server} -c FILE`"),
+        }
+    }
+
+    pub fn set_client_secret(&mut self, secret: Option<Secret>) {
+        if self.client_secret != secret {
+            (self.client_secret, self.pause) = (secret, None);
+        }
+    }
+
+    pub async fn review(&mut self, meanwhile: Meanwhile<'_>) -> Outcome {
+        if let Some(oauth) = self.own_client().cloned() {
+            return self.review_own(&oauth, meanwhile).await;
+        }
+        match self.review_login(meanwhile).await {
+            Ok(outcome) => outcome,
+            // A server that never wanted a token must not depend on the store for that.
+            Err(_) if self.token.is_none() && self.config.oauth.is_none() => Ok(None),
+            Err(error) => self.make_do(format!("its login is out of reach: {error}")),
+        }
+    }
+
+    async fn review_own(&mut self, oauth: &OAuthConfig, meanwhile: Meanwhile<'_>) -> Outcome {
+        if let Some(outcome) = self.without_asking(meanwhile) {
+            return outcome;
+        }
+        let shutdown = self.upstreams.shutdown.clone();
+        match shutdown.run_until_cancelled(self.ask_as_client(oauth)).await {
+            Some(Ok(issued)) => self.take(&issued),
+            Some(Err(error)) => self.failed(error),
+            None => self.make_do("the gateway is shutting down".into()),
+        }
+    }
+
+    async fn ask_as_client(&mut self, oauth: &OAuthConfig) -> Result<Issued, OAuthError> {
+        let authority = Authority::of(&self.config)?;
+        // Taken out, so that after a failure it is looked up afresh.
+        let endpoint = match self.endpoint.take() {
+            Some(endpoint) => endpoint,
+            None => authority.token_endpoint().await?,
+        };
+        let id = oauth.client_id.as_deref().unwrap_or_default();
+        let client = Client { id, secret: self.client_secret.as_ref().map(Secret::expose) };
+        let scope = oauth.scopes.join(" ");
+        let grant = [("grant_type", "client_credentials"), ("scope", scope.as_str())];
+        let issued = grant::request(&authority, &endpoint, client, &grant).await?;
+        self.endpoint = Some(endpoint);
+        Ok(issued)
+    }
+
+    async fn review_login(&mut self, meanwhile: Meanwhile<'_>) -> Result<Outcome, StoreError> {
+        let store = self.upstreams.store.clone();
+        self.save().await?;
+        loop {
+            let Some(login) = store.login(&self.key).await? else {
+                self.token = None;
+                return Ok(match self.config.oauth {
+                    Some(_) => self.make_do(format!("there is no login; {}", self.advice())),
+                    None => Ok(None),
+                });
+            };
+            if login.revision != self.revision || self.token.is_none() {
+                self.revision.clone_from(&login.revision);
+                if let Err(failure) = self.take(&login.issued) {
+                    return Ok(Err(failure));
+                }
+            }
+            let Some(refresh_token) = login.issued.refresh_token.clone() else {
+                return Ok(self.make_do(format!("its login has ended; {}", self.advice())));
+            };
+            if let Some(outcome) = self.without_asking(meanwhile) {
+                return Ok(outcome);
+            }
+            if self.upstreams.shutdown.is_cancelled() {
+                return Ok(self.make_do("the gateway is shutting down".into()));
+            }
+            // A rotating refresh token that is used twice may end the whole login.
+            if store.lease_login(&self.key, &login.revision, LEASE).await? {
+                return self.refresh(login, &refresh_token).await;
+            }
+            tokio::time::sleep(LEASE_POLL).await;
+        }
+    }
+
+    async fn refresh(&mut self, mut login: Login, with: &str) -> Result<Outcome, StoreError> {
+        let leased = login.revision.clone();
+        let outcome = match self.ask_with_refresh_token(&login, with).await {
+            Ok(mut issued) => {
+                issued.refresh_token.get_or_insert_with(|| with.to_owned());
+                (login.issued, login.revision) = (issued, token::unique().to_string());
+                self.revision.clone_from(&login.revision);
+                self.take(&login.issued)
+            }
+            Err(error) => {
+                if matches!(error, OAuthError::Refused(_, Some("invalid_grant"))) {
+                    login.issued.refresh_token = None;
+                }
+                self.failed(error)
+            }
+        };
+        self.unsaved = Some((leased, login));
+        self.save().await?;
+        Ok(outcome)
+    }
+
+    async fn ask_with_refresh_token(
+        &self,
+        login: &Login,
+        with: &str,
+    ) -> Result<Issued, OAuthError> {
+        let configured = self.config.oauth.as_ref().and_then(|oauth| oauth.client_id.as_ref());
+        let secret = self.client_secret.as_ref().filter(|_| configured == Some(&login.client_id));
+        let secret = login.client_secret.as_deref().or(secret.map(Secret::expose));
+        let client = Client { id: &login.client_id, secret };
+        let grant = [("grant_type", "refresh_token"), ("refresh_token", with)];
+        grant::request(&*Authority::of(&self.config)?, &login.endpoint, client, &grant).await
+    }
+
+    async fn save(&mut self) -> Result<(), StoreError> {
+        if let Some((leased, login)) = &self.unsaved {
+            self.upstreams.store.return_login(&self.key, leased, login).await?;
+        }
+        self.unsaved = None;
+        Ok(())
+    }
+
+    /// The outcome, unless it is time to ask the token endpoint.
+    fn without_asking(&self, meanwhile: Meanwhile) -> Option<Outcome> {
+        if self.token.as_ref().is_some_and(|token| token.is_fresh()) {
+            return Some(Ok(self.token.clone()));
+        }
+        if let Some(pause) = self.pause.as_ref().filter(|it| it.since.elapsed() < it.length) {
+            return Some(self.make_do(self.describe(&pause.cause)));
+        }
+        if let Some(token) = self.token.as_ref().filter(|token| token.is_usable()) {
+            meanwhile(token);
+        }
+        None
+    }
+
+    fn take(&mut self, issued: &Issued) -> Outcome {
+        let token = Token::of(issued).map_err(|it| Failure::Unauthorized(self.describe(&it)))?;
+        self.concealer.add_token(token.header.as_bytes());
+        tracing::debug!(server = %self.key.server, "took a new token");
+        (self.token, self.pause) = (Some(Arc::new(token)), None);
+        Ok(self.token.clone())
+    }
+
+    fn failed(&mut self, cause: OAuthError) -> Outcome {
+        let problem = self.describe(&cause);
+        tracing::warn!(server = %self.key.server, "no new token: {problem}");
+        let length = self.pause.as_ref().map_or(FIRST_PAUSE, |it| MAX_PAUSE.min(it.length * 2));
+        self.pause = Some(Pause { cause, since: Instant::now(), length });
+        self.make_do(problem)
+    }
+
+    fn describe(&self, cause: &OAuthError) -> String {
+        match cause {
+            OAuthError::Unreachable(_) => cause.to_string(),
+            OAuthError::Refused(status, _) if status.is_server_error() => cause.to_string(),
+            _ => format!("{cause}; {}", self.advice()),
+        }
+    }
+
+    /// The old token while it lasts, and then the problem.
+    fn make_do(&self, problem: String) -> Outcome {
+        let usable = self.token.clone().filter(|token| token.is_usable());
+        usable.map(Some).ok_or(Failure::Unauthorized(problem))
+    }
+}

@@ -1,0 +1,268 @@
+"""What the gateway shows a server to be let in, and that it shows it to nobody else."""
+
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
+from urllib.parse import parse_qsl, urlsplit
+from urllib.request import urlopen
+
+import pytest
+
+from harness import WICKET, Process, initialize, post, rename_over, wait_until, wicket
+from harness.authority import CLIENT_ID, CLIENT_SECRET, Authority
+
+CLIENT = {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}
+TRANSPORTS = pytest.mark.parametrize("authority", ["session-http", "session-sse", "stateless-http"], indirect=True)
+
+
+@pytest.fixture
+def authority(request, server):
+    authority = Authority(server.be(getattr(request, "param", "session-http")).url)
+    yield authority
+    authority.stop()
+
+
+@pytest.fixture
+def run(start):
+    """Starts a gateway at its most talkative, and checks afterwards that it gave nothing away."""
+    gateways = []
+
+    def run(config, *flags):
+        gateways.append(start(config, "--log-level", "debug", *flags, env={"RUST_LOG": "trace"}))
+        return gateways[-1]
+
+    yield run
+    for gateway in gateways:
+        gateway.stop()
+        assert "hush" not in gateway.whole_log() + str([tuple(row) for row in gateway.audit()])
+
+
+@pytest.fixture
+def login(tmp_path):
+    """Runs `wicket login` to its end, with `browser` given the address."""
+
+    def login(*arguments, browser=lambda url: urlopen(url).close(), status=0):
+        command = Process([WICKET, "login", *arguments, "--no-browser", "--state-dir", tmp_path / "state"])
+        try:
+            browser(command.wait_for("/authorization?").strip())
+            assert command.wait() == status, command.whole_log()
+        finally:
+            command.stop()
+        assert "hush" not in command.whole_log()
+        return command.log
+
+    return login
+
+
+def member(**only):
+    """For the tool `reply`, with slashes escaped as some encoders do."""
+    return json.dumps(only)[1:-1].replace("/", "\\/")
+
+
+def complaint(reply):
+    assert b"hush" not in b"".join(reply.raw)
+    return reply.error["message"]
+
+
+def test_a_header_follows_its_file_within_one_session(run, gateway_file, folder, server):
+    server.listen()
+    rename_over(folder / "token", "hush-first\n")
+    headers = {"Authorization": {"file": "token", "prefix": "Bearer "}}
+    gateway = run(gateway_file(api=server.entry | {"headers": headers}))
+    session = gateway.session()
+    session.call("echo")
+    with gateway.logs("the file is empty"):
+        rename_over(folder / "token", "")
+    session.call("echo")
+    with gateway.reloads():
+        rename_over(folder / "token", "hush-second\n")
+    session.call("echo")
+    shown = [call.headers["authorization"] for call in server.received("tools/call")]
+    assert shown == ["Bearer hush-first", "Bearer hush-first", "Bearer hush-second"]
+    assert len(server.received("initialize")) == 1
+
+
+@TRANSPORTS
+def test_twenty_calls_that_meet_a_dead_token_cause_one_renewal(run, gateway_file, authority, server):
+    session = run(gateway_file(api={"url": authority.url, "oauth": CLIENT | {"scopes": ["a", "b"]}})).session()
+    assert session.call("echo").text == "ran echo"
+    assert authority.token_requests == [
+        {"grant_type": "client_credentials", "scope": "a b", "resource": authority.origin}
+    ]
+    authority.access_tokens.clear()
+    with ThreadPoolExecutor(20) as pool:
+        assert set(pool.map(lambda _: session.call("echo").text, range(20))) == {"ran echo"}
+    assert (len(authority.token_requests), len(server.calls())) == (2, 21)
+
+
+def test_a_token_is_renewed_ahead_of_its_end_while_calls_go_on(run, gateway_file, authority):
+    authority.lifetime, authority.auth_method = 8, "client_secret_post"
+    session = run(gateway_file(api={"url": authority.url, "oauth": CLIENT})).session()
+    authority.answering.clear()
+    wait_until(lambda: session.call("echo").text and len(authority.token_requests) == 2, "a renewal")
+    assert session.call("echo").text == "ran echo"
+    assert len(authority.access_tokens) == 1
+    assert not any(authority.refused)
+
+
+def test_a_failing_token_endpoint_is_spared_and_the_calls_are_refunded(run, gateway_file, authority, server):
+    policy = {"tools": {"pay": {"rules": [{"name": "once", "rate_limit": {"max": 1, "window": 600}}]}}}
+    oauth = CLIENT | {"token_url": f"{authority.origin}/token"}
+    session = run(gateway_file(api={"url": authority.url, "oauth": oauth, "policy": policy})).session()
+    assert session.call("echo").text == "ran echo"
+    authority.fails_with = 503
+    authority.access_tokens.clear()
+    began = time.monotonic()
+    for _ in range(20):
+        assert "503 Service Unavailable (server_error)" in complaint(session.call("pay"))
+    assert len(authority.token_requests) <= 2 + (time.monotonic() - began)
+    authority.fails_with = None
+    wait_until(lambda: "result" in session.call("pay").json, "the pause to end")
+    assert server.calls() == ["echo", "pay"]
+    assert session.call("pay").outcome == "limited"
+
+
+def test_a_server_that_refuses_every_token_gets_a_call_twice_at_most(run, gateway_file, authority):
+    session = run(gateway_file(api={"url": authority.url, "oauth": CLIENT})).session()
+    assert session.call("echo").text == "ran echo"
+    authority.accepts_tokens, authority.refused = False, []
+    for _ in range(5):
+        assert "401; the operator should check its `oauth`" in complaint(session.call("echo"))
+    assert (len(authority.token_requests), len(authority.refused)) == (2, 6)
+
+
+def test_a_wrong_client_secret_is_mended_in_its_file(run, gateway_file, folder, authority):
+    rename_over(folder / "secret", "hush-wrong")
+    gateway = run(gateway_file(api={"url": authority.url, "oauth": CLIENT | {"client_secret": {"file": "secret"}}}))
+    assert "(invalid_client)" in complaint(post(gateway.url, initialize()))
+    with gateway.reloads():
+        rename_over(folder / "secret", CLIENT_SECRET)
+    assert gateway.session().call("echo").text == "ran echo"
+
+
+def test_a_client_secret_goes_only_to_the_named_issuer(run, gateway_file, authority):
+    gateway = run(gateway_file(api={"url": authority.url, "oauth": CLIENT | {"issuer": f"{authority.origin}/other"}}))
+    assert "needs authorization" in complaint(post(gateway.url, initialize()))
+    assert authority.token_requests == []
+
+
+@TRANSPORTS
+def test_secrets_that_a_server_repeats_in_errors_are_taken_out(run, gateway_file, authority):
+    entry = {"url": authority.url, "oauth": CLIENT, "headers": {"X-Key": "hush-header-key"}}
+    session = run(gateway_file(api=entry)).session()
+    [token] = authority.access_tokens
+    text, clean = f"bad {token}, hush-header-key", "bad [redacted], [redacted]"
+    for status in [200, 500]:
+        error = {"code": -32000, "message": text, "data": [text]}
+        reply = session.call("reply", member=member(error=error), http_status=status)
+        assert reply.error == {"code": -32000, "message": clean, "data": [clean]}
+    result = {"content": [{"type": "text", "text": text}]}
+    assert session.call("reply", member=member(result=result | {"isError": True})).text == clean
+    assert session.call("reply", member=member(result=result)).text == text
+
+
+@TRANSPORTS
+def test_a_running_gateway_follows_login_and_logout(run, login, gateway_file, authority):
+    config = gateway_file(api={"url": authority.url})
+    gateway = run(config)
+    assert "wicket login api -c" in complaint(post(gateway.url, initialize()))
+    assert "Logged in to api" in login("api", "-c", config)
+    [asked] = authority.codes.values()
+    assert (asked["resource"], asked["scope"], asked["client_id"]) == (authority.origin, "mcp", "registered")
+    session = gateway.session()
+    assert session.call("echo").text == "ran echo"
+
+    logout = ["login", "api", "-c", config, "--logout", "--state-dir", gateway.state]
+    assert wicket(*logout).returncode == 0
+    wait_until(lambda: "error" in session.call("echo").json, "the logout to count")
+    assert "wicket login api" in complaint(session.call("echo"))
+    assert "there is no login" in wicket(*logout).stderr
+
+
+def test_two_gateways_use_a_rotating_refresh_token_once(run, login, gateway_file, authority, server):
+    config = gateway_file(api={"url": authority.url, "oauth": CLIENT | {"flow": "authorization_code"}})
+    login("api", "-c", config)
+    sessions = [run(config).session() for _ in range(2)]
+    assert [session.call("echo").text for session in sessions] == ["ran echo"] * 2
+    for refreshes in [1, 2]:
+        authority.access_tokens.clear()
+        authority.answering.clear()
+        authority.refused.clear()
+        with ThreadPoolExecutor(20) as pool:
+            # One at a time, so that each gateway is known to have met the dead token.
+            calls = [pool.submit(sessions[0].call, "echo")]
+            wait_until(lambda: len(authority.refused) == 1, "the first refusal")
+            calls += [pool.submit(sessions[1].call, "echo")]
+            wait_until(lambda: len(authority.refused) == 2, "the second refusal")
+            calls += [pool.submit(session.call, "echo") for session in sessions * 9]
+            authority.answering.set()
+            assert {call.result().text for call in calls} == {"ran echo"}
+        assert authority.grants() == ["authorization_code"] + ["refresh_token"] * refreshes
+    assert len(server.calls()) == 42
+
+
+def test_an_ended_login_asks_for_a_new_one(run, login, folder, authority):
+    (folder / "policy.yaml").write_text("default: allow")
+    login("--upstream", authority.url)
+    session = run(folder / "policy.yaml", "--upstream", authority.url).session()
+    authority.access_tokens.clear()
+    authority.refresh_tokens.clear()
+    advice = [complaint(session.call("echo")) for _ in range(5)]
+    assert authority.grants() == ["authorization_code", "refresh_token"]
+    [command] = {each.split("`")[1] for each in advice}
+    login(*command.replace("URL", authority.url).split()[2:])
+    assert session.call("echo").text == "ran echo"
+
+
+def test_a_login_is_not_sent_to_another_url(run, login, gateway_file, authority, named):
+    login("api", "-c", gateway_file(api={"url": authority.url}))
+    elsewhere = named("elsewhere").be("session-http")
+    assert run(gateway_file(api=elsewhere.entry)).session().call("echo").text == "ran echo"
+    assert not any("authorization" in request.headers for request in elsewhere.received())
+
+
+def test_a_redirect_with_another_state_does_not_end_the_login(login, authority):
+    def browser(url):
+        with pytest.raises(HTTPError, match="400"):
+            urlopen(dict(parse_qsl(urlsplit(url).query))["redirect_uri"] + "?code=stale&state=stale")
+        urlopen(url).close()
+
+    login("--upstream", authority.url, browser=browser)
+    assert authority.grants() == ["authorization_code"]
+
+
+def test_a_login_that_fails_says_why(login, authority):
+    authority.redirect = {"code": "", "error": "access_denied", "error_description": "hush"}
+    assert "refused the login (access_denied)" in login("--upstream", authority.url, status=1)
+    authority.redirect = {"iss": f"{authority.origin}/other"}
+    assert "issuer mismatch" in login("--upstream", authority.url, status=1)
+    assert authority.token_requests == []
+    authority.redirect, authority.fails_with = {}, 500
+    assert "(server_error)" in login("--upstream", authority.url, status=1)
+
+
+def test_login_opens_the_browser(tmp_path, authority, monkeypatch):
+    browser = tmp_path / "browser"
+    browser.write_text(f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n")
+    browser.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(browser))
+    assert "Logged in" in wicket("login", "--upstream", authority.url, "--state-dir", tmp_path / "state").stdout
+
+
+@pytest.mark.parametrize(
+    ("entry", "problem"),
+    [
+        ({"oauth": {"client_secret": "hush"}}, "needs a `client_id`"),
+        ({"oauth": {"client_id": "a", "client_secert": "hush"}}, "did you mean `client_secret`"),
+        ({"oauth": {"flow": "client_credentials", "client_id": "a"}}, "need a `client_secret`"),
+        ({"oauth": CLIENT | {"token_url": "http://localhost/token"}}, "needs an https `token_url`"),
+        ({"oauth": CLIENT | {"scopes": ["a b"]}}, "each scope by itself"),
+        ({"oauth": CLIENT, "headers": {"Authorization": "hush"}}, "`oauth` sets this header"),
+        ({"headers": {"X-Key": {"file": "missing"}}}, "cannot read"),
+    ],
+)
+def test_mistakes_are_named_without_the_secret(gateway_file, entry, problem):
+    refusal = wicket("validate", "-c", gateway_file(api={"url": "https://localhost/mcp"} | entry))
+    assert refusal.returncode == 1 and problem in refusal.stderr and "hush" not in refusal.stderr
