@@ -216,10 +216,10 @@ def test_the_longest_retention_holds_until_its_file_changes(start, configure, st
     gateway = start(configure("long.json", max_age="90d"))
     with gateway.reloads():
         configure("long.json", max_age="1s")
-    last = gateway.audit()[-1]["id"]
     wait_until(lambda: audit(state) == [], "the shorter retention")
     gateway.session().call("echo")
-    assert [row["id"] for row in audit(state)] == [last + 1]
+    # Three planted rows and the reload have had their ids.
+    assert [row["id"] for row in audit(state)] == [5]
 
 
 def test_the_oldest_rows_go_when_the_log_is_too_large(start, configure, state):

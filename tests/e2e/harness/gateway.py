@@ -56,6 +56,7 @@ class Gateway(Process):
         return self.logs("configuration reloaded", START_PATIENCE)
 
     def audit(self) -> list[sqlite3.Row]:
+        """Without reloads, which a test's further gateways cause by saving the same policy again."""
         with closing(sqlite3.connect(f"{(self.state / 'state.db').as_uri()}?mode=ro", uri=True)) as database:
             database.row_factory = sqlite3.Row
-            return database.execute("SELECT * FROM audit ORDER BY id").fetchall()
+            return database.execute("SELECT * FROM audit WHERE kind != 'reload' ORDER BY id").fetchall()
