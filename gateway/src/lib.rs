@@ -22,4 +22,5 @@ mod tls;
 mod token;
 mod upstream;
 mod web;
+mod webhook;
 mod workers;

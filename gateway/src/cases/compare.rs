@@ -24,14 +24,6 @@ fn holds<T>(expected: &Option<T>, actual: &Option<T>, test: impl Fn(&T, &T) -> b
     expected.as_ref().is_none_or(|expected| actual.as_ref().is_some_and(|it| test(expected, it)))
 }
 
-/// Key order, spacing and escapes do not count. A number's spelling does, since servers see it.
 fn same(one: &Json, other: &Json) -> bool {
-    if let (Ok(one), Ok(other)) = (one.object(), other.object()) {
-        one.iter().count() == other.iter().count()
-            && one.iter().all(|(key, value)| other.get(key).is_some_and(|it| same(value, it)))
-    } else if let (Ok(one), Ok(other)) = (one.elements(), other.elements()) {
-        one.len() == other.len() && one.iter().zip(&other).all(|(one, other)| same(one, other))
-    } else {
-        one.canonical().as_str() == other.canonical().as_str()
-    }
+    one.sorted() == other.sorted()
 }

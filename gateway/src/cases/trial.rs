@@ -98,7 +98,7 @@ async fn attempt(
     };
     // Plugins see only `call`, and the request is never sent.
     let request = Request::new(method, Object::default());
-    let passage = match door.admit(request, call, tool, Purpose::Use).await {
+    let passage = match door.admit(request, call, tool, Purpose::Use, None).await {
         Ok((_, passage)) => passage,
         Err(denial) => return stopped(denial, Outcome::Denied),
     };

@@ -1,10 +1,11 @@
 //! The plugins that guard one server, in the order in which they are asked.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::denial::cause;
 use super::{Denial, Ground};
-use crate::plugin::{Call, Interests, Kind, Plugin, Quota, Reason, Review, Scope, Verdict, Window};
+use crate::plugin::{Approval, Call, Interests, Kind, Plugin, Quota, Reason, Review, Scope, Verdict, Window};
 use crate::protocol::{Json, Object, Response, strict};
 use crate::store::{self, Cause, Charge, Counter};
 
@@ -18,6 +19,11 @@ pub(super) struct Claim {
     pub charge: Charge,
     pub cause: Cause,
     pub message: String,
+}
+
+pub(super) struct Asked {
+    pub plugin: Arc<Plugin>,
+    pub approval: Approval,
 }
 
 impl Chain {
@@ -73,16 +79,16 @@ impl Chain {
         &self,
         call: &mut Arc<Call>,
         max_depth: usize,
-    ) -> Result<Vec<Claim>, Denial> {
+    ) -> Result<(Vec<Claim>, Vec<Asked>), Denial> {
         self.shows(call).await?;
-        let (mut claims, mut first_ask) = (Vec::new(), None);
+        let (mut claims, mut asks) = (Vec::new(), Vec::new());
         for plugin in self.interested(call.kind, Interests::empty()) {
             let answer =
                 plugin.on_call(call).await.map_err(|fault| Denial::fault(plugin, fault))?;
             match answer.verdict {
                 Verdict::Allow => {}
                 Verdict::Deny(reason) => return Err(Denial::by(plugin, reason)),
-                Verdict::Ask(approval) => first_ask = first_ask.or(Some((plugin, approval.reason))),
+                Verdict::Ask(approval) => asks.push(Asked { plugin: plugin.clone(), approval }),
             }
             if let Some(arguments) = answer.arguments {
                 let arguments = Json::parse(arguments.into())
@@ -97,11 +103,7 @@ impl Chain {
             }
             claims.extend(answer.charges.into_iter().map(|quota| Claim::new(plugin, quota, call)));
         }
-        let Some((plugin, Reason { rule, message })) = first_ask else { return Ok(claims) };
-        let message = format!(
-            "This call needs a person's approval, and this gateway cannot ask for one: {message}"
-        );
-        Err(Denial { ground: Ground::Asked, ..Denial::by(plugin, Reason { rule, message }) })
+        Ok((claims, asks))
     }
 
     /// Runs the result hooks, each on what the one before left.
@@ -130,6 +132,10 @@ impl Chain {
 }
 
 impl Claim {
+ pub fn exceeded(&self, retry_after: Option<Duration>) -> Denial {
+ Denial::limited(self.cause.clone(), self.message.clone(), retry_after)
+}
+
     fn new(plugin: &Plugin, quota: Quota, call: &Call) -> Self {
         let server = call.server.clone();
         let scope = match (quota.scope, call.session.clone()) {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::plugin::{Plugin, Reason};
 use crate::protocol::{Json, Response, RpcError, code};
-use crate::store::{Cause, Outcome};
+use crate::store::{AuditRow, Cause, Outcome};
 
 #[derive(Debug, Clone)]
 pub struct Denial {
@@ -16,6 +16,10 @@ pub struct Denial {
     pub cause: Cause,
     pub message: String,
     pub retry_after_seconds: Option<u64>,
+    /// The approval that the call waits for, or that did not let it through.
+    pub approval: Option<String>,
+    /// The row of a call that waits.
+    pub(super) held: Option<Box<AuditRow>>,
 }
 
 /// Tells apart the stops that an agent sees as the same outcome.
@@ -66,15 +70,23 @@ impl Denial {
     }
 
     fn new(outcome: Outcome, cause: Cause, message: String) -> Self {
-        Self { outcome, ground: Ground::Refused, cause, message, retry_after_seconds: None }
+        Self { outcome, ground: Ground::Refused, cause, message, retry_after_seconds: None, approval: None, held: None }
+    }
+
+    /// The approval that a person could still give.
+    pub fn awaited(&self) -> Option<&str> {
+        self.approval.as_deref().filter(|_| self.outcome == Outcome::Held)
     }
 
     fn text(&self) -> String {
-        format!("[POLICY DENIED] {}", self.message)
+        let heading = if self.outcome == Outcome::Held { "APPROVAL PENDING" } else { "POLICY DENIED" };
+format!("[{heading}] {}", self.message)
     }
 
     fn data(&self) -> serde_json::Value {
-        let mut decision = json!({"outcome": self.outcome.as_str(), "rule": self.cause.rule});
+        let outcome = if self.outcome == Outcome::Held { "pending" } else { self.outcome.as_str() };
+let mut decision = json!({"outcome": outcome, "rule": self.cause.rule});
+if let Some(id) = &self.approval { decision["approvalId"] = id.as_str().into(); }
         if let Some(seconds) = self.retry_after_seconds {
             decision["retryAfterSeconds"] = seconds.into();
         }

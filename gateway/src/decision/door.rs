@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::chain::Claim;
+use super::approval::{self, Approvals};
+use super::chain::{Asked, Claim};
 use super::record::audit_row;
 use super::{Chain, Denial, Passage};
 use crate::config::audit::AuditConfig;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::{Ambiguity, Object, Request, Tool};
-use crate::store::{Admission, AuditRow, Outcome, Receipt, Store, StoreError};
+use crate::store::approvals::Coverage;
+use crate::store::{Admission, AuditRow, Cause, Charge, Outcome, Store, StoreError};
 use crate::upstream::Cleared;
 
 #[derive(Clone)]
@@ -29,16 +31,19 @@ pub enum Purpose {
     Complete,
 }
 
-/// A call to which no plugin objects.
-struct Judged {
-    request: Request,
-    call: Arc<Call>,
-    row: AuditRow,
-    claims: Vec<Claim>,
+/// A call that no plugin denies.
+pub(super) struct Judged {
+    pub call: Arc<Call>,
+    /// The arguments, if a plugin changed them.
+    rewritten: Option<Object>,
+    pub row: AuditRow,
+    pub claims: Vec<Claim>,
+    pub asks: Vec<Asked>,
 }
 
 #[allow(clippy::disallowed_methods)]
-fn clear(request: Request) -> Cleared {
+fn clear(mut request: Request, rewritten: Option<Object>) -> Cleared {
+ if let Some(arguments) = rewritten { request.params.set("arguments", arguments); }
     Cleared::by_the_door(request)
 }
 
@@ -69,22 +74,57 @@ impl Door {
         })
     }
 
-    /// Judges a call, takes its quota and records it. `request` is `call` as it will be sent.
+    /// Judges a call, takes its quota, spends its approval and records it. `request` is `call` as it
+    /// will be sent. Without `approvals`, nobody is asked.
     pub async fn admit(
         self: &Arc<Self>,
         request: Request,
         call: Call,
         tool: Option<&Tool>,
         purpose: Purpose,
+        approvals: Option<Approvals<'_>>,
     ) -> Result<(Cleared, Passage), Denial> {
-        let Judged { request, call, row, claims } =
-            self.judge(request, call, tool, purpose).await?;
-        let receipt =
-            self.take_quota(row, claims).await.inspect_err(|denial| self.log(&call, denial))?;
-        Ok((clear(request), Passage::new(self.clone(), call, receipt)))
+        let given = call.arguments.clone();
+        let mut judged = self.judge(call, tool, purpose).await?;
+        let mut approved = None;
+        match approvals.filter(|_| purpose == Purpose::Use) {
+            Some(approvals) if !judged.asks.is_empty() || approvals.waited_for.is_some() => {
+                let original = Call { arguments: given, ..Call::clone(&judged.call) };
+                let approving = self.approve(judged, original, request.method(), tool, approvals);
+                (judged, approved) = Box::pin(approving).await?;
+            }
+            _ => self.refuse_asks(&judged, "and nobody can be asked here").await?,
+        }
+        let (cleared, mut passage) = self.pass(request, judged).await?;
+        passage.approved = approved;
+        Ok((cleared, passage))
     }
 
-    /// Judges a further round of a call by today's rules. Its quota was taken in the first.
+    async fn approve(
+        &self,
+        mut judged: Judged,
+        original: Call,
+        method: &str,
+        tool: Option<&Tool>,
+        approvals: Approvals<'_>,
+    ) -> Result<(Judged, Option<Box<Coverage>>), Denial> {
+        let fingerprint = approval::fingerprint(method, &original);
+        // Only now is it known to be a retry, for which plugins are promised the id of the first try.
+        let held = self.store.held_call(fingerprint).await.map_err(unrecorded)?;
+        if let Some(id) = held.filter(|id| **id != *original.id) {
+            judged = self.judge(Call { id: id.into(), ..original }, tool, Purpose::Use).await?;
+        }
+        let approved = self.seek_approval(&mut judged, fingerprint, approvals).await?;
+        Ok((judged, approved))
+    }
+
+    async fn refuse_asks(&self, judged: &Judged, why: &str) -> Result<(), Denial> {
+        let Some(ask) = judged.asks.first() else { return Ok(()) };
+        let denial = approval::unanswerable(ask, why);
+        Err(Box::pin(self.refuse(&judged.call, judged.row.clone(), denial)).await)
+    }
+
+    /// Judges a further round of a call by today's rules. The first took its quota and approval.
     pub async fn readmit(
         self: &Arc<Self>,
         passage: Passage,
@@ -99,8 +139,11 @@ impl Door {
             return Err(self.record(audit_row(&call, None, &self.audit), denial).await);
         }
         let call = Call { id: first.id.clone(), ..call };
-        let Judged { request, call, .. } = self.judge(request, call, tool, Purpose::Use).await?;
-        Ok((clear(request), passage.continued(self.clone(), call)))
+        let judged = self.judge(call, tool, Purpose::Use).await?;
+        if !passage.approved.as_ref().is_some_and(|it| it.covers(&approval::coverage(&judged))) {
+            self.refuse_asks(&judged, "so start the call again").await?;
+        }
+        Ok((clear(request, judged.rewritten), passage.continued(self.clone(), judged.call)))
     }
 
     pub fn allows_method(&self, method: &str) -> bool {
@@ -123,18 +166,14 @@ impl Door {
             );
             return Err(self.record(row, denial).await);
         }
-        let receipt = self.take_quota(row, Vec::new()).await?;
-        Ok((clear(request), Passage::new(self.clone(), Arc::new(call), receipt)))
+        let (claims, asks) = Default::default();
+        self.pass(request, Judged { call: Arc::new(call), rewritten: None, row, claims, asks }).await
     }
 
     /// Records a call that cannot be sent, because its server cannot say what it would do.
     /// Gives the denial if the plugins would refuse even the most harmless tool of that name.
     pub async fn turn_away(&self, call: Call) -> Option<Denial> {
-        let row = audit_row(
-            &call,
-            Object::parse(call.arguments.clone().into_bytes()).ok().as_ref(),
-            &self.audit,
-        );
+        let row = self.row_of(&call);
         let mut harmless = Arc::new(Call { category: Category::Read, ..call });
         match self.chain.judge(&mut harmless, self.max_depth).await {
             Err(denial) => Some(self.record(row, denial).await),
@@ -148,42 +187,39 @@ impl Door {
 
     /// Asks the plugins without counting, recording or clearing anything.
     pub async fn would_allow(&self, call: Call) -> bool {
-        self.chain.judge(&mut Arc::new(call), self.max_depth).await.is_ok()
+        self.chain.judge(&mut Arc::new(call), self.max_depth).await.is_ok_and(|(_, asks)| asks.is_empty())
     }
 
     /// Records the call if it is denied.
-    async fn judge(
-        &self,
-        mut request: Request,
-        call: Call,
-        tool: Option<&Tool>,
-        purpose: Purpose,
-    ) -> Result<Judged, Denial> {
+    async fn judge(&self, call: Call, tool: Option<&Tool>, purpose: Purpose) -> Result<Judged, Denial> {
         let given = call.arguments.clone();
         let mut call = Arc::new(call);
         let verdict = self.chain.judge(&mut call, self.max_depth).await;
         let arguments = Object::parse(call.arguments.clone().into_bytes());
         let row = audit_row(&call, arguments.as_ref().ok(), &self.audit);
-        let checked = verdict.and_then(|claims| {
-            Ok((claims, unambiguous(arguments.map_err(Ambiguity::from), tool)?))
-        });
-        let claims = match checked {
-            Ok(_) if purpose == Purpose::Complete => Vec::new(),
-            Ok((claims, arguments)) => {
-                if call.kind != Kind::Resource && call.arguments != given {
-                    request.params.set("arguments", arguments);
-                }
-                claims
+        let checked = verdict.and_then(|wishes| Ok((wishes, unambiguous(arguments.map_err(Ambiguity::from), tool)?)));
+        match checked {
+            Ok(((_, asks), _)) if purpose == Purpose::Complete => {
+                Ok(Judged { call, rewritten: None, row, claims: Vec::new(), asks })
             }
-            Err(denial) => {
-                self.log(&call, &denial);
-                return Err(Box::pin(self.record(row, denial)).await);
+            Ok(((claims, asks), arguments)) => {
+                let is_rewritten = call.kind != Kind::Resource && call.arguments != given;
+                Ok(Judged { call, rewritten: is_rewritten.then_some(arguments), row, claims, asks })
             }
-        };
-        Ok(Judged { request, call, row, claims })
+            Err(denial) => Err(Box::pin(self.refuse(&call, row, denial)).await),
+        }
     }
 
-    fn log(&self, call: &Call, denial: &Denial) {
+    fn row_of(&self, call: &Call) -> AuditRow {
+        audit_row(call, Object::parse(call.arguments.clone().into_bytes()).ok().as_ref(), &self.audit)
+    }
+
+    pub(super) async fn refuse(&self, call: &Call, row: AuditRow, denial: Denial) -> Denial {
+        self.log(call, &denial);
+        self.record(row, denial).await
+    }
+
+    pub(super) fn log(&self, call: &Call, denial: &Denial) {
         if self.logs_denials {
             let (server, outcome) = (&*call.server, denial.outcome.as_str());
             tracing::info!(server, name = ?format!("{:.200}", call.name), rule = ?denial.cause.rule, "call {outcome}");
@@ -195,19 +231,29 @@ impl Door {
         self.store.record(row).await.map_or_else(unrecorded, |()| denial)
     }
 
-    async fn take_quota(&self, row: AuditRow, claims: Vec<Claim>) -> Result<Receipt, Denial> {
-        let (charges, mut reasons): (Vec<_>, Vec<_>) = claims
-            .into_iter()
-            .map(|Claim { charge, cause, message }| ((charge, cause.clone()), (cause, message)))
-            .unzip();
-        match self.store.admit(row, charges).await.map_err(unrecorded)? {
-            Admission::Admitted(receipt) => Ok(receipt),
-            Admission::Limited { charge, retry_after } => {
-                let (cause, message) = reasons.swap_remove(charge);
-                Err(Denial::limited(cause, message, retry_after))
+    /// The one transaction after which a call may leave.
+    async fn pass(self: &Arc<Self>, request: Request, judged: Judged) -> Result<(Cleared, Passage), Denial> {
+        let charges = charges(&judged.claims);
+        let Judged { call, rewritten, row, claims, .. } = judged;
+        let approved = row.approval.is_some().then(|| Box::new(row.clone()));
+        match (self.store.admit(row, charges).await.map_err(unrecorded)?, approved) {
+            (Admission::Admitted(receipt), _) => Ok((clear(request, rewritten), Passage::new(self.clone(), call, receipt))),
+            (Admission::Limited { charge, retry_after }, _) => {
+                let denial = claims[charge].exceeded(retry_after);
+                self.log(&call, &denial);
+                Err(denial)
+            }
+            (Admission::Spent, row) => {
+                let row = row.map_or_else(|| self.row_of(&call), |row| *row);
+                let denial = approval::spent(row.approval.as_deref().unwrap_or_default());
+                Err(Box::pin(self.refuse(&call, row, denial)).await)
             }
         }
     }
+}
+
+pub(super) fn charges(claims: &[Claim]) -> Vec<(Charge, Cause)> {
+    claims.iter().map(|claim| (claim.charge.clone(), claim.cause.clone())).collect()
 }
 
 fn unambiguous(
@@ -223,7 +269,7 @@ fn unambiguous(
         })
 }
 
-fn unrecorded(error: StoreError) -> Denial {
+pub(super) fn unrecorded(error: StoreError) -> Denial {
     tracing::error!("a call could not be recorded: {error}");
     Denial::by_the_gateway(
         Outcome::Failed,

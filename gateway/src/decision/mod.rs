@@ -1,5 +1,6 @@
 //! Asks the plugins about a call and acts on their answer.
 
+mod approval;
 mod category;
 mod chain;
 mod denial;
@@ -8,6 +9,7 @@ mod keys;
 mod passage;
 mod record;
 
+pub use approval::Approvals;
 pub use category::categorize;
 pub use chain::Chain;
 pub use denial::{Denial, Ground};

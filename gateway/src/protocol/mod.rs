@@ -5,6 +5,7 @@ mod error;
 mod glimpse;
 pub mod headers;
 mod json;
+mod layout;
 mod lines;
 mod listing;
 mod message;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::context::Context;
 use super::conversation::{Conversation, Suspended};
 use super::generation::Guarded;
+use super::holding;
 use super::pool::Lane;
 use super::routing;
 use super::subject::Subject;
-use crate::decision::{Denial, Passage};
+use crate::decision::{Approvals, Denial, Passage};
 use crate::plugin::Kind;
 use crate::protocol::{Request, Response, RpcError, headers};
 use crate::upstream::{Cleared, Entry};
@@ -87,22 +88,29 @@ pub(super) async fn admit(
     }
     let admission = match earlier {
         Some(passage) => Box::pin(door.readmit(passage, request, call, tool)).await,
-        None => door.admit(request, call, tool, subject.purpose).await,
+        None => {
+            let waited_for = context.waited_for.as_deref();
+            let approvals = Approvals { config: &context.generation.approvals, waited_for };
+            door.admit(request, call, tool, subject.purpose, Some(approvals)).await
+        }
     };
     let (request, passage) = admission.map_err(Stop::Denied)?;
     Ok(Admitted { guarded, lane, entry, request, passage })
 }
 
 pub(super) async fn call(context: &Context, request: Request) -> Result<Response, RpcError> {
-    let subject = Subject::of(&request)?;
-    let method = request.method().to_owned();
-    let mut conversation = Conversation::new(context, &method, &subject);
-    let (earlier, resumption) =
-        conversation.take_suspended(&request)?.map(Suspended::split).unzip();
-    Ok(match admit(context, subject, request, earlier).await {
-        Ok(admitted) => conversation.run(admitted, resumption).await,
-        Err(stop) => stop.into_response(&method),
-    })
+    match attempt(context, &request).await {
+        Ok(response) => Ok(response),
+        Err(stop) => Ok(Box::pin(holding::hold(context, &request, stop)).await),
+    }
+}
+
+pub(super) async fn attempt(context: &Context, request: &Request) -> Result<Response, Stop> {
+    let subject = Subject::of(request)?;
+    let mut conversation = Conversation::new(context, request.method(), &subject);
+    let (earlier, resumption) = conversation.take_suspended(request)?.map(Suspended::split).unzip();
+    let admitted = admit(context, subject, request.clone(), earlier).await?;
+    Ok(conversation.run(admitted, resumption).await)
 }
 
 /// A method that the gateway does not know goes to the one server for which the operator allowed it.

@@ -22,6 +22,9 @@ pub enum Verdict {
     Exceeded { charge: usize, retry_after: Option<Duration> },
 }
 
+/// The charge with the longest wait, and that wait unless it is endless.
+type Excess = (usize, Option<Duration>);
+
 /// The wait of a charge that can never fit.
 const FOREVER: i64 = i64::MAX;
 
@@ -40,6 +43,25 @@ impl<'a> Ledger<'a> {
 
     /// Takes all of one call's charges, or none.
     pub fn charge(&mut self, time: i64, charges: &[(Charge, Cause)]) -> Result<Verdict> {
+        let sums = match self.weigh(time, charges)? {
+            Ok(sums) => sums,
+            Err((charge, retry_after)) => return Ok(Verdict::Exceeded { charge, retry_after }),
+        };
+        let taken = sums.into_iter().filter(|&(_, amount)| amount > 0).map(|(tally, amount)| {
+            let tally = &mut self.tallies[tally];
+            let (id, counted) = tally.take(self.db, time, amount, self.now)?;
+            Ok(Taken { counter: tally.counter.clone(), id, counted, amount })
+        });
+        taken.collect::<Result<_>>().map(Verdict::Taken)
+    }
+
+    /// What would keep the charges from being taken now.
+    pub fn exceeded(&mut self, time: i64, charges: &[(Charge, Cause)]) -> Result<Option<Excess>> {
+        Ok(self.weigh(time, charges)?.err())
+    }
+
+    /// Gives the amount to take from each tally, if all fit.
+    fn weigh(&mut self, time: i64, charges: &[(Charge, Cause)]) -> Result<Result<Vec<(usize, u128)>, Excess>> {
         // Charges on one counter add up, and the sum must be within the limit of each.
         let mut sums: Vec<(usize, u128)> = Vec::with_capacity(charges.len());
         let mut sum_of_charge = Vec::with_capacity(charges.len());
@@ -65,18 +87,8 @@ impl<'a> Ledger<'a> {
                 (slowest, longest) = (index, wait);
             }
         }
-        if longest > 0 {
-            let retry_after =
-                (longest != FOREVER).then(|| Duration::from_millis(longest.cast_unsigned()));
-            return Ok(Verdict::Exceeded { charge: slowest, retry_after });
-        }
-
-        let taken = sums.into_iter().filter(|&(_, amount)| amount > 0).map(|(tally, amount)| {
-            let tally = &mut self.tallies[tally];
-            let (id, counted) = tally.take(self.db, time, amount, self.now)?;
-            Ok(Taken { counter: tally.counter.clone(), id, counted, amount })
-        });
-        taken.collect::<Result<_>>().map(Verdict::Taken)
+        let retry_after = (longest != FOREVER).then(|| Duration::from_millis(longest.cast_unsigned()));
+        Ok(if longest > 0 { Err((slowest, retry_after)) } else { Ok(sums) })
     }
 
     pub fn refund(&mut self, taken: &[Taken]) -> Result<()> {

@@ -75,7 +75,8 @@ impl Store {
     }
 
     /// Takes every charge or none, and writes the row, in one transaction. Over a limit, the row
-    /// is written as [`Outcome::Limited`] with that charge's cause.
+    /// is written as [`Outcome::Limited`] with that charge's cause. An approval that the row
+    /// names is spent in the same step; if it cannot be, nothing is written.
     ///
     /// If the future is dropped before the commit, the call is refunded as `cancelled`.
     pub async fn admit(
@@ -83,13 +84,7 @@ impl Store {
         row: AuditRow,
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Admission, StoreError> {
-        if let Some((charge, _)) =
-            charges.iter().find(|(charge, _)| charge.counter.window.seconds() == 0)
-        {
-            return Err(StoreError::EmptyWindow {
-                counter: text::bounded(&charge.counter.name).into_owned(),
-            });
-        }
+        Charge::check_windows(&charges)?;
         self.run(|reply| Job::Admit { row, charges, reply }).await
     }
 

@@ -7,6 +7,8 @@ use bytestring::ByteString;
 
 use super::audit::RowId;
 use super::ledger::Taken;
+use super::StoreError;
+use super::text::bounded;
 
 /// The span that a limit covers, in seconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,6 +54,15 @@ pub struct Charge {
     pub amount: u64,
     /// The most that the counter may hold with this call in it.
     pub max: u64,
+}
+
+impl Charge {
+    pub(super) fn check_windows(charges: &[(Self, Cause)]) -> Result<(), StoreError> {
+        match charges.iter().find(|(charge, _)| charge.counter.window.seconds() == 0) {
+            Some((charge, _)) => Err(StoreError::EmptyWindow { counter: bounded(&charge.counter.name).into_owned() }),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -129,6 +140,8 @@ pub enum Admission {
         /// `None` when the call alone asks for more than the limit, so that waiting cannot help.
         retry_after: Option<Duration>,
     },
+    /// The approval has been used, or has run out.
+    Spent,
 }
 
 /// Proof that a call's charges and row are committed. Not `Clone`, so a call is refunded at most once.

@@ -1,0 +1,148 @@
+//! What the door does with a call for which a plugin wants a person's approval.
+
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::chain::Asked;
+use super::denial::cause;
+use super::door::{Door, Judged, charges, unrecorded};
+use super::{Denial, Ground};
+use crate::clock;
+use crate::config::approvals::ApprovalsConfig;
+use crate::plugin::Call;
+use crate::protocol::Json;
+use crate::store::approvals::{Approval, Ask, Coverage, Petition, Standing, State};
+use crate::store::{AuditRow, Outcome, Store};
+
+/// A plugin cannot keep an approval alive for longer than this.
+const MAX_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
+
+/// How one request may get an approval.
+#[derive(Clone, Copy)]
+pub struct Approvals<'a> {
+    pub config: &'a ApprovalsConfig,
+    /// The approval that it has been held for.
+    pub waited_for: Option<&'a str>,
+}
+
+/// The same for each retry of a call. `call` has the arguments that the agent gave.
+pub(super) fn fingerprint(method: &str, call: &Call) -> [u8; 32] {
+    let parts = [&*call.grant, &call.server, method, &call.name, &arguments(call).sorted()];
+    let digest = parts.iter().fold(Sha256::new(), |digest, part| {
+        digest.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
+    });
+    digest.finalize().into()
+}
+
+fn arguments(call: &Call) -> Json {
+    Json::parse(call.arguments.clone().into_bytes()).expect("the door has parsed them")
+}
+
+pub(super) fn coverage(judged: &Judged) -> Coverage {
+    let ask = |Asked { plugin, approval }: &Asked| Ask {
+        plugin: plugin.name().to_string(),
+        rule: approval.reason.rule.clone(),
+        message: approval.reason.message.clone(),
+    };
+    let arguments_digest = hex::encode(Sha256::digest(arguments(&judged.call).sorted()));
+    Coverage { asks: judged.asks.iter().map(ask).collect(), arguments_digest }
+}
+
+/// Where nobody can be asked, an ask is a no.
+pub(super) fn unanswerable(Asked { plugin, approval }: &Asked, why: &str) -> Denial {
+    let mut reason = approval.reason.clone();
+    reason.message = format!("This needs a person's approval, {why}: {}", reason.message);
+    Denial { ground: Ground::Asked, ..Denial::by(plugin, reason) }
+}
+
+impl Door {
+    /// Gives what a person has agreed to, and names the approval in the call's row, for it to be spent.
+    pub(super) async fn seek_approval(
+        &self,
+        judged: &mut Judged,
+        fingerprint: [u8; 32],
+        Approvals { config, waited_for }: Approvals<'_>,
+    ) -> Result<Option<Box<Coverage>>, Denial> {
+        let lifetimes = judged.asks.iter().map(|it| {
+            it.approval.expires_in_seconds.map_or(config.expires, |it| Duration::from_secs(it.into()))
+        });
+        let petition = Petition {
+            fingerprint,
+            coverage: coverage(judged),
+            arguments: arguments(&judged.call).compact(),
+            waited_for: waited_for.map(Into::into),
+            lifetime: lifetimes.min().unwrap_or_default().clamp(Duration::from_secs(1), MAX_LIFETIME),
+            max_pending: config.max_pending,
+            webhook: config.webhook.as_ref().map(|webhook| webhook.digest()),
+        };
+        let first = judged.asks.first();
+        judged.row.cause = first.map(|it| cause(&it.plugin, it.approval.reason.rule.clone()));
+        let held = AuditRow { outcome: Outcome::Held, ..judged.row.clone() };
+        let standing = self.store.petition(petition, held, charges(&judged.claims)).await;
+        let denial = match standing.map_err(unrecorded)? {
+            Standing::Unasked => return Ok(None),
+            Standing::Limited { charge, retry_after } => judged.claims[charge].exceeded(retry_after),
+            Standing::Crowded => {
+                let message = "Too many calls are waiting for a person's approval. \
+                               Try again when some have been decided.";
+                Denial::by_the_gateway(Outcome::Denied, "too-many-approvals", message.into())
+            }
+            Standing::Found(approval) => {
+                judged.row.approval = Some(approval.id.clone());
+                judged.row.approver.clone_from(&approval.approver);
+                if approval.state == State::Approved {
+                    return Ok(Some(Box::new(approval.coverage)));
+                }
+                let mut denial = refusal(&approval);
+                denial.cause = judged.row.cause.clone().unwrap_or(denial.cause);
+                if approval.state == State::Pending {
+                    self.log(&judged.call, &denial);
+                    return Err(Denial { held: Some(Box::new(judged.row.clone())), ..denial });
+                }
+                denial
+            }
+        };
+        Err(self.refuse(&judged.call, judged.row.clone(), denial).await)
+    }
+}
+
+impl Denial {
+    /// Records that a held call ends because its caller is no longer let in.
+    pub async fn dismiss(self, store: &Store, why: String) -> Self {
+        let denial = Self::by_the_gateway(Outcome::Denied, "grant", why);
+        let Some(held) = self.held else { return denial };
+        let cause = Some(denial.cause.clone());
+        let row = AuditRow { time: clock::now(), outcome: Outcome::Denied, cause, ..*held };
+        store.record(row).await.map_or_else(unrecorded, |()| denial)
+    }
+}
+
+fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Denial {
+    let message = match (state, reason) {
+        (State::Pending, _) => {
+            let asks: Vec<_> = coverage.asks.iter().map(|ask| ask.message.as_str()).collect();
+            format!(
+                "This call has not run. It is pending a person's approval ({id}). To pick the \
+                 approval up, repeat the call with the same arguments. Why it needs one: {}",
+                asks.join(" ")
+            )
+        }
+        (State::Denied, Some(reason)) => format!("A person refused this call: {reason}"),
+        (State::Denied, None) => "A person refused this call.".into(),
+        (State::Expired, _) => {
+            format!("Approval {id} expired before this call could run. Repeat the call to ask again.")
+        }
+        (State::Approved | State::Used, _) => return spent(id),
+    };
+    let outcome = if *state == State::Pending { Outcome::Held } else { Outcome::Denied };
+    Denial { approval: Some(id.clone()), ..Denial::by_the_gateway(outcome, "approval", message) }
+}
+
+pub(super) fn spent(id: &str) -> Denial {
+    let message = format!(
+        "Approval {id} was good for one call, and an identical call has used it. This one has not run."
+    );
+    let denial = Denial::by_the_gateway(Outcome::Denied, "approval", message);
+    Denial { approval: Some(id.into()), ..denial }
+}

@@ -1,0 +1,94 @@
+//! Writes a JSON value afresh. Strings get one spelling and numbers keep theirs, since servers see it.
+
+use super::Json;
+
+impl Json {
+    /// The same text for two values that differ only in key order, spacing and escapes.
+    pub fn sorted(&self) -> String {
+        Layout { sorts: true, indents: false }.text(self)
+    }
+
+    /// On one line, with keys in their order.
+    pub fn compact(&self) -> String {
+        Layout { sorts: false, indents: false }.text(self)
+    }
+
+    pub fn indented(&self) -> String {
+        Layout { sorts: false, indents: true }.text(self)
+    }
+}
+
+/// Each level reads its part again and takes stack, so what lies deeper is copied as it came.
+const MAX_DEPTH: usize = 128;
+
+#[derive(Clone, Copy)]
+struct Layout {
+    sorts: bool,
+    indents: bool,
+}
+
+impl Layout {
+    fn text(self, value: &Json) -> String {
+        let mut text = String::with_capacity(value.as_str().len());
+        self.write(value, 0, &mut text);
+        text
+    }
+
+    fn write(self, value: &Json, depth: usize, out: &mut String) {
+        let Some((brackets, mut members)) = members(value).filter(|_| depth < MAX_DEPTH) else {
+            return out.push_str(value.canonical().as_str());
+        };
+        if self.sorts {
+            members.sort_by(|one, other| one.0.cmp(&other.0));
+        }
+        out.push(brackets[0]);
+        for (index, (key, member)) in members.iter().enumerate() {
+            out.extend((index > 0).then_some(','));
+            self.new_line(depth + 1, out);
+            if let Some(key) = key {
+                out.extend([Json::of(key).as_str(), if self.indents { ": " } else { ":" }]);
+            }
+            self.write(member, depth + 1, out);
+        }
+        if !members.is_empty() {
+            self.new_line(depth, out);
+        }
+        out.push(brackets[1]);
+    }
+
+    fn new_line(self, depth: usize, out: &mut String) {
+        if self.indents {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("  ", depth));
+        }
+    }
+}
+
+type Member = (Option<String>, Json);
+
+fn members(value: &Json) -> Option<([char; 2], Vec<Member>)> {
+    if value.is_object() {
+        let object = value.object().ok()?;
+        Some((['{', '}'], object.iter().map(|(key, it)| (Some(key.into()), it.clone())).collect()))
+    } else if value.as_str().starts_with('[') {
+        Some((['[', ']'], value.elements().ok()?.into_iter().map(|it| (None, it)).collect()))
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_spacing_and_escapes_go_and_numbers_stay() {
+        let value = Json::parse(r#"{ "b": [2.50, 1e3, {}], "\u0061": "\u0072m" }"#.into()).unwrap();
+        assert_eq!(value.sorted(), r#"{"a":"rm","b":[2.50,1e3,{}]}"#);
+        assert_eq!(value.compact(), r#"{"b":[2.50,1e3,{}],"a":"rm"}"#);
+        assert_eq!(
+            value.indented(),
+            "{\n  \"b\": [\n    2.50,\n    1e3,\n    {}\n  ],\n  \"a\": \"rm\"\n}"
+        );
+    }
+}

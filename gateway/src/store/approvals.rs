@@ -1,3 +1,0 @@
-//! Calls that wait for a person.
-
-pub struct Coverage {}

@@ -1,0 +1,133 @@
+//! Calls that wait for a person, from the request until it is used or expires.
+
+mod json;
+mod model;
+mod outbox;
+mod petition;
+mod rows;
+
+use rusqlite::{Connection, Result, params};
+
+pub use model::*;
+
+use super::audit::{self, Event};
+use super::{Store, StoreError};
+use crate::text;
+
+/// A reason goes to the agent and into the audit log.
+const MAX_REASON_BYTES: usize = 2048;
+
+/// How long past its expiry a row stays, so that someone who decides too late is told what happened.
+const AFTERLIFE_MILLIS: i64 = 3_600_000;
+
+impl Store {
+    /// Oldest first.
+    pub async fn pending_approvals(&self) -> Result<Vec<Approval>, StoreError> {
+        self.read(|db, now| {
+            let pending = "state = 'pending' AND expires > ? ORDER BY created, rowid";
+            rows::with_arguments(db, now, pending, [now])
+        })
+        .await
+    }
+
+    pub async fn approval(&self, id: String) -> Result<Option<Approval>, StoreError> {
+        self.read(move |db, now| Ok(rows::with_arguments(db, now, "id = ?", [id])?.pop())).await
+    }
+
+    /// Those of `ids` that no longer wait for a person.
+    pub async fn settled_approvals(&self, ids: Vec<String>) -> Result<Vec<String>, StoreError> {
+        self.read(move |db, now| {
+            let mut pending = db.prepare_cached(
+                "SELECT 1 FROM approvals WHERE id = ? AND state = 'pending' AND expires > ?",
+            )?;
+            let mut settled = Vec::new();
+            for id in ids {
+                if !pending.exists(params![id, now])? {
+                    settled.push(id);
+                }
+            }
+            Ok(settled)
+        })
+        .await
+    }
+
+    /// Of several who decide at once, one does. Gives the approval as that one was shown it.
+    pub async fn decide(
+        &self,
+        id: String,
+        decision: Decision,
+    ) -> Result<Result<Approval, Undecidable>, StoreError> {
+        self.write(move |db, now| decide(db, now, &id, decision)).await
+    }
+}
+
+fn decide(
+    db: &Connection,
+    now: i64,
+    id: &str,
+    Decision { approves, approver, reason }: Decision,
+) -> Result<Result<Approval, Undecidable>> {
+    let Some(found) = rows::with_arguments(db, now, "id = ?", [id])?.pop() else {
+        return Ok(Err(Undecidable::Unknown));
+    };
+    match (found.state, found.approver.clone()) {
+        (State::Pending, _) => {}
+        (State::Expired, _) | (_, None) => return Ok(Err(Undecidable::Expired)),
+        (state, Some(approver)) => {
+            return Ok(Err(Undecidable::Decided { approved: state != State::Denied, approver }));
+        }
+    }
+    let decided = Approval {
+        state: if approves { State::Approved } else { State::Denied },
+        approver: Some(approver),
+        reason: reason.filter(|it| !it.is_empty()).map(|it| text::shorten(it, MAX_REASON_BYTES)),
+        ..found
+    };
+    db.execute(
+        "UPDATE approvals SET state = ?, approver = ?, reason = ?, arguments = NULL WHERE id = ?",
+        params![decided.state.as_str(), decided.approver, decided.reason, id],
+    )?;
+    note(db, now, &decided)?;
+    Ok(Ok(decided))
+}
+
+fn note(db: &Connection, now: i64, approval: &Approval) -> Result<()> {
+    let event = Event {
+        kind: "approval",
+        outcome: approval.state.as_str(),
+        name: approval.name.clone(),
+        actor: approval.approver.clone(),
+        grant: Some(approval.grant.clone()),
+        server: Some(approval.server.clone()),
+        approval: Some(approval.id.clone()),
+        detail: approval.reason.clone(),
+    };
+    audit::note(db, now, &event)
+}
+
+pub(super) fn is_spendable(db: &Connection, now: i64, id: &str) -> Result<bool> {
+    db.prepare_cached("SELECT 1 FROM approvals WHERE id = ? AND state = 'approved' AND expires > ?")?
+        .exists(params![id, now])
+}
+
+pub(super) fn spend(db: &Connection, id: &str) -> Result<()> {
+    db.prepare_cached("UPDATE approvals SET state = 'used' WHERE id = ?")?.execute([id]).map(drop)
+}
+
+/// Records what has run out unused, and removes old rows. Tells whether more may be left.
+pub(super) fn sweep(db: &Connection, now: i64, budget: i64) -> Result<bool> {
+    let overdue = "state IN ('pending', 'approved') AND expires <= ? LIMIT ?";
+    let expired = rows::select(db, now, overdue, [now, budget])?;
+    for approval in &expired {
+        db.prepare_cached("UPDATE approvals SET state = 'expired', arguments = NULL WHERE id = ?")?
+            .execute([&approval.id])?;
+        note(db, now, &Approval { approver: None, reason: None, ..approval.clone() })?;
+    }
+    let removed = db
+        .prepare_cached(
+            "DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals
+             WHERE state IN ('denied', 'used', 'expired') AND expires <= ? LIMIT ?)",
+        )?
+        .execute([now - AFTERLIFE_MILLIS, budget])?;
+    Ok(expired.len().max(removed) as i64 == budget)
+}

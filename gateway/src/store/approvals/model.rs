@@ -1,0 +1,121 @@
+//! An approval, and what it is good for.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// One plugin's wish to have a person decide.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ask {
+    pub plugin: String,
+    pub rule: String,
+    pub message: String,
+}
+
+/// What the person is shown, beyond who calls which tool.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Coverage {
+    pub asks: Vec<Ask>,
+    /// Of the arguments as the server would get them.
+    pub arguments_digest: String,
+}
+
+impl Coverage {
+    /// A message may change from one run of a plugin to the next, so it does not count.
+    pub fn covers(&self, other: &Self) -> bool {
+        let was_shown =
+            |ask: &Ask| self.asks.iter().any(|it| it.plugin == ask.plugin && it.rule == ask.rule);
+        self.arguments_digest == other.arguments_digest && other.asks.iter().all(was_shown)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Pending,
+    Approved,
+    Denied,
+    /// The call has run.
+    Used,
+    Expired,
+}
+
+impl State {
+    const ALL: [Self; 5] = [Self::Pending, Self::Approved, Self::Denied, Self::Used, Self::Expired];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Denied => "denied",
+            Self::Used => "used",
+            Self::Expired => "expired",
+        }
+    }
+
+    pub(super) fn parse(text: &str) -> Self {
+        Self::ALL.into_iter().find(|state| state.as_str() == text).unwrap_or(Self::Expired)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Approval {
+    pub id: String,
+    pub state: State,
+    pub created: u64,
+    pub expires: u64,
+    pub grant: String,
+    pub server: String,
+    pub name: String,
+    pub call: String,
+    pub session: Option<String>,
+    pub kind: String,
+    pub category: String,
+    pub coverage: Coverage,
+    pub approver: Option<String>,
+    pub reason: Option<String>,
+    /// JSON. Gone once it is no longer pending.
+    pub arguments: Option<String>,
+}
+
+/// A call that may not run without an approval.
+#[derive(Debug, Clone)]
+pub struct Petition {
+    pub fingerprint: [u8; 32],
+    pub coverage: Coverage,
+    pub arguments: String,
+    /// The approval that this very request has been waiting for.
+    pub waited_for: Option<String>,
+    pub lifetime: Duration,
+    pub max_pending: usize,
+    pub webhook: Option<String>,
+}
+
+/// Where a petition stands.
+#[derive(Debug)]
+pub enum Standing {
+    /// One that covers it, new or not; or the one that it waited for, if that is used or expired.
+    Found(Box<Approval>),
+    /// Its quota would refuse it, so nobody was asked.
+    Limited { charge: usize, retry_after: Option<Duration> },
+    /// There is no room for another.
+    Crowded,
+    /// Nothing covers it, and no plugin asks any more.
+    Unasked,
+}
+
+#[derive(Debug, Clone)]
+pub struct Decision {
+    pub approves: bool,
+    pub approver: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Undecidable {
+    #[error("there is no approval with this id")]
+    Unknown,
+    #[error("the approval has expired")]
+    Expired,
+    #[error("it has already been {} by {}", if *approved { "approved" } else { "denied" }, crate::text::visible(approver))]
+    Decided { approved: bool, approver: String },
+}
