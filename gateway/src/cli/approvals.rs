@@ -54,7 +54,11 @@ pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
         }
     };
     let approval = found.map_err(|why| anyhow!("{}: {why}", visible(&id)))?;
-    if json { print_json(&approval)? } else { print(describe(&approval))? }
+    if json {
+        print_json(&approval)?
+    } else {
+        print(describe(&approval))?
+    }
     Ok(())
 }
 
@@ -64,7 +68,9 @@ fn list(pending: &[Approval], json: bool) -> anyhow::Result<()> {
         [] => print("No call is waiting for approval.")?,
         _ => {
             pending.iter().try_for_each(|approval| print(describe(approval) + "\n"))?;
-            print("Decide with `wicket approvals approve ID` or `wicket approvals deny ID --reason TEXT`.")?
+            print(
+                "Decide with `wicket approvals approve ID` or `wicket approvals deny ID --reason TEXT`.",
+            )?
         }
     }
     Ok(())
@@ -78,7 +84,9 @@ fn describe(approval: &Approval) -> String {
             format!("{id}  pending, expires in {}", humantime::format_duration(left))
         }
         (approvals::State::Expired, _) | (_, None) => format!("{id}  expired"),
-        (approvals::State::Used, Some(approver)) => format!("{id}  approved by {approver}, and used"),
+        (approvals::State::Used, Some(approver)) => {
+            format!("{id}  approved by {approver}, and used")
+        }
         (_, Some(approver)) => format!("{id}  {} by {approver}", state.as_str()),
     }];
     let mut field = |label: &str, value: &str| lines.push(format!("  {label:<10} {value}"));

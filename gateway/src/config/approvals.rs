@@ -47,8 +47,8 @@ pub struct WebhookConfig {
 impl WebhookConfig {
     /// Stands for the URL in the store.
     pub fn digest(&self) -> String {
- hex::encode(Sha256::digest(self.url.expose()))
- }
+        hex::encode(Sha256::digest(self.url.expose()))
+    }
 
     /// Standard Webhooks writes a key as `whsec_` and Base64. Other text is the key itself.
     pub fn key(&self) -> Option<Vec<u8>> {

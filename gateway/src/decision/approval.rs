@@ -65,14 +65,19 @@ impl Door {
         Approvals { config, waited_for }: Approvals<'_>,
     ) -> Result<Option<Box<Coverage>>, Denial> {
         let lifetimes = judged.asks.iter().map(|it| {
-            it.approval.expires_in_seconds.map_or(config.expires, |it| Duration::from_secs(it.into()))
+            it.approval
+                .expires_in_seconds
+                .map_or(config.expires, |it| Duration::from_secs(it.into()))
         });
         let petition = Petition {
             fingerprint,
             coverage: coverage(judged),
             arguments: arguments(&judged.call).compact(),
             waited_for: waited_for.map(Into::into),
-            lifetime: lifetimes.min().unwrap_or_default().clamp(Duration::from_secs(1), MAX_LIFETIME),
+            lifetime: lifetimes
+                .min()
+                .unwrap_or_default()
+                .clamp(Duration::from_secs(1), MAX_LIFETIME),
             max_pending: config.max_pending,
             webhook: config.webhook.as_ref().map(|webhook| webhook.digest()),
         };
@@ -82,7 +87,9 @@ impl Door {
         let standing = self.store.petition(petition, held, charges(&judged.claims)).await;
         let denial = match standing.map_err(unrecorded)? {
             Standing::Unasked => return Ok(None),
-            Standing::Limited { charge, retry_after } => judged.claims[charge].exceeded(retry_after),
+            Standing::Limited { charge, retry_after } => {
+                judged.claims[charge].exceeded(retry_after)
+            }
             Standing::Crowded => {
                 let message = "Too many calls are waiting for a person's approval. \
                                Try again when some have been decided.";
@@ -131,7 +138,9 @@ fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Denial {
         (State::Denied, Some(reason)) => format!("A person refused this call: {reason}"),
         (State::Denied, None) => "A person refused this call.".into(),
         (State::Expired, _) => {
-            format!("Approval {id} expired before this call could run. Repeat the call to ask again.")
+            format!(
+                "Approval {id} expired before this call could run. Repeat the call to ask again."
+            )
         }
         (State::Approved | State::Used, _) => return spent(id),
     };

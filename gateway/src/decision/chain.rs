@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::denial::cause;
 use super::{Denial, Ground};
-use crate::plugin::{Approval, Call, Interests, Kind, Plugin, Quota, Reason, Review, Scope, Verdict, Window};
+use crate::plugin::{
+    Approval, Call, Interests, Kind, Plugin, Quota, Reason, Review, Scope, Verdict, Window,
+};
 use crate::protocol::{Json, Object, Response, strict};
 use crate::store::{self, Cause, Charge, Counter};
 
@@ -132,9 +134,9 @@ impl Chain {
 }
 
 impl Claim {
- pub fn exceeded(&self, retry_after: Option<Duration>) -> Denial {
- Denial::limited(self.cause.clone(), self.message.clone(), retry_after)
-}
+    pub fn exceeded(&self, retry_after: Option<Duration>) -> Denial {
+        Denial::limited(self.cause.clone(), self.message.clone(), retry_after)
+    }
 
     fn new(plugin: &Plugin, quota: Quota, call: &Call) -> Self {
         let server = call.server.clone();

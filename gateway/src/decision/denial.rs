@@ -70,7 +70,15 @@ impl Denial {
     }
 
     fn new(outcome: Outcome, cause: Cause, message: String) -> Self {
-        Self { outcome, ground: Ground::Refused, cause, message, retry_after_seconds: None, approval: None, held: None }
+        Self {
+            outcome,
+            ground: Ground::Refused,
+            cause,
+            message,
+            retry_after_seconds: None,
+            approval: None,
+            held: None,
+        }
     }
 
     /// The approval that a person could still give.
@@ -79,14 +87,17 @@ impl Denial {
     }
 
     fn text(&self) -> String {
-        let heading = if self.outcome == Outcome::Held { "APPROVAL PENDING" } else { "POLICY DENIED" };
-format!("[{heading}] {}", self.message)
+        let heading =
+            if self.outcome == Outcome::Held { "APPROVAL PENDING" } else { "POLICY DENIED" };
+        format!("[{heading}] {}", self.message)
     }
 
     fn data(&self) -> serde_json::Value {
         let outcome = if self.outcome == Outcome::Held { "pending" } else { self.outcome.as_str() };
-let mut decision = json!({"outcome": outcome, "rule": self.cause.rule});
-if let Some(id) = &self.approval { decision["approvalId"] = id.as_str().into(); }
+        let mut decision = json!({"outcome": outcome, "rule": self.cause.rule});
+        if let Some(id) = &self.approval {
+            decision["approvalId"] = id.as_str().into();
+        }
         if let Some(seconds) = self.retry_after_seconds {
             decision["retryAfterSeconds"] = seconds.into();
         }

@@ -43,7 +43,9 @@ pub(super) struct Judged {
 
 #[allow(clippy::disallowed_methods)]
 fn clear(mut request: Request, rewritten: Option<Object>) -> Cleared {
- if let Some(arguments) = rewritten { request.params.set("arguments", arguments); }
+    if let Some(arguments) = rewritten {
+        request.params.set("arguments", arguments);
+    }
     Cleared::by_the_door(request)
 }
 
@@ -167,7 +169,8 @@ impl Door {
             return Err(self.record(row, denial).await);
         }
         let (claims, asks) = Default::default();
-        self.pass(request, Judged { call: Arc::new(call), rewritten: None, row, claims, asks }).await
+        self.pass(request, Judged { call: Arc::new(call), rewritten: None, row, claims, asks })
+            .await
     }
 
     /// Records a call that cannot be sent, because its server cannot say what it would do.
@@ -187,17 +190,27 @@ impl Door {
 
     /// Asks the plugins without counting, recording or clearing anything.
     pub async fn would_allow(&self, call: Call) -> bool {
-        self.chain.judge(&mut Arc::new(call), self.max_depth).await.is_ok_and(|(_, asks)| asks.is_empty())
+        self.chain
+            .judge(&mut Arc::new(call), self.max_depth)
+            .await
+            .is_ok_and(|(_, asks)| asks.is_empty())
     }
 
     /// Records the call if it is denied.
-    async fn judge(&self, call: Call, tool: Option<&Tool>, purpose: Purpose) -> Result<Judged, Denial> {
+    async fn judge(
+        &self,
+        call: Call,
+        tool: Option<&Tool>,
+        purpose: Purpose,
+    ) -> Result<Judged, Denial> {
         let given = call.arguments.clone();
         let mut call = Arc::new(call);
         let verdict = self.chain.judge(&mut call, self.max_depth).await;
         let arguments = Object::parse(call.arguments.clone().into_bytes());
         let row = audit_row(&call, arguments.as_ref().ok(), &self.audit);
-        let checked = verdict.and_then(|wishes| Ok((wishes, unambiguous(arguments.map_err(Ambiguity::from), tool)?)));
+        let checked = verdict.and_then(|wishes| {
+            Ok((wishes, unambiguous(arguments.map_err(Ambiguity::from), tool)?))
+        });
         match checked {
             Ok(((_, asks), _)) if purpose == Purpose::Complete => {
                 Ok(Judged { call, rewritten: None, row, claims: Vec::new(), asks })
@@ -211,7 +224,11 @@ impl Door {
     }
 
     fn row_of(&self, call: &Call) -> AuditRow {
-        audit_row(call, Object::parse(call.arguments.clone().into_bytes()).ok().as_ref(), &self.audit)
+        audit_row(
+            call,
+            Object::parse(call.arguments.clone().into_bytes()).ok().as_ref(),
+            &self.audit,
+        )
     }
 
     pub(super) async fn refuse(&self, call: &Call, row: AuditRow, denial: Denial) -> Denial {
@@ -232,12 +249,18 @@ impl Door {
     }
 
     /// The one transaction after which a call may leave.
-    async fn pass(self: &Arc<Self>, request: Request, judged: Judged) -> Result<(Cleared, Passage), Denial> {
+    async fn pass(
+        self: &Arc<Self>,
+        request: Request,
+        judged: Judged,
+    ) -> Result<(Cleared, Passage), Denial> {
         let charges = charges(&judged.claims);
         let Judged { call, rewritten, row, claims, .. } = judged;
         let approved = row.approval.is_some().then(|| Box::new(row.clone()));
         match (self.store.admit(row, charges).await.map_err(unrecorded)?, approved) {
-            (Admission::Admitted(receipt), _) => Ok((clear(request, rewritten), Passage::new(self.clone(), call, receipt))),
+            (Admission::Admitted(receipt), _) => {
+                Ok((clear(request, rewritten), Passage::new(self.clone(), call, receipt)))
+            }
             (Admission::Limited { charge, retry_after }, _) => {
                 let denial = claims[charge].exceeded(retry_after);
                 self.log(&call, &denial);

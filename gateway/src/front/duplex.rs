@@ -33,7 +33,7 @@ pub(super) struct Duplex {
     caller: Caller,
     route: Route,
     client: u64,
-    outlet: Outlet,
+    outlet: mpsc::Sender<Bytes>,
     /// Answers the requests that are left with an error.
     closed: CancellationToken,
     /// With the task that passes on its standing stream.
@@ -112,6 +112,10 @@ impl Duplex {
         let _ = timeout(DRAIN, self.running.by_ref().count()).await;
     }
 
+    fn stream(&self) -> Outlet {
+        Outlet { sender: self.outlet.clone(), is_stream: true }
+    }
+
     /// Requests in flight go on meanwhile: they may be ahead in the queue for the output.
     async fn meanwhile<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
@@ -185,7 +189,7 @@ impl Duplex {
                     &session,
                     &self.caller,
                     incoming,
-                    Some(self.outlet.clone()),
+                    Some(self.stream()),
                 )? {
                     self.deliver(id, answer, None);
                 }
@@ -221,7 +225,7 @@ impl Duplex {
             param_headers: None,
         };
         let (answer, handle) =
-            abortable(self.gateway.stateless_request(from, request, Some(self.outlet.clone()))?);
+            abortable(self.gateway.stateless_request(from, request, Some(self.stream()))?);
         let key = token::serial();
         self.stateless.insert(key, (id.clone(), handle, is_endless));
         self.deliver(id, answer.map(Result::ok).boxed(), Some(key));

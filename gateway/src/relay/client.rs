@@ -68,6 +68,7 @@ pub enum Route {
     One(Arc<str>),
 }
 
+#[derive(Clone)]
 pub(super) struct Client {
     pub caller: Caller,
     pub route: Route,

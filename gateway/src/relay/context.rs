@@ -19,8 +19,13 @@ use crate::upstream::{Cleared, Event, Exchange, Failure, Link, Unprompted};
 /// How long one server may hold up an answer that several contribute to.
 const PATIENCE: Duration = Duration::from_millis(4500);
 
-/// Takes the messages that go to the client ahead of a request's response.
-pub type Outlet = mpsc::Sender<Bytes>;
+/// The way to whoever waits for a request's response. It closes when they go.
+#[derive(Clone)]
+pub struct Outlet {
+    pub sender: mpsc::Sender<Bytes>,
+    /// Whether they can read messages ahead of the response.
+    pub is_stream: bool,
+}
 
 pub(super) struct Context {
     pub gateway: Arc<Gateway>,
@@ -28,6 +33,8 @@ pub(super) struct Context {
     pub generation: Arc<Generation>,
     pub client: Client,
     pub outlet: Option<Outlet>,
+    /// The approval that the request has been held for.
+    pub waited_for: Option<Box<str>>,
     pub progress_token: Option<Json>,
     /// Whether it is a stateless HTTP request, which mirrors arguments in headers and may be from anyone.
     pub has_headers: bool,
@@ -36,6 +43,30 @@ pub(super) struct Context {
 }
 
 impl Context {
+    /// The same request, to be judged afresh by `generation`.
+    pub fn after_waiting(&self, approval: &str, generation: Arc<Generation>) -> Self {
+        Self {
+            gateway: self.gateway.clone(),
+            generation,
+            client: self.client.clone(),
+            outlet: self.outlet.clone(),
+            waited_for: Some(approval.into()),
+            progress_token: self.progress_token.clone(),
+            has_headers: self.has_headers,
+            answered_in: Mutex::default(),
+        }
+    }
+
+    pub fn stream(&self) -> Option<&mpsc::Sender<Bytes>> {
+        self.outlet.as_ref().filter(|outlet| outlet.is_stream).map(|outlet| &outlet.sender)
+    }
+
+    pub async fn caller_gone(&self) {
+        if let Some(outlet) = &self.outlet {
+            outlet.sender.closed().await;
+        }
+    }
+
     pub fn servers(&self) -> &[Guarded] {
         self.generation.servers_at(&self.client.route)
     }
@@ -164,8 +195,8 @@ impl Context {
 
     /// Uses the request's own stream, or the session's if the client does not read that.
     pub async fn send(&self, message: Bytes) {
-        let unsent = match &self.outlet {
-            Some(outlet) => outlet.send(message).await.err().map(|unsent| unsent.0),
+        let unsent = match self.stream() {
+            Some(stream) => stream.send(message).await.err().map(|unsent| unsent.0),
             None => Some(message),
         };
         if let Some((message, session)) = unsent.zip(self.client.session.as_ref()) {

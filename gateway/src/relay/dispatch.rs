@@ -41,6 +41,7 @@ impl Gateway {
             client,
             outlet,
             progress_token: request.meta().get("progressToken").cloned(),
+            waited_for: None,
             has_headers: false,
             answered_in: Default::default(),
         }

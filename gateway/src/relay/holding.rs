@@ -72,7 +72,13 @@ pub(super) async fn hold(context: &Context, request: &Request, mut stop: Stop) -
     {
         let generation = match context.gateway.standing(&context.client.caller).await {
             Ok(generation) => generation,
-            Err(refused) => return denial.clone().dismiss(context.gateway.store(), refused.to_string()).await.to_response(request.method()),
+            Err(refused) => {
+                return denial
+                    .clone()
+                    .dismiss(context.gateway.store(), refused.to_string())
+                    .await
+                    .to_response(request.method());
+            }
         };
         let renewed = context.after_waiting(approval, generation);
         match calls::attempt(&renewed, request).await {
@@ -105,6 +111,7 @@ impl<'a> Hold<'a> {
             return false;
         }
         let settled = context.gateway.waiting.0.lock().entry(approval.into()).or_default().clone();
+        let _leaving = Leaving(approval);
         tokio::select! {
             biased;
             () = context.caller_gone() => false,
@@ -127,5 +134,14 @@ impl<'a> Hold<'a> {
             self.context.send(Notification::new("notifications/progress", params).encode()).await;
             tokio::time::sleep(PROGRESS_EVERY).await;
         }
+    }
+}
+
+/// A wait also ends by being dropped, when its request is cancelled.
+struct Leaving<'a>(&'a str);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        tracing::debug!(approval = self.0, "a held call no longer waits");
     }
 }

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use futures_util::future::join_all;
+use tokio::sync::mpsc;
 
-use super::context::{Context, Outlet};
+use super::context::Context;
 use super::subscriptions::Subscriptions;
 use super::{Generation, changes};
 use crate::mailbox::{self, mailbox};
@@ -30,7 +32,7 @@ impl Listener for Ear {
 
 struct Stream<'a> {
     context: &'a Context,
-    outlet: &'a Outlet,
+    outlet: &'a mpsc::Sender<Bytes>,
     id: Json,
     /// The part of the client's filter that is honoured.
     agreed: Object,
@@ -39,7 +41,7 @@ struct Stream<'a> {
 }
 
 pub(super) async fn listen(context: &Context, request: Request) -> Result<Response, RpcError> {
-    let outlet = context.outlet.as_ref();
+    let outlet = context.stream();
     let outlet =
         outlet.ok_or_else(|| RpcError::invalid_request("Accept must name text/event-stream"))?;
     let filter = request.params.object("notifications");

@@ -61,7 +61,11 @@ impl<'a> Ledger<'a> {
     }
 
     /// Gives the amount to take from each tally, if all fit.
-    fn weigh(&mut self, time: i64, charges: &[(Charge, Cause)]) -> Result<Result<Vec<(usize, u128)>, Excess>> {
+    fn weigh(
+        &mut self,
+        time: i64,
+        charges: &[(Charge, Cause)],
+    ) -> Result<Result<Vec<(usize, u128)>, Excess>> {
         // Charges on one counter add up, and the sum must be within the limit of each.
         let mut sums: Vec<(usize, u128)> = Vec::with_capacity(charges.len());
         let mut sum_of_charge = Vec::with_capacity(charges.len());
@@ -87,7 +91,8 @@ impl<'a> Ledger<'a> {
                 (slowest, longest) = (index, wait);
             }
         }
-        let retry_after = (longest != FOREVER).then(|| Duration::from_millis(longest.cast_unsigned()));
+        let retry_after =
+            (longest != FOREVER).then(|| Duration::from_millis(longest.cast_unsigned()));
         Ok(if longest > 0 { Err((slowest, retry_after)) } else { Ok(sums) })
     }
 

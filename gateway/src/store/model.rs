@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bytestring::ByteString;
 
+use super::StoreError;
 use super::audit::RowId;
 use super::ledger::Taken;
-use super::StoreError;
 use super::text::bounded;
 
 /// The span that a limit covers, in seconds.
@@ -59,7 +59,9 @@ pub struct Charge {
 impl Charge {
     pub(super) fn check_windows(charges: &[(Self, Cause)]) -> Result<(), StoreError> {
         match charges.iter().find(|(charge, _)| charge.counter.window.seconds() == 0) {
-            Some((charge, _)) => Err(StoreError::EmptyWindow { counter: bounded(&charge.counter.name).into_owned() }),
+            Some((charge, _)) => {
+                Err(StoreError::EmptyWindow { counter: bounded(&charge.counter.name).into_owned() })
+            }
             None => Ok(()),
         }
     }

@@ -12,7 +12,9 @@ use super::checkpoint::Checkpointer;
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
-use super::{Admission, AuditRow, ManualClock, Outcome, Receipt, StoreError, approvals, counters, keys};
+use super::{
+    Admission, AuditRow, ManualClock, Outcome, Receipt, StoreError, approvals, counters, keys,
+};
 
 /// Rows that one sweep may remove from each table: about a millisecond's work.
 const SWEEP_ROWS: i64 = 1000;
@@ -189,11 +191,15 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
     let mut answers = Vec::with_capacity(batch.jobs.len());
     for job in &mut batch.jobs {
         answers.push(match job {
-            Job::Admit { row: AuditRow { approval: Some(id), .. }, .. } if !approvals::is_spendable(db, now, id)? => Answer::Admission(Admission::Spent),
+            Job::Admit { row: AuditRow { approval: Some(id), .. }, .. }
+                if !approvals::is_spendable(db, now, id)? =>
+            {
+                Answer::Admission(Admission::Spent)
+            }
             Job::Admit { row, charges, .. } => {
                 Answer::Admission(match ledger.charge(row.stored_time(), charges)? {
                     Verdict::Taken(taken) => {
-row.approval.iter().try_for_each(|id| approvals::spend(db, id))?;
+                        row.approval.iter().try_for_each(|id| approvals::spend(db, id))?;
                         Admission::Admitted(Receipt { row: audit.admitted(row, charges)?, taken })
                     }
                     Verdict::Exceeded { charge, retry_after } => {
@@ -232,7 +238,8 @@ pub fn sweep(
     budget: i64,
 ) -> rusqlite::Result<bool> {
     Ok(counters::sweep(db, now, budget)?
-        | keys::sweep(db, now, budget)? | approvals::sweep(db, now, budget)?
+        | keys::sweep(db, now, budget)?
+        | approvals::sweep(db, now, budget)?
         | audit::sweep(db, retention, now, budget)?)
 }
 

@@ -37,7 +37,8 @@ impl Announcer {
             return;
         }
         // They stay in the store, whose trouble the calls report.
-        let due = store.claim_announcements(webhook.digest(), room, LEASE).await.unwrap_or_default();
+        let due =
+            store.claim_announcements(webhook.digest(), room, LEASE).await.unwrap_or_default();
         for (approval, attempt) in due {
             let request = self.client(webhook).map(|client| request(client, webhook, &approval));
             self.sending.spawn(deliver(store.clone(), request, approval, attempt));

@@ -140,19 +140,25 @@ fn whole(answered: Answered) -> Reply {
     json(status_for(answered.error_code), answered.message)
 }
 
+/// The far end of a request's outlet. It is held even where nothing can be sent, to show that the client waits.
+pub(super) struct Ahead {
+    pub messages: mpsc::Receiver<Bytes>,
+    pub is_stream: bool,
+}
+
 /// Replies with JSON if the answer comes first and soon, otherwise with a stream that the answer ends.
 pub(super) async fn answer(
     answer: Answer,
-    ahead: Option<mpsc::Receiver<Bytes>>,
+    Ahead { messages: mut ahead, is_stream }: Ahead,
     hangup: Hangup,
 ) -> Reply {
     let mut running = Running(Some(answer), hangup);
     let answer = running.0.as_mut().expect("it was just put there");
-    let Some(mut ahead) = ahead else {
+    if !is_stream {
         let last = answer.await;
         running.0 = None;
         return last.map_or_else(|| plain(StatusCode::ACCEPTED, ""), whole);
-    };
+    }
     let first = tokio::select! {
         biased;
         last = answer => {

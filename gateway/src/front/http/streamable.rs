@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
@@ -10,7 +9,7 @@ use hyper::body::Incoming as Body;
 use tokio::sync::mpsc;
 
 use super::body;
-use super::reply::{self, Hangup, Rejection, Reply};
+use super::reply::{self, Ahead, Hangup, Rejection, Reply};
 use crate::config::Limits;
 use crate::front::accept;
 use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
@@ -144,11 +143,11 @@ impl Visit<'_> {
         }
     }
 
-    /// Both ends of the request's own stream, if the client can read one.
-    fn stream(&self) -> (Option<Outlet>, Option<mpsc::Receiver<Bytes>>) {
-        let takes_events =
-            self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
-        takes_events.then(|| mpsc::channel(STREAM_QUEUE)).unzip()
+    /// Both ends of the request's own stream.
+    fn stream(&self) -> (Option<Outlet>, Ahead) {
+        let is_stream = self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
+        let (sender, messages) = mpsc::channel(STREAM_QUEUE);
+        (Some(Outlet { sender, is_stream }), Ahead { messages, is_stream })
     }
 
     fn header(&self, name: HeaderName) -> Option<&str> {

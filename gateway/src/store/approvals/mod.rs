@@ -106,8 +106,10 @@ fn note(db: &Connection, now: i64, approval: &Approval) -> Result<()> {
 }
 
 pub(super) fn is_spendable(db: &Connection, now: i64, id: &str) -> Result<bool> {
-    db.prepare_cached("SELECT 1 FROM approvals WHERE id = ? AND state = 'approved' AND expires > ?")?
-        .exists(params![id, now])
+    db.prepare_cached(
+        "SELECT 1 FROM approvals WHERE id = ? AND state = 'approved' AND expires > ?",
+    )?
+    .exists(params![id, now])
 }
 
 pub(super) fn spend(db: &Connection, id: &str) -> Result<()> {

@@ -19,7 +19,8 @@ impl Store {
         lease: Duration,
     ) -> Result<Vec<(Approval, u32)>, StoreError> {
         let target = webhook.clone();
-        let first_due = self.read(move |db, now| rows::select(db, now, DUE, params![now, target, 1]));
+        let first_due =
+            self.read(move |db, now| rows::select(db, now, DUE, params![now, target, 1]));
         if first_due.await?.is_empty() {
             return Ok(Vec::new());
         }
@@ -46,7 +47,8 @@ impl Store {
     ) -> Result<(), StoreError> {
         self.write(move |db, now| {
             let next = retry_in.map(|wait| now + wait.as_millis() as i64);
-            db.execute("UPDATE approvals SET announce_at = ? WHERE id = ?", params![next, id]).map(drop)
+            db.execute("UPDATE approvals SET announce_at = ? WHERE id = ?", params![next, id])
+                .map(drop)
         })
         .await
     }

@@ -55,7 +55,9 @@ impl Store {
             ledger.save()?;
             let approval = match found {
                 Some(found) => found,
-                None if is_crowded(db, now, &petition, &row.grant)? => return Ok(Standing::Crowded),
+                None if is_crowded(db, now, &petition, &row.grant)? => {
+                    return Ok(Standing::Crowded);
+                }
                 None => create(db, now, petition, &row)?,
             };
             row.approval = Some(approval.id.clone());

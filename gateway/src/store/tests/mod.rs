@@ -92,7 +92,7 @@ fn charge(name: &str, window: Window, amount: u64, max: u64) -> (Charge, Cause) 
 fn verdict(admission: Result<Admission, StoreError>) -> Result<Receipt, (usize, Option<u64>)> {
     match admission.unwrap() {
         Admission::Admitted(receipt) => Ok(receipt),
-Admission::Spent => panic!("no approval was named"),
+        Admission::Spent => panic!("no approval was named"),
         Admission::Limited { charge, retry_after } => {
             Err((charge, retry_after.map(|wait| wait.as_millis() as u64)))
         }
