@@ -13,7 +13,7 @@ use crate::store::Store;
 use crate::store::grants::{ChangeError, NewGrant, TokenDigest};
 
 /// Lets a secret scanner, and the gateway, tell a grant's token from others.
-const TOKEN_PREFIX: &str = "wkt_";
+pub const TOKEN_PREFIX: &str = "wkt_";
 const TOKEN_BYTES: usize = 32;
 
 /// A name goes into every audit row and counter key of its grant.

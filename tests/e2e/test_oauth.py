@@ -232,14 +232,15 @@ def test_a_withdrawn_key_ends_its_tokens_and_their_streams(protect, issuer):
         assert b"list_changed" in next(lasting)
 
 
-def test_expiry_ends_a_stream_and_a_waiting_request(protect, issuer, server, tmp_path):
+def test_expiry_ends_a_stream_and_lets_a_running_call_finish(protect, issuer, server, tmp_path):
     gateway = protect()
     assert call(gateway, issuer.token()).outcome == "ran"
     token = issuer.token(exp=int(time.time()) + 4)
-    with listening(gateway, token) as events:
-        waiting = call(gateway, token, "hold", until=str(tmp_path / "never"))
-        assert (waiting.status, waiting.error["message"]) == (401, "The token has expired")
+    with listening(gateway, token) as events, ThreadPoolExecutor() as pool:
+        running = pool.submit(call, gateway, token, "hold", until=str(tmp_path / "done"))
         assert list(events) == []
+        (tmp_path / "done").touch()
+        assert running.result().outcome == "ran"
     assert server.calls() == ["echo", "hold"]
     assert call(gateway, token).status == 401
 

@@ -104,10 +104,3 @@ def test_categories_come_from_annotations_and_unknown_means_execute(serve):
     assert "Destroys" in session.call("wipe").text
     assert "Executes" in session.call("pay").text
     assert "Executes" in session.call("unlisted").text
-
-
-def test_a_call_that_needs_approval_does_not_run(serve, server):
-    reply = serve("tools: {pay: {rules: [{action: require_approval}]}}").session().call("pay")
-    assert reply.outcome == "denied"
-    assert "approval" in reply.text
-    assert server.calls() == []

@@ -145,7 +145,10 @@ fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Denial {
         (State::Approved | State::Used, _) => return spent(id),
     };
     let outcome = if *state == State::Pending { Outcome::Held } else { Outcome::Denied };
-    Denial { approval: Some(id.clone()), ..Denial::by_the_gateway(outcome, "approval", message) }
+    Denial {
+        approval: Some(id.as_str().into()),
+        ..Denial::by_the_gateway(outcome, "approval", message)
+    }
 }
 
 pub(super) fn spent(id: &str) -> Denial {

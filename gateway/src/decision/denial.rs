@@ -17,7 +17,7 @@ pub struct Denial {
     pub message: String,
     pub retry_after_seconds: Option<u64>,
     /// The approval that the call waits for, or that did not let it through.
-    pub approval: Option<String>,
+    pub approval: Option<Box<str>>,
     /// The row of a call that waits.
     pub(super) held: Option<Box<AuditRow>>,
 }
@@ -96,7 +96,7 @@ impl Denial {
         let outcome = if self.outcome == Outcome::Held { "pending" } else { self.outcome.as_str() };
         let mut decision = json!({"outcome": outcome, "rule": self.cause.rule});
         if let Some(id) = &self.approval {
-            decision["approvalId"] = id.as_str().into();
+            decision["approvalId"] = (**id).into();
         }
         if let Some(seconds) = self.retry_after_seconds {
             decision["retryAfterSeconds"] = seconds.into();

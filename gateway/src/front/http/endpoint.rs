@@ -13,6 +13,7 @@ use super::legacy_sse::Streams;
 use super::reply::{self, Rejection, Reply};
 use super::resource::{METADATA_PATH, Resource};
 use super::streamable::Visit;
+use crate::protocol::headers::METHOD;
 use crate::relay::{Caller, Gateway, Generation, Route};
 
 pub(super) struct Endpoint {
@@ -66,13 +67,15 @@ impl Endpoint {
                 "The caller's grant does not cover any server at this endpoint",
             ));
         }
+        let is_endless = request.method == Method::GET
+            || request.headers.get(METHOD).is_some_and(|it| it == "subscriptions/listen");
         let reply = tokio::select! {
             biased;
-            why = pass.ended() => return Err(refuse(why)),
+            why = pass.ended(is_endless) => return Err(refuse(why)),
             reply = self.serve(request, body, caller, &target, generation) => reply?,
         };
         Ok(reply::until(reply, async move {
-            pass.ended().await;
+            pass.ended(is_endless).await;
         }))
     }
 

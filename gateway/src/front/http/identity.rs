@@ -12,13 +12,12 @@ use parking_lot::Mutex;
 use super::pass::Pass;
 use super::resource::{self, Unwelcome};
 use crate::config::auth::AuthConfig;
+use crate::grants;
 use crate::issuer::{Issuer, TokenError};
 use crate::relay::{Caller, Gateway, Generation};
 
 /// How often open streams are held against the rules. They must end within a second of a change.
 const REVIEW_EVERY: Duration = Duration::from_millis(250);
-
-const GRANT_TOKEN_PREFIX: &str = "wkt_";
 
 /// Whether a request may come without a token.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +65,7 @@ impl Identities {
                 let pass = Pass::Anonymous(caller.ended.clone());
                 Ok((caller, pass))
             }
-            Some(token) if token.starts_with(GRANT_TOKEN_PREFIX) => {
+            Some(token) if token.starts_with(grants::TOKEN_PREFIX) => {
                 let caller = self.gateway.authenticate(token).await?;
                 let pass = Pass::Grant(caller.ended.clone());
                 Ok((caller, pass))

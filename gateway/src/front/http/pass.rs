@@ -21,7 +21,9 @@ pub(super) enum Pass {
 }
 
 impl Pass {
-    pub async fn ended(&self) -> Unwelcome {
+    /// A JWT that merely runs out ends only what has no end of its own. A client would answer a 401
+    /// by repeating its call with a new token, and the tool may have acted.
+    pub async fn ended(&self, is_endless: bool) -> Unwelcome {
         match self {
             Self::Anonymous(ended) => {
                 ended.cancelled().await;
@@ -32,7 +34,11 @@ impl Pass {
                 Unwelcome::InvalidToken("The grant was revoked or rotated, or has expired".into())
             }
             Self::Jwt(token) => Unwelcome::InvalidToken(
-                match token.withdrawn.run_until_cancelled(reach(token.expires)).await {
+                match token
+                    .withdrawn
+                    .run_until_cancelled(reach(if is_endless { token.expires } else { u64::MAX }))
+                    .await
+                {
                     Some(()) => TokenError::Expired.to_string(),
                     None => "The key that signed the token is no longer trusted".into(),
                 },
