@@ -13,6 +13,7 @@ import pytest
 
 from harness import accept, elicitation, message, rename_over, tool_call, wait_until, wicket
 from harness.approvals import Operator, Webhook
+from harness.grants import Grants, bearer
 
 ASK = {"name": "spending", "action": "require_approval", "reason": "It spends money."}
 PAY = {"tools": {"pay": {"rules": [ASK]}}}
@@ -153,7 +154,7 @@ def test_an_ask_that_was_not_shown_needs_a_new_approval(start, write, operator, 
 
 
 def test_an_approval_belongs_to_its_grant_and_dies_with_it(start, write, operator, server, pool):
-    ann, bob = ({"Authorization": f"Bearer {operator.token(name)}"} for name in ["ann", "bob"])
+    ann, bob = (bearer(Grants(operator.state).create(name)) for name in ["ann", "bob"])
     gateway = start(write(hold=0))
     client = gateway.stateless()
     client.post(tool_call("pay"), ann)

@@ -50,6 +50,7 @@ def chain(folder, server):
 
     def chain(plugin, **entry):
         config = {"servers": {"main": {**server.entry, "plugins": [{"use": str(plugin), **entry}]}}}
+        config["approvals"] = {"hold": 0}
         rename_over(folder / "gateway.json", json.dumps(config))
         return folder / "gateway.json"
 
@@ -172,7 +173,7 @@ def guarded(start, chain, ticket_approval, tickets):
 
 
 def assert_asks(reply, rule):
-    assert verdict(reply) == ("denied", rule)
+    assert verdict(reply) == ("pending", rule)
     assert "approval" in reply.text
 
 

@@ -12,7 +12,7 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
     let fetched = Fetched::default();
     let facts = Facts::new(call, &fetched);
 
-    let mut approval = None;
+    let mut asks = Vec::new();
     for rule in entries.iter().flat_map(|entry| &entry.rules) {
         let objection = objection(rule, policy, &facts)
             .map_err(|error| Reason::new(&rule.name, error.to_string()))?;
@@ -20,9 +20,7 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
         let reason = Reason::new(&rule.name, message);
         match rule.effect {
             Effect::Require | Effect::Deny => return Err(reason),
-            Effect::Ask { expires_in_seconds } => {
-                approval.get_or_insert(Approval { reason, expires_in_seconds });
-            }
+            Effect::Ask { expires_in_seconds } => asks.push(Approval { reason, expires_in_seconds }),
         }
     }
 
@@ -36,7 +34,17 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
             when_exceeded: Reason::new(&limit.rule, &limit.message),
         });
     }
-    Ok(approval.map_or(Verdict::Allow, Verdict::Ask))
+    Ok(asks.into_iter().reduce(join).map_or(Verdict::Allow, Verdict::Ask))
+}
+
+/// A plugin has one ask. It names every rule, so that no approval covers one that was not shown.
+fn join(mut all: Approval, Approval { reason, expires_in_seconds }: Approval) -> Approval {
+    all.reason.rule = format!("{} + {}", all.reason.rule, reason.rule);
+    if !all.reason.message.contains(&reason.message) {
+        all.reason.message = format!("{} {}", all.reason.message, reason.message);
+    }
+    all.expires_in_seconds = all.expires_in_seconds.into_iter().chain(expires_in_seconds).min();
+    all
 }
 
 /// The entries that apply, in the order of evaluation, unless the name itself is refused.

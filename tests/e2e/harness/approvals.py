@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from .gateway import wicket
+from .audit import audit, output
 from .process import wait_until
 
 
@@ -17,9 +17,7 @@ class Operator:
         self.state = state
 
     def run(self, *arguments: str) -> str:
-        done = wicket(*arguments, "--state-dir", self.state)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return output(self.state, *arguments)
 
     def pending(self) -> Any:
         return json.loads(self.run("approvals", "list", "--json"))
@@ -34,11 +32,8 @@ class Operator:
         self.run("approvals", "approve", approval)
         return approval
 
-    def token(self, grant: str) -> str:
-        return str(json.loads(self.run("grant", "create", grant, "--json"))["token"])
-
     def audit(self, *filters: str) -> list[Any]:
-        return [json.loads(line) for line in self.run("audit", "--json", *filters).splitlines()]
+        return audit(self.state, *filters)
 
 
 @dataclass

@@ -68,6 +68,17 @@ fn an_approval_asks_for_quota_and_loses_to_a_later_denial() {
 }
 
 #[test]
+fn several_rules_that_ask_are_all_named() {
+    let rules = load(json!({"tools": {"mail": {"rules": [
+        {"action": "require_approval", "approval_timeout": "10m", "reason": "It goes out."},
+        {"action": "require_approval", "approval_timeout": "1m", "reason": "It is late."},
+    ]}}}));
+    let reason = Reason::new("mail/0 + mail/1", "It goes out. It is late.");
+    let expected = Approval { reason, expires_in_seconds: Some(60) };
+    assert_eq!(rules.on_call(&tool("mail", "{}")), Verdict::Ask(expected));
+}
+
+#[test]
 fn empty_parts_and_extension_keys_are_accepted() {
     let rules = load(json!({"version": 1, "default": "DENY", "hide": null, "x-any": [1],
         "all_tools": null, "prompts": null,
