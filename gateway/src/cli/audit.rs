@@ -61,7 +61,7 @@ pub struct Flags {
     /// Only what concerns this approval
     #[arg(long, value_name = "ID")]
     approval: Option<String>,
-    /// Only tool, resource, prompt or method calls, or reload, grant or approval events
+    /// Only tool, resource, prompt or method calls, or reload, grant, login or approval events
     #[arg(long)]
     kind: Option<String>,
     /// Only the newest N [default: 50, or all with --json]

@@ -34,7 +34,7 @@ pub struct Settlement {
 /// Something other than a call that the log keeps.
 #[derive(Debug, Clone, Default)]
 pub struct Event {
-    /// `reload`, `grant` or `approval`.
+    /// `reload`, `grant`, `login` or `approval`.
     pub kind: &'static str,
     /// What happened, as a past participle.
     pub outcome: &'static str,
