@@ -251,7 +251,9 @@ def test_the_webhook_is_signed_and_its_text_is_inert(start, write, webhook):
     [delivery] = wait_until(webhook.accepted, "the webhook")
     signed = f"{approval}.{delivery.headers['webhook-timestamp']}.".encode() + delivery.body
     assert delivery.headers["webhook-id"] == approval
-    assert delivery.headers["webhook-signature"] == "v1," + base64.b64encode(hmac.digest(KEY, signed, "sha256")).decode()
+    assert (
+        delivery.headers["webhook-signature"] == "v1," + base64.b64encode(hmac.digest(KEY, signed, "sha256")).decode()
+    )
     body = json.loads(delivery.body)
     assert (body["type"], body["data"]["id"]) == ("approval.requested", approval)
     assert "&lt;!channel&gt;" in body["text"] and "<" not in body["text"] and body["text"].count("`") % 2 == 0
