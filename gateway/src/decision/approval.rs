@@ -101,11 +101,12 @@ impl Door {
                 if approval.state == State::Approved {
                     return Ok(Some(Box::new(approval.coverage)));
                 }
-                let mut denial = refusal(&approval);
+                let mut denial =
+                    Denial { row: Some(Box::new(judged.row.clone())), ..refusal(&approval) };
                 denial.cause = judged.row.cause.clone().unwrap_or(denial.cause);
                 if approval.state == State::Pending {
                     self.log(&judged.call, &denial);
-                    return Err(Denial { held: Some(Box::new(judged.row.clone())), ..denial });
+                    return Err(denial);
                 }
                 denial
             }
@@ -118,7 +119,7 @@ impl Denial {
     /// Records that a held call ends because its caller is no longer let in.
     pub async fn dismiss(self, store: &Store, why: String) -> Self {
         let denial = Self::by_the_gateway(Outcome::Denied, "grant", why);
-        let Some(held) = self.held else { return denial };
+        let Some(held) = self.row else { return denial };
         let cause = Some(denial.cause.clone());
         let row = AuditRow { time: clock::now(), outcome: Outcome::Denied, cause, ..*held };
         store.record(row).await.map_or_else(unrecorded, |()| denial)
@@ -145,16 +146,12 @@ fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Denial {
         (State::Approved | State::Used, _) => return spent(id),
     };
     let outcome = if *state == State::Pending { Outcome::Held } else { Outcome::Denied };
-    Denial {
-        approval: Some(id.as_str().into()),
-        ..Denial::by_the_gateway(outcome, "approval", message)
-    }
+    Denial::by_the_gateway(outcome, "approval", message)
 }
 
 pub(super) fn spent(id: &str) -> Denial {
     let message = format!(
         "Approval {id} was good for one call, and an identical call has used it. This one has not run."
     );
-    let denial = Denial::by_the_gateway(Outcome::Denied, "approval", message);
-    Denial { approval: Some(id.into()), ..denial }
+    Denial::by_the_gateway(Outcome::Denied, "approval", message)
 }

@@ -16,10 +16,8 @@ pub struct Denial {
     pub cause: Cause,
     pub message: String,
     pub retry_after_seconds: Option<u64>,
-    /// The approval that the call waits for, or that did not let it through.
-    pub approval: Option<Box<str>>,
-    /// The row of a call that waits.
-    pub(super) held: Option<Box<AuditRow>>,
+    /// The call's row, if it names an approval that the call waits for or that did not let it through.
+    pub(super) row: Option<Box<AuditRow>>,
 }
 
 /// Tells apart the stops that an agent sees as the same outcome.
@@ -76,14 +74,17 @@ impl Denial {
             cause,
             message,
             retry_after_seconds: None,
-            approval: None,
-            held: None,
+            row: None,
         }
     }
 
     /// The approval that a person could still give.
     pub fn awaited(&self) -> Option<&str> {
-        self.approval.as_deref().filter(|_| self.outcome == Outcome::Held)
+        self.approval().filter(|_| self.outcome == Outcome::Held)
+    }
+
+    fn approval(&self) -> Option<&str> {
+        self.row.as_ref()?.approval.as_deref()
     }
 
     fn text(&self) -> String {
@@ -95,8 +96,8 @@ impl Denial {
     fn data(&self) -> serde_json::Value {
         let outcome = if self.outcome == Outcome::Held { "pending" } else { self.outcome.as_str() };
         let mut decision = json!({"outcome": outcome, "rule": self.cause.rule});
-        if let Some(id) = &self.approval {
-            decision["approvalId"] = (**id).into();
+        if let Some(id) = self.approval() {
+            decision["approvalId"] = id.into();
         }
         if let Some(seconds) = self.retry_after_seconds {
             decision["retryAfterSeconds"] = seconds.into();

@@ -269,6 +269,7 @@ impl Door {
             (Admission::Spent, row) => {
                 let row = row.map_or_else(|| self.row_of(&call), |row| *row);
                 let denial = approval::spent(row.approval.as_deref().unwrap_or_default());
+                let denial = Denial { row: Some(Box::new(row.clone())), ..denial };
                 Err(Box::pin(self.refuse(&call, row, denial)).await)
             }
         }
