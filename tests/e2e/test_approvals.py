@@ -166,7 +166,7 @@ def test_an_approval_belongs_to_its_grant_and_dies_with_it(start, write, operato
     held(operator, 3)
     operator.run("grant", "revoke", "bob")
     operator.approve()
-    assert call.result().status == 401 or call.result().outcome == "denied"
+    assert b"access ended" in call.result().raw[-1] or call.result().outcome == "denied"
     assert server.calls() == []
     assert client.post(tool_call("pay"), ann).outcome == "ran"
 

@@ -266,3 +266,28 @@ def test_login_opens_the_browser(tmp_path, authority, monkeypatch):
 def test_mistakes_are_named_without_the_secret(gateway_file, entry, problem):
     refusal = wicket("validate", "-c", gateway_file(api={"url": "https://localhost/mcp"} | entry))
     assert refusal.returncode == 1 and problem in refusal.stderr and "hush" not in refusal.stderr
+
+
+def test_a_secret_is_concealed_wherever_it_stands(run, gateway_file, folder, server):
+    server.be("stateless-http")
+    (folder / "key").write_text("hushFile1234")
+    headers = {
+        "Cookie": "sid=hushCookie1234; theme=dark",
+        "X-Key": {"file": "key", "prefix": "key="},
+        "X-First": "hushFirst1234 x",
+    }
+    client = run(gateway_file(main={"url": server.url + "?key=hush%2BQuery1234", "headers": headers})).stateless()
+    for secret in ["hushCookie1234", "hushFile1234", "hushFirst1234", "hush%2BQuery1234", "hush+Query1234"]:
+        reply = client.call("reply", member=member(error={"code": -1, "message": secret, "data": {secret: 1}}))
+        assert (complaint(reply), reply.error["data"]) == ("[redacted]", {"[redacted]": 1})
+    failed = {"content": [], "status": "failed", "statusMessage": "hushFile1234"}
+    assert client.call("reply", member=member(result=failed)).result["statusMessage"] == "[redacted]"
+
+
+@pytest.mark.parametrize("is_discovered", [True, False])
+def test_the_servers_query_is_no_part_of_the_resource(run, gateway_file, authority, is_discovered):
+    oauth = CLIENT if is_discovered else CLIENT | {"token_url": authority.origin + "/token"}
+    run(gateway_file(main={"url": authority.url + "?key=hushQuery1234", "oauth": oauth})).stateless().call("echo")
+    assert {request["resource"] for request in authority.token_requests} == {
+        authority.origin if is_discovered else authority.url
+    }

@@ -315,7 +315,8 @@ def test_grants_work_beside_an_issuer_and_revoking_ends_a_waiting_request(protec
         waiting = pool.submit(call, gateway, token, "hold", until=str(tmp_path / "never"))
         wait_until(server.calls, "the held call")
         grants.revoke("ci")
-        reply = waiting.result()
+        assert "may have acted" in waiting.result().error["message"]
+    reply = call(gateway, token)
     assert (reply.status, challenge(reply)["error"]) == (401, "invalid_token")
     assert "resource_metadata" in challenge(reply)
 

@@ -49,7 +49,7 @@ enum Command {
         #[arg(long, value_name = "WHEN", value_parser = parse_expiry)]
         expires: Option<u64>,
     },
-    /// End a grant for good, with its sessions and streams
+    /// End a grant, or an issuer's caller (oauth:SUBJECT), for good, with its sessions and streams
     Revoke { name: String },
 }
 

@@ -25,7 +25,7 @@ const TOP_KEYS: &[&str] = &[
     "approvals",
     "audit",
 ];
-const LIMIT_KEYS: &[&str] = &["message", "depth", "sessions", "session_idle"];
+const LIMIT_KEYS: &[&str] = &["message", "depth", "sessions", "sessions_per_grant", "session_idle"];
 const SERVER_KEYS: &[&str] = &[
     "command",
     "env",
@@ -97,6 +97,7 @@ fn limits(section: &Section) -> Result<Limits, ConfigError> {
         message: section.parse("message", parse_size)?.unwrap_or(default.message),
         depth: section.parse("depth", parse_count)?.unwrap_or(default.depth),
         sessions: section.parse("sessions", parse_count)?.unwrap_or(default.sessions),
+        sessions_per_grant: section.parse("sessions_per_grant", parse_count)?,
         session_idle: section
             .parse("session_idle", parse_duration)?
             .unwrap_or(default.session_idle),

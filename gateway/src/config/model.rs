@@ -117,8 +117,17 @@ pub struct Limits {
     pub depth: usize,
     /// The most sessions that may be open at once.
     pub sessions: usize,
+    /// How many of them one grant may have, if not the usual share.
+    pub sessions_per_grant: Option<usize>,
     /// A session with no request and no open stream for this long is ended.
     pub session_idle: Duration,
+}
+
+impl Limits {
+    /// A quarter by default, which leaves room for others beside a few that leak sessions.
+    pub fn sessions_of_one_grant(&self) -> usize {
+        self.sessions_per_grant.unwrap_or(self.sessions.div_ceil(4))
+    }
 }
 
 impl Default for Limits {
@@ -127,6 +136,7 @@ impl Default for Limits {
             message: 32 << 20,
             depth: 128,
             sessions: 20_000,
+            sessions_per_grant: None,
             session_idle: Duration::from_secs(3600),
         }
     }

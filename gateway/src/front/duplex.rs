@@ -72,14 +72,30 @@ impl Duplex {
     /// Serves until `frames` end and are answered, the session is ended, or whoever opened the
     /// channel is no longer admitted. Each frame comes with its sender.
     pub async fn run(mut self, frames: impl Stream<Item = (Frame, Caller)>) {
-        let shut_out = self.caller.ended.clone();
+        let (gateway, opener) = (self.gateway.clone(), self.caller.clone());
         tokio::select! {
             biased;
-            () = shut_out.cancelled() => {}
+            _ = gateway.until_refused(&opener) => self.wind_down(&opener).await,
             () = self.serve(frames) => {}
         }
         self.closed.cancel();
         let _ = timeout(DRAIN, self.running.by_ref().count()).await;
+    }
+
+    /// Lets the calls under way finish. Those of a caller that is cut off end by themselves.
+    async fn wind_down(&mut self, opener: &Caller) {
+        self.session.as_ref().inspect(|(_, passing_on)| passing_on.abort());
+        self.end_the_endless();
+        tokio::select! {
+            biased;
+            _ = self.running.by_ref().count() => {}
+            () = self.gateway.until_cut_off(opener) => {}
+        }
+    }
+
+    fn end_the_endless(&self) {
+        let endless = self.stateless.values().filter(|(.., is_endless)| *is_endless);
+        endless.for_each(|(_, request, _)| request.abort());
     }
 
     async fn serve(&mut self, frames: impl Stream<Item = (Frame, Caller)>) {
@@ -107,8 +123,7 @@ impl Duplex {
                 self.send(refusal.encode()).await;
             }
         }
-        let endless = self.stateless.values().filter(|(.., is_endless)| *is_endless);
-        endless.for_each(|(_, request, _)| request.abort());
+        self.end_the_endless();
         let _ = timeout(DRAIN, self.running.by_ref().count()).await;
     }
 
@@ -248,7 +263,12 @@ impl Duplex {
 }
 
 fn unanswered(id: Option<Json>) -> Refusal {
-    Refusal { id, error: RpcError::internal("The connection closed before the server answered") }
+    Refusal {
+        id,
+        error: RpcError::internal(
+            "The connection closed before the server answered. The tool may have acted",
+        ),
+    }
 }
 
 impl Drop for Duplex {

@@ -33,14 +33,19 @@ struct State {
     /// Why the last fetch failed, if it did.
     trouble: Option<Arc<FetchError>>,
     fetching: bool,
+    /// When the issuer last gave the keys.
+    confirmed: Instant,
     /// When the whole burst of refetches is available again.
     rested: Instant,
 }
 
 impl Keyring {
-    pub fn new(config: Arc<OAuthConfig>) -> Self {
-        let first =
-            State { keys: Vec::new(), trouble: None, fetching: true, rested: Instant::now() };
+    pub fn new(config: Arc<OAuthConfig>, before: Option<&Self>) -> Self {
+        let now = Instant::now();
+        let before = before.map(|it| it.state.borrow());
+        let (keys, confirmed) =
+            before.map_or((Vec::new(), now), |it| (it.keys.clone(), it.confirmed));
+        let first = State { keys, trouble: None, fetching: true, confirmed, rested: now };
         let state = watch::Sender::new(first);
         let refreshing = tokio::spawn(refresh(config, state.clone()));
         Self { state, _refreshing: AbortOnDropHandle::new(refreshing) }
@@ -69,7 +74,6 @@ impl Keyring {
 async fn refresh(config: Arc<OAuthConfig>, state: watch::Sender<State>) {
     let interval = config.jwks_refresh;
     let (mut source, mut changes) = (Source::new(config), state.subscribe());
-    let mut confirmed = Instant::now();
     loop {
         let fetched = source.fetch().await;
         let pause = if fetched.is_ok() { interval } else { interval.min(RETRY_AFTER) };
@@ -77,10 +81,13 @@ async fn refresh(config: Arc<OAuthConfig>, state: watch::Sender<State>) {
             state.fetching = false;
             match fetched {
                 Ok(keys) => {
-                    confirmed = Instant::now();
+                    state.confirmed = Instant::now();
                     state.accept(keys);
                 }
-                Err(error) => state.fail(error, confirmed.elapsed() > interval * TRUSTED_INTERVALS),
+                Err(error) => {
+                    let too_old = state.confirmed.elapsed() > interval * TRUSTED_INTERVALS;
+                    state.fail(error, too_old);
+                }
             }
         });
         let _ = timeout(pause, changes.wait_for(|state| state.fetching)).await;

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use crate::config::auth::OAuthConfig;
 use keyring::Keyring;
 use token::Presented;
-pub use token::{TokenError, Verified};
+pub use token::{NAME_PREFIX, TokenError, Verified, is_subject};
 
 /// Tokens that need no second signature check. At the usual kilobyte each, a few megabytes.
 const MAX_REMEMBERED: usize = 4096;
@@ -30,9 +30,14 @@ pub struct Issuer {
 
 impl Issuer {
     /// Starts to fetch the keys, and keeps them fresh until it is dropped.
-    pub fn new(config: OAuthConfig) -> Self {
+    /// Takes over the keys of the one `before` it, if they come from the same place.
+    pub fn new(config: OAuthConfig, before: Option<&Self>) -> Self {
+        let before = before.filter(|it| {
+            it.config.issuer == config.issuer && it.config.jwks_url == config.jwks_url
+        });
         let config = Arc::new(config);
-        Self { keyring: Keyring::new(config.clone()), config, remembered: RwLock::default() }
+        let keyring = Keyring::new(config.clone(), before.map(|it| &it.keyring));
+        Self { keyring, config, remembered: RwLock::default() }
     }
 
     /// Checks all but the audience and the scopes, which depend on what is asked for.

@@ -19,6 +19,9 @@ const MAX_TOKEN: usize = 16 << 10;
 /// OpenID Connect's bound. The subject goes into every counter key and audit row.
 const MAX_SUBJECT: usize = 255;
 
+/// What stands before the subject in a caller's name.
+pub const NAME_PREFIX: &str = "oauth:";
+
 /// Seconds that the issuer's clock may be ahead, for `nbf`. Expiry gets no such grace.
 const CLOCK_SKEW: u64 = 60;
 
@@ -49,7 +52,9 @@ pub enum TokenError {
 }
 
 /// What a token with a good signature, issuer and time says.
+#[derive(Debug)]
 pub struct Verified {
+    pub issuer: Arc<str>,
     /// `oauth:SUBJECT`
     pub name: Arc<str>,
     pub claims: ByteString,
@@ -115,13 +120,12 @@ impl<'a> Presented<'a> {
         if expires <= clock::now() {
             return Err(TokenError::Expired);
         }
-        let subject = claims["sub"]
-            .as_str()
-            .filter(|it| (1..=MAX_SUBJECT).contains(&it.len()) && !it.contains(char::is_control))
-            .ok_or_else(|| lacks("sub"))?;
+        let subject =
+            claims["sub"].as_str().filter(|it| is_subject(it)).ok_or_else(|| lacks("sub"))?;
         let scopes = texts(&claims["scope"]).chain(texts(&claims["scp"]));
         Ok(Verified {
-            name: format!("oauth:{subject}").into(),
+            issuer: self.issuer.into(),
+            name: format!("{NAME_PREFIX}{subject}").into(),
             claims: claims.to_string().into(),
             audience: texts(&claims["aud"]).map(Into::into).collect(),
             scopes: scopes.flat_map(|it| it.split(' ')).map(Into::into).collect(),
@@ -129,6 +133,10 @@ impl<'a> Presented<'a> {
             withdrawn: key.withdrawn.clone(),
         })
     }
+}
+
+pub fn is_subject(text: &str) -> bool {
+    (1..=MAX_SUBJECT).contains(&text.len()) && !text.contains(char::is_control)
 }
 
 /// A claim that is one string or a list of them.

@@ -1,12 +1,14 @@
 //! Who a token belongs to, and what that caller may use.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use super::rights::Rights;
-use super::{Caller, Gateway, Generation};
-use crate::{clock, grants};
+use super::{Caller, Gateway, Generation, Session};
+use crate::grants;
+use crate::issuer::NAME_PREFIX;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Refused {
@@ -50,6 +52,12 @@ impl Gateway {
         Ok(Caller::granted(rights, ended))
     }
 
+    /// Refuses an issuer's caller whom the operator has revoked.
+    pub async fn check_subject(&self, caller: &Caller) -> Result<(), Refused> {
+        self.roster.be_current().await?;
+        if self.roster.bars(&caller.grant) { self.still_admits(caller) } else { Ok(()) }
+    }
+
     /// Also if none of them is active any more.
     pub async fn has_had_grants(&self) -> Result<bool, Refused> {
         self.roster.has_had_grants().await
@@ -68,9 +76,10 @@ impl Gateway {
                 return Err(Refused::Invalid("The grant has been revoked or has expired".into()));
             }
         }
-        if caller.ended.is_cancelled() || caller.expires.is_some_and(|at| at <= clock::now()) {
-            return Err(Refused::Invalid("The caller's token is no longer valid".into()));
+        if caller.jwt.is_some() {
+            self.roster.catch_up().await?;
         }
+        self.still_admits(caller)?;
         Ok(self.current_for(caller))
     }
 
@@ -79,7 +88,7 @@ impl Gateway {
         let (roster, store) = (self.roster.clone(), self.store().clone());
         let (weak, closing) = (Arc::downgrade(self), self.closing.clone());
         tokio::spawn(closing.run_until_cancelled_owned(async move {
-            let ended = |gone: &[Arc<Rights>]| {
+            let ended = |gone: &[Arc<str>]| {
                 if let Some(gateway) = weak.upgrade().filter(|_| !gone.is_empty()) {
                     gateway.see_off(gone);
                 }
@@ -89,14 +98,30 @@ impl Gateway {
     }
 
     /// Lets go of all that is held for grants that have ended.
-    fn see_off(&self, gone: &[Arc<Rights>]) {
-        self.sessions.end_each(|session| session.caller().has_lost_its_grant());
+    fn see_off(&self, gone: &[Arc<str>]) {
+        gone.iter().for_each(|name| tracing::info!(grant = %name, "grant ended"));
+        let gone: HashSet<&str> = gone.iter().map(Arc::as_ref).collect();
+        self.forget(|name| gone.contains(name));
+    }
+
+    /// Another issuer's subjects are other people, whatever their names.
+    pub(super) fn see_off_subjects(&self) {
+        self.forget(|name| name.starts_with(NAME_PREFIX));
+    }
+
+    fn forget(&self, is_gone: impl Fn(&str) -> bool) {
         let generation = self.current();
-        for Rights { name, .. } in gone.iter().map(Arc::as_ref) {
-            tracing::info!(grant = %name, "grant ended");
-            self.suspended.forget(name);
-            self.tasks.0.forget(name);
-            generation.servers.iter().for_each(|guarded| guarded.pool.forget(name));
+        self.sessions.end_each(|session| self.is_orphan(session, &generation));
+        self.suspended.forget_each(&is_gone);
+        self.tasks.0.forget_each(&is_gone);
+        generation.servers.iter().for_each(|guarded| guarded.pool.forget_each(&is_gone));
+    }
+
+    /// Whether no token will ever be good for this session again.
+    pub(super) fn is_orphan(&self, session: &Session, generation: &Generation) -> bool {
+        match session.issuer.as_deref() {
+            Some(issuer) => generation.issuer() != Some(issuer) || self.roster.bars(&session.grant),
+            None => session.caller().has_lost_its_grant(),
         }
     }
 }

@@ -9,20 +9,24 @@ use super::Session;
 use super::generation::Guarded;
 use super::rights::Rights;
 use crate::decision::categorize;
+use crate::issuer::Verified;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::Json;
 use crate::protocol::meta::Profile;
 use crate::token;
 use crate::upstream::{Entry, Link, Origin};
 
+/// The name of a caller without a token.
+pub(super) const LOCAL: &str = "local";
+
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub grant: Arc<str>,
     pub claims: ByteString,
-    /// Cancelled when the token that it showed is rotated, revoked or runs out.
+    /// Cancelled when a grant's token stops being valid, or the rules that let the caller in change.
     pub ended: CancellationToken,
-    /// When an issuer's token runs out, which does not cancel `ended`.
-    pub expires: Option<u64>,
+    /// The issuer's token, if it showed one.
+    pub(super) jwt: Option<Arc<Verified>>,
     /// Absent unless it is one of the store's grants.
     pub(super) rights: Option<Arc<Rights>>,
 }
@@ -31,28 +35,36 @@ impl Caller {
     pub fn local() -> Self {
         let claims = Json::EMPTY_OBJECT.into_source();
         Self {
-            grant: "local".into(),
+            grant: LOCAL.into(),
             claims,
             ended: CancellationToken::new(),
-            expires: None,
+            jwt: None,
             rights: None,
         }
     }
 
     /// Someone for whom an issuer vouches.
-    pub fn external(grant: Arc<str>, claims: ByteString, expires: u64) -> Self {
+    pub fn external(jwt: Arc<Verified>, ended: CancellationToken) -> Self {
         Self {
-            grant,
-            claims,
-            ended: CancellationToken::new(),
-            expires: Some(expires),
+            grant: jwt.name.clone(),
+            claims: jwt.claims.clone(),
+            ended,
+            jwt: Some(jwt),
             rights: None,
         }
     }
 
+    pub fn is_local(&self) -> bool {
+        &*self.grant == LOCAL
+    }
+
+    pub(super) fn issuer(&self) -> Option<&Arc<str>> {
+        self.jwt.as_ref().map(|jwt| &jwt.issuer)
+    }
+
     pub(super) fn granted(rights: Arc<Rights>, ended: CancellationToken) -> Self {
         let (grant, claims) = (rights.name.clone(), Json::EMPTY_OBJECT.into_source());
-        Self { grant, claims, ended, expires: None, rights: Some(rights) }
+        Self { grant, claims, ended, jwt: None, rights: Some(rights) }
     }
 
     /// A rotation ends a token, and not the grant.

@@ -63,11 +63,14 @@ impl Gateway {
             let session = registration.session();
             // Pinned here, so that the large future is not held twice.
             let answering = std::pin::pin!(in_session(&context, session, request));
+            let answering =
+                std::pin::pin!(context.gateway.unless_cut_off(&context.client.caller, answering));
             let response = match registration.cancelled.run_until_cancelled(answering).await {
                 Some(answered) => answered.unwrap_or_else(Response::from),
-                None if session.has_ended() => {
-                    RpcError::internal("The session ended before the server answered").into()
-                }
+                None if session.has_ended() => RpcError::internal(
+                    "The session ended before the server answered. The tool may have acted",
+                )
+                .into(),
                 None => return None,
             };
             let (client, server) = (session.revision(), *context.answered_in.lock());
@@ -93,7 +96,9 @@ impl Gateway {
         let context = Context { has_headers, ..self.context(client, &request, outlet) };
         Ok(async move {
             let (id, method) = (request.id().clone(), request.method().to_owned());
-            let mut response = stateless(&context, request).await.unwrap_or_else(Response::from);
+            let answering = std::pin::pin!(stateless(&context, request));
+            let answered = context.gateway.unless_cut_off(&context.client.caller, answering).await;
+            let mut response = answered.unwrap_or_else(Response::from);
             if depends_on_caller(&context, &method) {
                 response = keep_private(response);
             }
@@ -181,7 +186,7 @@ async fn stateless(context: &Context, request: Request) -> Result<Response, RpcE
 /// What one caller may read must not be served from a cache to another, who may have no grant.
 fn depends_on_caller(context: &Context, method: &str) -> bool {
     let is_guarded = || context.servers().iter().any(|it| it.door.chain.guards(Kind::Resource));
-    let is_named = || &*context.client.caller.grant != "local";
+    let is_named = || !context.client.caller.is_local();
     match method {
         "resources/read" => is_named() || is_guarded(),
         "server/discover" => is_named(),

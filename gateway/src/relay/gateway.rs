@@ -60,7 +60,7 @@ impl Gateway {
         // A session may have been opening when its grant ended.
         self.sessions.end_each(|session| {
             session.idle_for() >= generation.limits.session_idle
-                || session.caller().has_lost_its_grant()
+                || self.is_orphan(session, &generation)
         });
         generation.views.drop_ended();
         generation
@@ -92,6 +92,9 @@ impl Gateway {
         let next = Arc::new(self.builder.build(config, &previous).await?);
         self.builder.upstreams.set_message_limit(next.limits.message);
         self.current.send_replace(next.clone());
+        if previous.issuer() != next.issuer() {
+            self.see_off_subjects();
+        }
         let gateway = self.clone();
         tokio::spawn(async move {
             for session in gateway.sessions.all() {
@@ -106,6 +109,7 @@ impl Gateway {
         self.sessions
             .get(id)
             .filter(|session| session.grant == caller.grant && session.route == *route)
+            .filter(|session| session.issuer.as_ref() == caller.issuer())
     }
 
     pub fn end_session(&self, session: &Session) {

@@ -73,6 +73,10 @@ impl Generation {
         self.servers_at(route).first().filter(|_| !self.has_several || *route != Route::All)
     }
 
+    pub(super) fn issuer(&self) -> Option<&str> {
+        self.auth.oauth.as_ref().map(|oauth| &*oauth.issuer)
+    }
+
     pub fn serves(&self, route: &Route) -> bool {
         !self.servers_at(route).is_empty()
     }

@@ -66,6 +66,10 @@ impl<T> Held<T> {
         self.0.lock().remove(party);
     }
 
+    pub fn forget_each(&self, is_gone: impl Fn(&str) -> bool) {
+        self.0.lock().retain(|party, _| !is_gone(party));
+    }
+
     pub fn drop_expired(&self) {
         let now = Instant::now();
         self.0.lock().retain(|_, shelf| {

@@ -103,8 +103,8 @@ impl Pool {
         });
     }
 
-    pub fn forget(&self, grant: &str) {
-        self.links.lock().remove(grant);
+    pub fn forget_each(&self, is_gone: impl Fn(&str) -> bool) {
+        self.links.lock().retain(|grant, _| !is_gone(grant));
     }
 
     pub fn clear(&self) {

@@ -1,6 +1,6 @@
 //! The active grants, kept in memory and in step with the store.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Refused;
 use super::rights::Rights;
 use crate::clock;
+use crate::issuer::NAME_PREFIX;
 use crate::store::grants::{Grant, TokenDigest};
 use crate::store::{Store, StoreError};
 
@@ -33,6 +34,8 @@ const MAX_BLIND_POLLS: u32 = 50;
 #[derive(Default)]
 pub(super) struct Roster {
     table: RwLock<Table>,
+    /// The issuer's callers who have been revoked. The store bounds their number.
+    barred: watch::Sender<HashSet<Arc<str>>>,
     /// Asks for a reading ahead of time.
     wanted: Notify,
     /// When the last reading began, and how it went.
@@ -67,7 +70,7 @@ impl Member {
 
 impl Roster {
     /// Runs until it is dropped. `ended` is told of each grant that stops being active.
-    pub async fn follow(&self, store: &Store, ended: impl Fn(&[Arc<Rights>])) {
+    pub async fn follow(&self, store: &Store, ended: impl Fn(&[Arc<str>])) {
         let reading = async {
             loop {
                 ended(&self.read(store).await);
@@ -86,7 +89,7 @@ impl Roster {
         tokio::join!(reading, ageing);
     }
 
-    async fn read(&self, store: &Store) -> Vec<Arc<Rights>> {
+    async fn read(&self, store: &Store) -> Vec<Arc<str>> {
         let (began, since) = (Instant::now(), self.table.read().change);
         let (gone, outcome) = match store.grants_since(since).await {
             Ok(changed) => {
@@ -96,7 +99,11 @@ impl Roster {
                     return Vec::new();
                 }
                 (table.as_of, table.blind_polls) = (Some(began), 0);
-                (changed.into_iter().filter_map(|grant| table.apply(grant)).collect(), Ok(()))
+                let apply = |grant: Grant| {
+                    let barred = self.bar(&grant);
+                    table.apply(grant).map(|rights| rights.name.clone()).or(barred)
+                };
+                (changed.into_iter().filter_map(apply).collect(), Ok(()))
             }
             Err(error) => (Vec::new(), Err(error)),
         };
@@ -107,6 +114,27 @@ impl Roster {
             _ => {}
         }
         gone
+    }
+
+    /// Gives the name, if it is that of a subject who was not barred before.
+    fn bar(&self, grant: &Grant) -> Option<Arc<str>> {
+        let name: Arc<str> =
+            grant.name.starts_with(NAME_PREFIX).then(|| grant.name.as_str().into())?;
+        self.barred.send_if_modified(|barred| barred.insert(name.clone())).then_some(name)
+    }
+
+    pub fn bars(&self, name: &str) -> bool {
+        self.barred.borrow().contains(name)
+    }
+
+    pub async fn until_barred(&self, name: &str) {
+        let _ = self.barred.subscribe().wait_for(|barred| barred.contains(name)).await;
+    }
+
+    /// Waits for a reading, unless the last is recent enough to admit a request on.
+    pub async fn be_current(&self) -> Result<(), Refused> {
+        let is_trusted = self.table.read().is_trusted();
+        if is_trusted { Ok(()) } else { Box::pin(self.catch_up()).await }
     }
 
     /// Waits until every change made before now has been applied.
@@ -197,7 +225,7 @@ impl Table {
     }
 
     /// Ends the grants that have expired or, if the store has long been silent, all of them.
-    fn age(&mut self) -> Vec<Arc<Rights>> {
+    fn age(&mut self) -> Vec<Arc<str>> {
         self.blind_polls = self.blind_polls.saturating_add(1);
         let is_blind = self.blind_polls == MAX_BLIND_POLLS;
         if is_blind {
@@ -210,6 +238,6 @@ impl Table {
             self.remove(&rights.name);
             rights.ended.cancel();
         }
-        over
+        over.iter().map(|rights| rights.name.clone()).collect()
     }
 }

@@ -32,6 +32,8 @@ pub struct Session {
     pub label: Arc<str>,
     /// Its owner.
     pub grant: Arc<str>,
+    /// Who vouched for its owner, unless that is a grant of the store.
+    pub(super) issuer: Option<Arc<str>>,
     pub route: Route,
     serial: u64,
     initialize: Request,
@@ -99,6 +101,7 @@ impl Session {
             id: token::secret(),
             label: token::unique(),
             grant: caller.grant.clone(),
+            issuer: caller.issuer().cloned(),
             route,
             serial: token::serial(),
             initialize,

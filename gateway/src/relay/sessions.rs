@@ -6,19 +6,40 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::Session;
+use super::client::LOCAL;
+use crate::config::Limits;
 use crate::protocol::RpcError;
+
+/// Whether `grant` may open a session, given the owner of each that is open.
+pub fn check_room<'a>(
+    owners: impl ExactSizeIterator<Item = &'a str>,
+    grant: &str,
+    limits: &Limits,
+) -> Result<(), RpcError> {
+    let (all, each) = (limits.sessions, limits.sessions_of_one_grant());
+    let reached = |whose, limit| {
+        Err(RpcError::internal(format!("The {whose} limit of {limit} open sessions is reached")))
+    };
+    if owners.len() >= all {
+        return reached("gateway's", all);
+    }
+    if grant != LOCAL && owners.len() >= each && owners.filter(|it| *it == grant).count() >= each {
+        return reached("grant's", each);
+    }
+    Ok(())
+}
 
 #[derive(Default)]
 pub(super) struct Sessions(RwLock<HashMap<Arc<str>, Arc<Session>>>);
 
 impl Sessions {
-    pub fn insert(&self, session: Arc<Session>, limit: usize) -> Result<(), RpcError> {
+    pub fn check_room(&self, grant: &str, limits: &Limits) -> Result<(), RpcError> {
+        check_room(self.0.read().values().map(|it| &*it.grant), grant, limits)
+    }
+
+    pub fn insert(&self, session: Arc<Session>, limits: &Limits) -> Result<(), RpcError> {
         let mut sessions = self.0.write();
-        if sessions.len() >= limit {
-            return Err(RpcError::internal(format!(
-                "The gateway's limit of {limit} open sessions is reached"
-            )));
-        }
+        check_room(sessions.values().map(|it| &*it.grant), &session.grant, limits)?;
         sessions.insert(session.id.clone(), session);
         Ok(())
     }

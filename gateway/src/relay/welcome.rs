@@ -19,6 +19,8 @@ impl Gateway {
     ) -> Result<(Arc<Session>, Response), RpcError> {
         let session = Session::new(caller.clone(), route, request.to_keep()?, self.tasks.clone())?;
         let context = self.context(session.client(caller), &request, None);
+        // Before any process is started for it.
+        self.sessions.check_room(&session.grant, &context.generation.limits)?;
         let mut peers = meet(&context).await?;
         let response = match peers.pop_if(|_| context.only_server().is_some()) {
             Some((guarded, Some(peer))) => {
@@ -46,7 +48,7 @@ impl Gateway {
                 Response::success(result.with("protocolVersion", session.revision().as_str()))
             }
         };
-        self.sessions.insert(session.clone(), context.generation.limits.sessions)?;
+        self.sessions.insert(session.clone(), &context.generation.limits)?;
         Ok((session, response))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::audit::{self, Event};
 use super::{Store, StoreError};
-use crate::clock;
+use crate::{clock, issuer};
 
 /// Grants that are neither revoked nor expired. One with a policy holds a plugin once it is used.
 const MAX_ACTIVE: i64 = 1000;
@@ -140,7 +140,7 @@ fn create(db: &Connection, now: i64, grant: &NewGrant, actor: &str) -> Changed<(
         Some(Grant { name, .. }) => return Ok(Err(ChangeError::Exists(name))),
         None => {}
     }
-    if db.query_row("SELECT count(*) >= ? FROM grants", [MAX_EVER], |row| row.get(0))? {
+    if has_no_room(db)? {
         return Ok(Err(ChangeError::TooManyEver));
     }
     if is_full(db, now)? {
@@ -194,7 +194,7 @@ fn rotate(
 }
 
 fn revoke(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
-    let Some(grant) = find(db, name)? else { return Ok(Err(ChangeError::Unknown(name.into()))) };
+    let Some(grant) = find(db, name)? else { return revoke_subject(db, now, name, actor) };
     if grant.revoked.is_some() {
         return Ok(Ok(false));
     }
@@ -203,6 +203,28 @@ fn revoke(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
         params![now, name],
     )?;
     note(db, now, "revoked", name, actor, None).map(|()| Ok(true))
+}
+
+/// An issuer's caller has no row until it is revoked, and then one that no token matches.
+fn revoke_subject(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
+    if !name.strip_prefix(issuer::NAME_PREFIX).is_some_and(issuer::is_subject) {
+        return Ok(Err(ChangeError::Unknown(name.into())));
+    }
+    if has_no_room(db)? {
+        return Ok(Err(ChangeError::TooManyEver));
+    }
+    db.execute(
+        &format!(
+            "INSERT INTO grants (name, change, token, created, revoked)
+             VALUES (?1, {NEXT_CHANGE}, zeroblob(32), ?2, ?2)"
+        ),
+        params![name, now],
+    )?;
+    note(db, now, "revoked", name, actor, None).map(|()| Ok(true))
+}
+
+fn has_no_room(db: &Connection) -> Result<bool> {
+    db.query_row("SELECT count(*) >= ? FROM grants", [MAX_EVER], |row| row.get(0))
 }
 
 fn find(db: &Connection, name: &str) -> Result<Option<Grant>> {

@@ -136,9 +136,9 @@ impl Drop for Flight {
                 Object::default().with("reason", "Nobody waits for it any more")
             });
             params.set("requestId", Json::of(&self.id));
-            self.connection
-                .wire
-                .post_later(Notification::new("notifications/cancelled", params).encode());
+            let message = Notification::new("notifications/cancelled", params).encode();
+            // This may be the connection's last user, and it must not close before the server hears.
+            self.connection.wire.post_holding(message, self.connection.clone());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The transports behind one interface.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -20,6 +21,9 @@ use crate::protocol::Message;
 
 /// How long a message that nobody waits for may take to be accepted.
 const POST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Enough for a server that is well. One that is stuck must not keep its connection long.
+const HOLD_FOR: Duration = Duration::from_secs(2);
 
 /// Each is an HTTP request of its own.
 const MAX_POSTS_WAITING: usize = 64;
@@ -123,15 +127,27 @@ impl Wire {
 
     /// Like [`Self::post`], for callers that cannot wait.
     pub fn post_later(&self, message: Bytes) {
+        self.post_holding(message, ());
+    }
+
+    /// Like [`Self::post_later`], and keeps `held` until the message has left, or for `HOLD_FOR`.
+    pub fn post_holding(&self, message: Bytes, held: impl Send + 'static) {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         let wire = self.clone();
         self.context().posts_waiting.fetch_add(1, Relaxed);
         runtime.spawn(async move {
             let context = wire.context();
-            if let Some(Err(failure)) = context.closed.run_until_cancelled(wire.post(message)).await {
+            let mut posting = pin!(context.closed.run_until_cancelled(wire.post(message)));
+            let soon = tokio::time::timeout(HOLD_FOR, &mut posting).await;
+            drop(held);
+            let posted = match soon {
+                Ok(posted) => posted,
+                Err(_) => posting.await,
+            };
+            if let Some(Err(failure)) = posted {
                 tracing::debug!(server = %context.server(), "a message was not delivered: the server {failure}");
             }
-context.posts_waiting.fetch_sub(1, Relaxed);
+            context.posts_waiting.fetch_sub(1, Relaxed);
         });
     }
 }

@@ -84,6 +84,7 @@ fn every_key_of_a_gateway_file_is_read() {
             message: 1_048_576,
             depth: 16,
             sessions: 3,
+            sessions_per_grant: None,
             session_idle: Duration::from_secs(120)
         }
     );

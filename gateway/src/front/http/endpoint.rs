@@ -7,12 +7,15 @@ use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use hyper::body::Incoming as Body;
 
+use super::body;
 use super::guard::{self, Guard};
 use super::identity::Identities;
 use super::legacy_sse::Streams;
+use super::pass::Pass;
 use super::reply::{self, Rejection, Reply};
 use super::resource::{METADATA_PATH, Resource};
 use super::streamable::Visit;
+use crate::protocol::Frame;
 use crate::protocol::headers::METHOD;
 use crate::relay::{Caller, Gateway, Generation, Route};
 
@@ -57,7 +60,7 @@ impl Endpoint {
         }
         let refuse = |why| self.resource(request, &target.resource(), generation).refuse(why);
         let identified = self.identities.identify(&request.headers, generation, target.prefix);
-        let (caller, pass) = identified.await.map_err(refuse)?;
+        let caller = identified.await.map_err(refuse)?;
         if !generation.serves(&target.route) {
             return Err(nothing_here());
         }
@@ -67,15 +70,29 @@ impl Endpoint {
                 "The caller's grant does not cover any server at this endpoint",
             ));
         }
-        let is_endless = request.method == Method::GET
-            || request.headers.get(METHOD).is_some_and(|it| it == "subscriptions/listen");
+        let pass = Pass { gateway: self.gateway.clone(), caller: caller.clone() };
+        let body = tokio::select! {
+            biased;
+            body = body::read(body, generation.limits.message) => body?,
+            why = pass.ended() => return Err(refuse(why)),
+        };
+        pass.check().map_err(refuse)?;
+        let is_endless = match request.method {
+            Method::GET => target.leaf == "mcp",
+            _ => request.headers.get(METHOD).is_some_and(|it| it == "subscriptions/listen"),
+        };
+        let serving = self.serve(request, body, caller, &target, generation);
+        if !is_endless {
+            // No 401 from here on: a client would repeat its call, and the tool may have acted.
+            return serving.await;
+        }
         let reply = tokio::select! {
             biased;
-            why = pass.ended(is_endless) => return Err(refuse(why)),
-            reply = self.serve(request, body, caller, &target, generation) => reply?,
+            why = pass.ended() => return Err(refuse(why)),
+            reply = serving => reply?,
         };
         Ok(reply::until(reply, async move {
-            pass.ended(is_endless).await;
+            pass.ended().await;
         }))
     }
 
@@ -111,7 +128,7 @@ impl Endpoint {
     async fn serve(
         &self,
         request: &Parts,
-        body: Body,
+        body: Frame,
         caller: Caller,
         target: &Target<'_>,
         generation: &Generation,
@@ -133,8 +150,7 @@ impl Endpoint {
             }
             ("message", &Method::POST) => {
                 let query = request.uri.query().unwrap_or_default();
-                Box::pin(self.legacy_streams.post(query, &caller, body, generation.limits.message))
-                    .await
+                Box::pin(self.legacy_streams.post(query, caller, &route, body)).await
             }
             _ => Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, "This method has no use here")),
         }

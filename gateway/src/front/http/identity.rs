@@ -8,8 +8,8 @@ use arc_swap::ArcSwap;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
-use super::pass::Pass;
 use super::resource::{self, Unwelcome};
 use crate::config::auth::AuthConfig;
 use crate::grants;
@@ -42,6 +42,8 @@ pub(super) struct Identities {
 struct Rules {
     auth: AuthConfig,
     issuer: Option<Issuer>,
+    /// Cancelled when other rules take their place.
+    replaced: CancellationToken,
 }
 
 impl Identities {
@@ -56,21 +58,22 @@ impl Identities {
         headers: &HeaderMap,
         generation: &Generation,
         prefix: &str,
-    ) -> Result<(Caller, Pass), Unwelcome> {
+    ) -> Result<Caller, Unwelcome> {
         match bearer_token(headers)? {
             None => {
                 // Taken first, so that a review during the check ends this caller too.
                 let caller = Caller::clone(&self.local.load());
                 self.admit_anonymous(generation).await?;
-                let pass = Pass::Anonymous(caller.ended.clone());
-                Ok((caller, pass))
+                Ok(caller)
             }
             Some(token) if token.starts_with(grants::TOKEN_PREFIX) => {
-                let caller = self.gateway.authenticate(token).await?;
-                let pass = Pass::Grant(caller.ended.clone());
-                Ok((caller, pass))
+                Ok(self.gateway.authenticate(token).await?)
             }
-            Some(token) => self.rules(generation).admit_jwt(token, prefix).await,
+            Some(token) => {
+                let caller = self.rules(generation).admit_jwt(token, prefix).await?;
+                self.gateway.check_subject(&caller).await?;
+                Ok(caller)
+            }
         }
     }
 
@@ -98,9 +101,11 @@ impl Identities {
         // `generation` may be the older of the two.
         let _alone = self.replacing.lock();
         let auth = self.gateway.current().auth.clone();
-        if self.rules.load().auth != auth {
-            let issuer = auth.oauth.clone().map(Issuer::new);
-            self.rules.store(Arc::new(Rules { auth, issuer }));
+        let before = self.rules.load_full();
+        if before.auth != auth {
+            let issuer = auth.oauth.clone().map(|oauth| Issuer::new(oauth, before.issuer.as_ref()));
+            self.rules.store(Arc::new(Rules { auth, issuer, replaced: CancellationToken::new() }));
+            before.replaced.cancel();
         }
         self.rules.load_full()
     }
@@ -120,7 +125,7 @@ impl Identities {
 }
 
 impl Rules {
-    async fn admit_jwt(&self, token: &str, prefix: &str) -> Result<(Caller, Pass), Unwelcome> {
+    async fn admit_jwt(&self, token: &str, prefix: &str) -> Result<Caller, Unwelcome> {
         let invalid = |reason: &str| Unwelcome::InvalidToken(reason.to_owned());
         let issuer =
             self.issuer.as_ref().ok_or_else(|| invalid("The bearer token is not valid"))?;
@@ -140,8 +145,7 @@ impl Rules {
         if !issuer.config.scopes.iter().all(|scope| token.scopes.contains(scope)) {
             return Err(Unwelcome::InsufficientScope);
         }
-        let caller = Caller::external(token.name.clone(), token.claims.clone(), token.expires);
-        Ok((caller, Pass::Jwt(token)))
+        Ok(Caller::external(token, self.replaced.clone()))
     }
 }
 

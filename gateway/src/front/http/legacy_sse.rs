@@ -5,23 +5,26 @@ use std::sync::Arc;
 
 use futures_util::stream;
 use http::StatusCode;
-use hyper::body::Incoming as Body;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::body;
 use super::reply::{self, Rejection, Reply};
 use crate::front::duplex::Duplex;
 use crate::protocol::Frame;
-use crate::relay::{Caller, Gateway, Route};
+use crate::relay::{Caller, Gateway, Route, check_room};
 use crate::token;
 
-/// The open streams by their secret id, each with the grant that opened it.
+/// The open streams by their secret id, each with the grant that opened it, and where.
 #[derive(Default)]
 pub(super) struct Streams(Mutex<HashMap<Arc<str>, Inlet>>);
 
-type Inlet = (Arc<str>, mpsc::Sender<(Frame, Caller)>);
+#[derive(Clone)]
+struct Inlet {
+    grant: Arc<str>,
+    route: Route,
+    frames: mpsc::Sender<(Frame, Caller)>,
+}
 
 /// Ends everything of a client's when its stream is dropped.
 struct Open {
@@ -47,13 +50,13 @@ impl Streams {
     ) -> Result<Reply, Rejection> {
         let (id, (inlet, mut frames)) = (token::secret(), mpsc::channel(1));
         let mut streams = self.0.lock();
-        if streams.len() >= gateway.current().limits.sessions {
-            return Err(Rejection::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "The limit of open sessions is reached",
-            ));
-        }
-        streams.insert(id.clone(), (caller.grant.clone(), inlet));
+        let owners = streams.values().map(|inlet| &*inlet.grant);
+        check_room(owners, &caller.grant, &gateway.current().limits)
+            .map_err(|error| Rejection::of(StatusCode::SERVICE_UNAVAILABLE, None, error))?;
+        streams.insert(
+            id.clone(),
+            Inlet { grant: caller.grant.clone(), route: route.clone(), frames: inlet },
+        );
         let (duplex, mut queue) = Duplex::new(gateway.clone(), caller, route);
         let serving =
             tokio::spawn(duplex.run(stream::poll_fn(move |context| frames.poll_recv(context))));
@@ -69,19 +72,17 @@ impl Streams {
     pub async fn post(
         &self,
         query: &str,
-        caller: &Caller,
-        body: Body,
-        limit: usize,
+        caller: Caller,
+        route: &Route,
+        body: Frame,
     ) -> Result<Reply, Rejection> {
         let ended = || {
             Rejection::new(StatusCode::NOT_FOUND, "The session has ended: open the stream again")
         };
         let inlet = query.strip_prefix("sessionId=").and_then(|id| self.0.lock().get(id).cloned());
-        let (_, inlet) = inlet.filter(|(grant, _)| *grant == caller.grant).ok_or_else(ended)?;
-        let frame = body::read(body, limit)
-            .await
-            .map_err(|it| Rejection::of(StatusCode::BAD_REQUEST, it.id, it.error))?;
-        inlet.send((frame, caller.clone())).await.map_err(|_| ended())?;
+        let inlet =
+            inlet.filter(|it| it.grant == caller.grant && it.route == *route).ok_or_else(ended)?;
+        inlet.frames.send((body, caller)).await.map_err(|_| ended())?;
         Ok(reply::plain(StatusCode::ACCEPTED, ""))
     }
 }

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use hyper::body::Incoming as Body;
 use tokio::sync::mpsc;
 
-use super::body;
 use super::reply::{self, Ahead, Hangup, Rejection, Reply};
 use crate::config::Limits;
 use crate::front::accept;
@@ -38,8 +36,8 @@ impl Visit<'_> {
         Ok(reply::plain(StatusCode::OK, ""))
     }
 
-    pub async fn post(self, body: Body, limits: Limits) -> Result<Reply, Rejection> {
-        let incoming = self.read(body, limits).await?;
+    pub async fn post(self, body: Frame, limits: Limits) -> Result<Reply, Rejection> {
+        let incoming = self.read(body, limits)?;
         let has_session = self.headers.contains_key(SESSION_ID);
         let says_stateless = !has_session
             && self.header(PROTOCOL_VERSION).is_some_and(|version| !has_sessions(version));
@@ -80,21 +78,20 @@ impl Visit<'_> {
         }
     }
 
-    async fn read(&self, body: Body, limits: Limits) -> Result<Incoming, Rejection> {
+    fn read(&self, body: Frame, limits: Limits) -> Result<Incoming, Rejection> {
         let refuse = |status, Refusal { id, error }| {
             // Clients take an HTTP error for the end of their session, and never show its body.
             let in_session = id.is_some() && self.session().is_ok();
             Rejection::of(if in_session { StatusCode::OK } else { status }, id, error)
         };
-        let bytes = match body::read(body, limits.message).await {
-            Ok(Frame::Whole(bytes)) => bytes,
-            Ok(Frame::TooLarge(glimpse)) => {
+        let bytes = match body {
+            Frame::Whole(bytes) => bytes,
+            Frame::TooLarge(glimpse) => {
                 return Err(refuse(
                     StatusCode::PAYLOAD_TOO_LARGE,
                     Refusal::too_large(&glimpse, limits.message),
                 ));
             }
-            Err(refusal) => return Err(refuse(StatusCode::BAD_REQUEST, refusal)),
         };
         if self.headers.get(CONTENT_TYPE).is_some_and(|given| !mentions(given, "application/json"))
         {

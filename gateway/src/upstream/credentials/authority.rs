@@ -109,10 +109,17 @@ impl Authority {
         Ok(Arc::new(Self { server, token_url, issuer, policy, client, refusal: Mutex::default() }))
     }
 
+    /// The server's name to others. Its query may hold a key, which is for the server alone.
+    fn resource(&self) -> Url {
+        let mut url = self.server.clone();
+        url.set_query(None);
+        url
+    }
+
     /// Where a client's own credentials are exchanged. They are not sent to a guessed address.
     pub async fn token_endpoint(self: &Arc<Self>) -> Result<TokenEndpoint, OAuthError> {
         if let Some(url) = &self.token_url {
-            let (url, resource) = (url.to_string(), self.server.to_string());
+            let (url, resource) = (url.to_string(), self.resource().to_string());
             return Ok(TokenEndpoint { url, resource, wants_secret_in_body: false });
         }
         let found = self.discover().await?;
@@ -122,7 +129,7 @@ impl Authority {
     pub async fn discover(self: &Arc<Self>) -> Result<Discovered, OAuthError> {
         let found = async {
             let mut manager =
-                AuthorizationManager::new_with_oauth_http_client(self.server.clone(), self.clone())
+                AuthorizationManager::new_with_oauth_http_client(self.resource(), self.clone())
                     .await?;
             if let Some(issuer) = &self.issuer {
                 manager.set_expected_issuer(issuer)?;
@@ -156,7 +163,11 @@ impl Authority {
         &self,
         request: http::Request<Vec<u8>>,
     ) -> Result<http::Response<Vec<u8>>, OAuthError> {
-        let request = reqwest::Request::try_from(request).map_err(unreachable)?;
+        let mut request = reqwest::Request::try_from(request).map_err(unreachable)?;
+        // Discovery asks the server itself, which may need its query to answer.
+        if *request.url() == self.resource() {
+            request.url_mut().clone_from(&self.server);
+        }
         self.check(request.url())?;
         let is_post = request.method() == Method::POST;
         let response = self.client.execute(request).await.map_err(unreachable)?;
