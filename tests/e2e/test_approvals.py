@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import accept, elicitation, message, rename_over, tool_call, wait_until, wicket
+from harness import accept, elicitation, message, rename_over, stateless, tool_call, wait_until, wicket
 from harness.approvals import Operator, Webhook
 from harness.grants import Grants, bearer
 
@@ -117,6 +117,16 @@ def test_nothing_runs_for_a_caller_that_has_gone(start, write, connect, operator
     assert server.calls() == ["pay"]
 
 
+def test_nothing_runs_for_a_stdio_client_that_has_gone(piped, write, operator, server):
+    client = piped("-c", write())
+    client.send(stateless(tool_call("pay")))
+    operator.next_request()
+    client.popen.stdin.close()
+    operator.approve()
+    assert client.wait() == 0
+    assert server.calls() == []
+
+
 def test_a_refusal_carries_the_reason_and_stands(start, write, operator, server, pool):
     client = start(write()).session()
     call = pool.submit(client.call, "pay")
@@ -164,9 +174,11 @@ def test_an_approval_belongs_to_its_grant_and_dies_with_it(start, write, operato
         write()
     call = pool.submit(client.post, tool_call("pay"), bob)
     held(operator, 3)
+    approval = operator.next_request()["id"]
     operator.run("grant", "revoke", "bob")
-    operator.approve()
-    assert b"access ended" in call.result().raw[-1] or call.result().outcome == "denied"
+    assert operator.pending() == []
+    operator.run("approvals", "approve", approval)
+    assert "error" in call.result().json or call.result().outcome == "denied"
     assert server.calls() == []
     assert client.post(tool_call("pay"), ann).outcome == "ran"
 
@@ -269,3 +281,13 @@ def test_the_webhook_is_retried_across_a_restart_and_keeps_secrets(start, write,
     start(gateway.config)
     [delivery] = wait_until(webhook.accepted, "the webhook")
     assert b"4111" not in delivery.body and "hook-password" not in gateway.log
+
+
+def test_a_failed_reload_shows_no_secret_of_the_webhook(start, write, webhook, operator):
+    gateway = start(write(webhook=webhook.config))
+    with gateway.logs("reload failed"):
+        write(webhook=webhook.config | {"arguments": "maybe"})
+    [row] = wait_until(lambda: operator.audit("--kind", "reload"), "the reload's row")
+    assert "arguments" in row["detail"]
+    for secret in ["hook-password", webhook.config["secret"]]:
+        assert secret not in gateway.log + row["detail"]

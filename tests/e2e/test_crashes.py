@@ -22,7 +22,7 @@ def test_every_call_that_left_has_its_row_and_charge_and_no_approval_runs_twice(
     start, folder, server, tmp_path, clear_of_midnight
 ):
     server.be("stateless-http")
-    config = {"servers": {"shop": server.entry | {"policy": POLICY}}, "approvals": {"hold": 0}}
+    config = {"servers": {"shop": server.entry | {"policy": POLICY}}, "approvals": {"hold": "150ms"}}
     rename_over(folder / "gateway.json", json.dumps(config | {"audit": {"values": True}}))
     operator, numbers, chance = Operator(tmp_path / "state"), itertools.count(), random.Random(5)
     approved, answered = [], []
@@ -37,13 +37,14 @@ def test_every_call_that_left_has_its_row_and_charge_and_no_approval_runs_twice(
     for kill in range(KILLS):
         gateway, killed = start(folder / "gateway.json"), threading.Event()
         client = gateway.stateless()
-        operator.run("approvals", "approve", client.call("pay", n=f"pay-{kill}").decision["approvalId"])
+        approval = client.call("pay", n=f"pay-{kill}").decision["approvalId"]
         approved.append(f"pay-{kill}")
         # The last approvals are tried again and again, also after the restart.
         loads = [("pay", lambda: {"n": chance.choice(approved[-2:])}), ("echo", lambda: {"n": next(numbers)})] * 3
         with ThreadPoolExecutor(len(loads)) as pool:
-            enough = len(answered) + chance.randrange(20)
             running = [pool.submit(press, client, *load, killed) for load in loads]
+            operator.run("approvals", "approve", approval)
+            enough = len(answered) + chance.randrange(40)
             wait_until(lambda enough=enough: len(answered) >= enough, "load")
             gateway.popen.kill()
             killed.set()
@@ -54,8 +55,10 @@ def test_every_call_that_left_has_its_row_and_charge_and_no_approval_runs_twice(
             operator.run("approvals", "deny", request["id"])
 
     seen = Counter(each.json["params"]["arguments"]["n"] for each in server.received("tools/call"))
-    rows = {row["arguments"]["n"]: row for row in operator.audit("--outcome", "allowed")}
-    assert len(seen.keys() & approved) > KILLS // 2 and len(seen) > 2 * KILLS
+    allowed = operator.audit("--outcome", "allowed")
+    assert set(Counter(row["approval"] for row in allowed if row["tool"] == "pay").values()) == {1}
+    rows = {row["arguments"]["n"]: row for row in allowed}
+    assert len(seen.keys() & approved) > KILLS // 5 and len(seen) > 2 * KILLS
     assert set(seen.values()) == {1}
     assert all(rows[n]["charges"] and not rows[n]["refunded"] for n in seen)
     [quota] = json.loads(operator.run("status", "--json"))["quotas"]

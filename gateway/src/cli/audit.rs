@@ -32,6 +32,11 @@ const HEADER: [&str; 7] = [
 /// `--json` has the whole text.
 const MAX_CELL_BYTES: usize = 200;
 
+const OUTCOMES: [&str; 12] = [
+    "allowed", "denied", "limited", "held", "failed", "approved", "expired", "reloaded", "created",
+    "rotated", "revoked", "removed",
+];
+
 #[derive(clap::Args)]
 pub struct Flags {
     /// Only from this time on: an age such as 24h, a date, or an RFC 3339 time
@@ -49,8 +54,8 @@ pub struct Flags {
     /// Only this tool, resource or prompt, by the name that its server gives it
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
-    /// Only allowed, denied, limited, held or failed, or an event's outcome such as revoked
-    #[arg(long)]
+    /// Only calls or events that ended this way
+    #[arg(long, value_parser = OUTCOMES)]
     outcome: Option<String>,
     /// Only this session's
     #[arg(long, value_name = "ID")]
@@ -61,8 +66,8 @@ pub struct Flags {
     /// Only what concerns this approval
     #[arg(long, value_name = "ID")]
     approval: Option<String>,
-    /// Only tool, resource, prompt or method calls, or reload, grant, login or approval events
-    #[arg(long)]
+    /// Only calls or events of this kind
+    #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "login", "approval"])]
     kind: Option<String>,
     /// Only the newest N [default: 50, or all with --json]
     #[arg(long, short = 'n', value_name = "N")]

@@ -1,5 +1,6 @@
 //! Tells the store of this gateway, for `wicket status`, and of its reloads, for the audit log.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,12 +14,17 @@ use crate::store::status::{HEARTBEAT, Instance, LoadedPlugin, Reload};
 use crate::store::{Moment, Store, StoreError};
 use crate::token;
 
+/// Past this many reloads while the store fails, the oldest is only in the log.
+const MAX_UNRECORDED: usize = 100;
+
 pub struct Presence {
     store: Store,
     id: String,
     file: Option<String>,
     started: Moment,
     last_reload: Mutex<Option<Reload>>,
+    /// Reloads that the store has yet to take.
+    unrecorded: tokio::sync::Mutex<VecDeque<Event>>,
 }
 
 impl Presence {
@@ -31,6 +37,7 @@ impl Presence {
             file: file.map(|file| file.display().to_string()),
             started: Moment::now(),
             last_reload: Mutex::default(),
+            unrecorded: Default::default(),
         });
         if let Err(error) = presence.store.keep_audit(presence.keep(audit)).await {
             tracing::warn!("the audit's retention could not be stored: {error}");
@@ -53,6 +60,7 @@ impl Presence {
     }
 
     pub async fn note_reload(&self, gateway: &Gateway, error: Option<String>) {
+        let error = error.as_deref().map(without_excerpt);
         let event = Event {
             kind: "reload",
             outcome: if error.is_some() { "failed" } else { "reloaded" },
@@ -61,9 +69,12 @@ impl Presence {
             ..Event::default()
         };
         *self.last_reload.lock() = Some(Reload { time: Moment::now(), error });
-        if let Err(error) = self.store.note(event).await {
-            tracing::error!("a reload could not be recorded: {error}");
+        let mut unrecorded = self.unrecorded.lock().await;
+        if unrecorded.len() == MAX_UNRECORDED {
+            unrecorded.pop_front();
         }
+        unrecorded.push_back(event);
+        drop(unrecorded);
         self.announce(gateway).await;
     }
 
@@ -73,6 +84,11 @@ impl Presence {
     }
 
     async fn heartbeat(&self, gateway: &Gateway) -> Result<(), StoreError> {
+        let mut unrecorded = self.unrecorded.lock().await;
+        while let Some(event) = unrecorded.front() {
+            self.store.note(event.clone()).await?;
+            unrecorded.pop_front();
+        }
         let generation = gateway.current();
         let plugins = generation.plugins().iter().map(|(server, plugin)| LoadedPlugin {
             name: plugin.name().to_string(),
@@ -96,4 +112,12 @@ impl Presence {
     fn keep(&self, AuditConfig { max_age, max_size, .. }: AuditConfig) -> Keep {
         Keep { file: self.file.clone(), max_age, max_size }
     }
+}
+
+/// A line quoted from the file may hold a secret that nothing marks as one.
+fn without_excerpt(diagnostic: &str) -> String {
+    let is_quoted = |line: &&str| {
+        line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|')
+    };
+    diagnostic.lines().filter(|line| !is_quoted(line)).collect::<Vec<_>>().join("\n")
 }

@@ -13,10 +13,13 @@ impl Json {
         Layout { sorts: false, indents: false }.text(self)
     }
 
+    /// Unless it is so large that indenting, which can multiply its size, would help nobody read it.
     pub fn indented(&self) -> String {
-        Layout { sorts: false, indents: true }.text(self)
+        Layout { sorts: false, indents: self.as_str().len() <= MAX_INDENTED_BYTES }.text(self)
     }
 }
+
+const MAX_INDENTED_BYTES: usize = 32 << 10;
 
 /// Each level reads its part again and takes stack, so what lies deeper is copied as it came.
 const MAX_DEPTH: usize = 128;

@@ -77,17 +77,19 @@ async fn deliver(
     approval: Approval,
     attempt: u32,
 ) {
-    let failure = match async { request?.send().await }.await {
-        Ok(reply) if reply.status().is_success() => None,
-        Ok(reply) => Some(format!("it answered {}", reply.status())),
-        Err(error) => Some(web::describe(error)),
-    };
+    let is_moot = attempt > 1 && approval.state != State::Pending;
+    let failure = if is_moot { None } else { send(request).await.err() };
     if let Some(why) = &failure {
         tracing::warn!(approval = approval.id, attempt, "the webhook was not reached: {why}");
     }
     let wait = Duration::from_secs(1 << (attempt - 1).min(6)).min(MAX_RETRY_WAIT);
-    let retry_in = (failure.is_some() && approval.state == State::Pending).then_some(wait);
+    let retry_in = failure.map(|_| wait);
     if let Err(error) = store.release_announcement(approval.id, retry_in).await {
         tracing::warn!("the webhook may hear of an approval twice: {error}");
     }
+}
+
+async fn send(request: reqwest::Result<reqwest::RequestBuilder>) -> Result<(), String> {
+    let status = async { request?.send().await }.await.map_err(web::describe)?.status();
+    if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
 }

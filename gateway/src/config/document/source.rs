@@ -65,7 +65,11 @@ impl Source {
                 for entry in entries.iter() {
                     self.note_secrets(
                         &entry.value,
-                        secret || matches!(&*entry.key, "headers" | "env" | "client_secret"),
+                        secret
+                            || matches!(
+                                &*entry.key,
+                                "headers" | "env" | "client_secret" | "webhook"
+                            ),
                     );
                 }
             }
@@ -91,7 +95,7 @@ impl Source {
     ) -> ConfigError {
         let text = self.text.to_ascii_lowercase();
         if text.contains("server")
-            && ["header", "env", "secret", "oauth"].iter().any(|it| text.contains(it))
+            && ["header", "env", "secret", "oauth", "webhook"].iter().any(|it| text.contains(it))
         {
             ConfigError::new(message).at(self.excerpt(span, true, is_key))
         } else {

@@ -21,10 +21,12 @@ const MAX_REASON_BYTES: usize = 2048;
 const AFTERLIFE_MILLIS: i64 = 3_600_000;
 
 impl Store {
-    /// Oldest first.
+    /// Oldest first, without those of revoked grants, which can never run.
     pub async fn pending_approvals(&self) -> Result<Vec<Approval>, StoreError> {
         self.read(|db, now| {
-            let pending = "state = 'pending' AND expires > ? ORDER BY created, rowid";
+            let pending = "state = 'pending' AND expires > ?
+                AND NOT EXISTS (SELECT 1 FROM grants WHERE name = grant_name AND revoked IS NOT NULL)
+                ORDER BY created, rowid";
             rows::with_arguments(db, now, pending, [now])
         })
         .await
