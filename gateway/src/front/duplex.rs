@@ -34,6 +34,8 @@ pub(super) struct Duplex {
     route: Route,
     client: u64,
     outlet: mpsc::Sender<Bytes>,
+    /// Ends the wait of calls that are held for approval.
+    input_ended: CancellationToken,
     /// Answers the requests that are left with an error.
     closed: CancellationToken,
     /// With the task that passes on its standing stream.
@@ -52,7 +54,7 @@ impl Duplex {
         route: Route,
     ) -> (Self, mpsc::Receiver<Bytes>) {
         let (outlet, queue) = mpsc::channel(OUTPUT_QUEUE);
-        let (closed, session, stateless, running) = Default::default();
+        let (input_ended, closed, session, stateless, running) = Default::default();
         (
             Self {
                 gateway,
@@ -60,6 +62,7 @@ impl Duplex {
                 route,
                 client: token::serial(),
                 outlet,
+                input_ended,
                 closed,
                 session,
                 stateless,
@@ -94,6 +97,7 @@ impl Duplex {
     }
 
     fn end_the_endless(&self) {
+        self.input_ended.cancel();
         let endless = self.stateless.values().filter(|(.., is_endless)| *is_endless);
         endless.for_each(|(_, request, _)| request.abort());
     }
@@ -128,7 +132,11 @@ impl Duplex {
     }
 
     fn stream(&self) -> Outlet {
-        Outlet { sender: self.outlet.clone(), is_stream: true }
+        Outlet {
+            sender: self.outlet.clone(),
+            is_stream: true,
+            leaving: Some(self.input_ended.clone()),
+        }
     }
 
     /// Requests in flight go on meanwhile: they may be ahead in the queue for the output.

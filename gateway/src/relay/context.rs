@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::client::Client;
 use super::generation::Guarded;
@@ -25,6 +26,8 @@ pub struct Outlet {
     pub sender: mpsc::Sender<Bytes>,
     /// Whether they can read messages ahead of the response.
     pub is_stream: bool,
+    /// Cancelled when they say that they are going, as by closing the gateway's input.
+    pub leaving: Option<CancellationToken>,
 }
 
 pub(super) struct Context {
@@ -62,8 +65,8 @@ impl Context {
     }
 
     pub async fn caller_gone(&self) {
-        if let Some(outlet) = &self.outlet {
-            outlet.sender.closed().await;
+        if let Some(Outlet { sender, leaving, .. }) = &self.outlet {
+            leaving.clone().unwrap_or_default().run_until_cancelled(sender.closed()).await;
         }
     }
 

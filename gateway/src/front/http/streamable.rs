@@ -144,7 +144,7 @@ impl Visit<'_> {
     fn stream(&self) -> (Option<Outlet>, Ahead) {
         let is_stream = self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
         let (sender, messages) = mpsc::channel(STREAM_QUEUE);
-        (Some(Outlet { sender, is_stream }), Ahead { messages, is_stream })
+        (Some(Outlet { sender, is_stream, leaving: None }), Ahead { messages, is_stream })
     }
 
     fn header(&self, name: HeaderName) -> Option<&str> {
