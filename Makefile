@@ -32,7 +32,7 @@ test: test-rust test-e2e
 test-rust:
 	@scripts/setup rust
 	$(CARGO) test --locked
-	$(CARGO) test --locked $(PLUGINS)
+	$(CARGO) test --locked $(PLUGINS) -p wicket-risk
 
 # In the folder where gateway/build.rs builds the built-in plugins, to share their dependencies.
 test-plugins:
@@ -59,7 +59,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
-	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -- -D warnings
+	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -p wicket-risk -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -4,6 +4,7 @@
 
 mod authoring;
 mod cases;
+mod catalog;
 pub mod cli;
 mod clock;
 pub mod config;
@@ -16,6 +17,7 @@ mod mailbox;
 pub mod plugin;
 pub mod protocol;
 mod relay;
+mod scan;
 pub mod store;
 mod text;
 mod tls;

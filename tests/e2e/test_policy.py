@@ -77,6 +77,8 @@ def test_a_rate_may_be_spelled_loosely(serve, rate, seconds):
     refusals = [reply for reply in (session.call("echo") for _ in range(6)) if reply.outcome == "limited"]
     assert 1 <= refusals[0].decision["retryAfterSeconds"] <= seconds
 
+CATEGORIES = ["read", "write", "execute", "destructive", "financial"]
+
 
 def test_a_denial_is_a_result_that_names_its_rule(serve):
     reply = serve(INTERCEPT).session().call("pay", cents=101)
@@ -94,13 +96,17 @@ def test_default_deny_covers_tools_resources_and_prompts(serve, server):
     assert (len(server.received("resources/read")), server.received("prompts/get")) == (1, [])
 
 
-def test_categories_come_from_annotations_and_unknown_means_execute(serve):
-    session = serve("""
-        categories:
-          destructive: {rules: [{action: deny, reason: Destroys}]}
-          execute: {rules: [{action: deny, reason: Executes}]}
-    """).session()
-    assert session.call("echo").text == "ran echo"
-    assert "Destroys" in session.call("wipe").text
-    assert "Executes" in session.call("pay").text
-    assert "Executes" in session.call("unlisted").text
+def test_categories_come_from_the_classifier_unless_the_operator_sets_them(start, gateway_file, server):
+    policy = {"categories": {name: {"rules": [{"name": name, "action": "deny"}]} for name in CATEGORIES}}
+    gateway = start(gateway_file(main=server.entry | {"policy": policy}))
+    session = gateway.session()
+
+    def categories(*tools):
+        return [session.call(tool).decision["rule"] for tool in tools]
+
+    assert categories("echo", "wipe", "pay") == ["read", "destructive", "financial"]
+    # The server lists neither.
+    assert categories("list_things", "delete_things") == ["execute", "destructive"]
+    with gateway.reloads():
+        gateway_file(main=server.entry | {"policy": policy, "categories": {"echo": "financial", "wipe": "write"}})
+    assert categories("echo", "ECHO", "wipe") == ["financial", "financial", "write"]

@@ -172,7 +172,7 @@ def test_typescript_can_use_every_hook(js_project, gateway_file, start, server):
     gateway = start(gateway_file(main=server.entry | {"plugins": plugins}))
     session = gateway.session()
     assert {"echo", "secret"} & set(session.tools()) == {"echo"}
-    assert "tool,execute,local,true,true,false,v,true" in session.call("pay").text
+    assert "tool,financial,local,true,true,false,v,true" in session.call("pay").text
     assert (session.call("echo").text, session.call("echo", edit=True).text) == ("ran echo", "edited")
     assert session.call("wipe").outcome == "failed"
     gateway.wait_for("a mistake")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::compare::{Difference, differences};
 use crate::config::Config;
 use crate::config::cases::{Case, Ending, Outcome};
-use crate::decision::{Denial, Door, Ground, Purpose, categorize};
+use crate::decision::{Categories, Denial, Door, Ground, Purpose};
 use crate::plugin::{Call, Kind};
 use crate::protocol::{Json, Object, Request, Response, Tool};
 use crate::relay::{BuildError, Builder, Generation};
@@ -59,9 +59,10 @@ impl Trial {
         self.clock.set(case.call.time);
         let chain = self.generation.chain(&case.call.server);
         let door = Door::for_trials(chain, self.store.clone(), self.generation.limits.depth);
-        let mut finding = repetition(&door, case, 1).await;
+        let categories = self.generation.categories(&case.call.server);
+        let mut finding = repetition(&door, &categories, case, 1).await;
         for number in 2..=case.repeat {
-            let next = repetition(&door, case, number).await;
+            let next = repetition(&door, &categories, case, number).await;
             if finding.passed() {
                 finding = next;
             }
@@ -70,16 +71,21 @@ impl Trial {
     }
 }
 
-async fn repetition(door: &Arc<Door>, case: &Case, number: usize) -> Finding {
+async fn repetition(
+    door: &Arc<Door>,
+    categories: &Categories,
+    case: &Case,
+    number: usize,
+) -> Finding {
     let mut call = case.call.clone();
     if !case.has_id {
         call.id = format!("{}-{number}", call.id).into();
     }
     let definition = call.definition.clone().filter(|_| call.kind == Kind::Tool);
-    let tool =
-        definition.and_then(|it| Json::parse(it.into_bytes()).ok()).map(|it| Tool::read(&it));
+    let definition = definition.and_then(|it| Json::parse(it.into_bytes()).ok());
+    let tool = definition.as_ref().map(Tool::read);
     if call.kind == Kind::Tool && !case.has_category {
-        call.category = categorize(tool.as_ref());
+        call.category = categories.of_supposed(&call.name, definition.as_ref());
     }
     let actual = attempt(door, call, tool.as_ref(), case.result.clone()).await;
     Finding { repetition: number, differences: differences(&case.expect, &actual), actual }

@@ -6,11 +6,13 @@ mod flags;
 mod grant;
 mod logging;
 mod login;
+mod lookup;
 mod output;
 mod plugin;
 mod presence;
 mod programs;
 mod running;
+mod scan;
 mod serve;
 mod status;
 mod test;
@@ -59,6 +61,10 @@ enum Command {
     Plugin(plugin::Command),
     /// Run test cases against a policy or plugins, without starting a server
     Test(test::Flags),
+    /// Rate a server's tools without calling any, and write a policy for it
+    Scan(scan::Flags),
+    /// Show the record and reviewed policy of a well-known server or tool
+    Lookup(lookup::Flags),
     /// Give agents tokens, and take them away
     Grant(grant::Flags),
     /// Sign the gateway in to a server that uses OAuth
@@ -100,6 +106,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Approvals(flags)) => approvals::run(flags).await?,
             Some(Command::Audit(flags)) => audit::run(flags).await?,
             Some(Command::Status(flags)) => status::run(flags).await?,
+            Some(Command::Scan(flags)) => return scan::run(flags).await,
+            Some(Command::Lookup(flags)) => lookup::run(flags).await?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)

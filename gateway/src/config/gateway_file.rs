@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use wicket_risk::Category;
+
 use super::document::Value;
 use super::field::{Field, Section};
 use super::methods::parse_unknown_method;
@@ -40,6 +42,7 @@ const SERVER_KEYS: &[&str] = &[
     "ca",
     "timeout",
     "allow_methods",
+    "categories",
     "policy",
     "plugins",
 ];
@@ -132,9 +135,19 @@ fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigErro
             .iter()
             .map(|method| method.parse(parse_unknown_method))
             .collect::<Result<_, _>>()?,
+        categories: section
+            .entries("categories")?
+            .iter()
+            .map(|it| Ok((it.key.to_owned(), it.parse(parse_category)?)))
+            .collect::<Result<_, ConfigError>>()?,
         policy: section.get("policy").map(|policy| plugins::policy(policy, files)).transpose()?,
         plugins: plugins::list(&section, files)?,
     })
+}
+
+fn parse_category(text: &str) -> Result<Category, String> {
+    Category::parse(text)
+        .ok_or_else(|| "write read, write, execute, destructive or financial".to_owned())
 }
 
 fn refuse(section: &Section, keys: &[&str], needed: &str) -> Result<(), ConfigError> {

@@ -1,5 +1,6 @@
 //! Joins the file given by `-c` with the flags.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -140,6 +141,7 @@ fn from_flags(sources: &Sources, mut policy: Option<PluginConfig>) -> Result<Con
             plugins: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             allow_methods: Vec::new(),
+            categories: HashMap::new(),
         });
     }
     Ok(Config { servers, plugins: policy.into_iter().collect(), ..Config::default() })

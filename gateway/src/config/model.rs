@@ -1,10 +1,12 @@
 //! The configuration as the rest of the gateway sees it: complete, checked and with defaults filled in.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, Uri};
 use rustls::pki_types::CertificateDer;
+use wicket_risk::Category;
 
 use super::approvals::ApprovalsConfig;
 use super::audit::AuditConfig;
@@ -37,6 +39,8 @@ pub struct ServerConfig {
     pub timeout: Duration,
     /// Exact names of methods, none of them MCP's, that may pass.
     pub allow_methods: Vec<String>,
+    /// The tools whose category the operator has set.
+    pub categories: HashMap<String, Category>,
 }
 
 /// How a server is reached. A reload keeps a server running for as long as this stays equal,

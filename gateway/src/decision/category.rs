@@ -1,38 +1,45 @@
-//! The worst that a tool can do, as far as its own annotations say.
+//! The category that plugins see for a tool.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+use wicket_risk::{self as risk, Siblings, classify};
 
 use crate::plugin::Category;
-use crate::protocol::Tool;
+use crate::protocol::Json;
+use crate::upstream::Entry;
 
-pub fn categorize(tool: Option<&Tool>) -> Category {
-    match tool.map(|tool| (tool.read_only, tool.destructive)) {
-        Some((_, Some(true))) => Category::Destructive,
-        Some((Some(true), _)) => Category::Read,
-        Some((_, Some(false))) => Category::Write,
-        // In MCP a tool that changes things is destructive unless it says otherwise.
-        Some((Some(false), None)) => Category::Destructive,
-        Some((None, None)) | None => Category::Execute,
+/// The operator's word on some of a server's tools, and the classifier's on the rest.
+#[derive(Debug, Clone, Default)]
+pub struct Categories(pub HashMap<String, risk::Category>);
+
+impl Categories {
+    /// `entry` is the listed tool that the server could take `name` for.
+    pub fn of(&self, name: &str, entry: Option<&Entry>) -> Category {
+        let set = self.0.get(entry.map_or(name, |entry| &entry.name)).copied();
+        // Nothing is known of a tool that its server does not list, so its name can only count against it.
+        let unlisted = || alone(name, None).max(risk::Category::Execute);
+        for_plugins(set.or_else(|| entry?.category()).unwrap_or_else(unlisted))
+    }
+
+    /// For a tool that is taken to be listed, with no others beside it.
+    pub fn of_supposed(&self, name: &str, definition: Option<&Json>) -> Category {
+        for_plugins(self.0.get(name).copied().unwrap_or_else(|| alone(name, definition)))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+fn alone(name: &str, definition: Option<&Json>) -> risk::Category {
+    let mut tool = definition.filter(|it| it.is_object()).and_then(Json::read).unwrap_or(json!({}));
+    tool["name"] = name.into();
+    classify(&tool, &Siblings::default()).category
+}
 
-    use super::*;
-
-    #[test]
-    fn follows_the_annotations_and_assumes_execute() {
-        for (annotations, expected) in [
-            (json!({"readOnlyHint": true}), Category::Read),
-            (json!({"readOnlyHint": true, "destructiveHint": true}), Category::Destructive),
-            (json!({"readOnlyHint": false, "destructiveHint": false}), Category::Write),
-            (json!({"readOnlyHint": false}), Category::Destructive),
-            (json!({"readOnlyHint": "yes"}), Category::Execute),
-            (json!({}), Category::Execute),
-        ] {
-            let tool = Tool::read(&json!({"annotations": annotations}).into());
-            assert_eq!(categorize(Some(&tool)), expected, "{annotations}");
-        }
-        assert_eq!(categorize(None), Category::Execute);
+fn for_plugins(category: risk::Category) -> Category {
+    match category {
+        risk::Category::Read => Category::Read,
+        risk::Category::Write => Category::Write,
+        risk::Category::Execute => Category::Execute,
+        risk::Category::Destructive => Category::Destructive,
+        risk::Category::Financial => Category::Financial,
     }
 }

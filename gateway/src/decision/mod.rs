@@ -10,7 +10,7 @@ mod passage;
 mod record;
 
 pub use approval::Approvals;
-pub use category::categorize;
+pub use category::Categories;
 pub use chain::Chain;
 pub use denial::{Denial, Ground};
 pub use door::{Door, Purpose};

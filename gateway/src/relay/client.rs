@@ -8,7 +8,6 @@ use tokio_util::sync::CancellationToken;
 use super::Session;
 use super::generation::Guarded;
 use super::rights::Rights;
-use crate::decision::categorize;
 use crate::issuer::Verified;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::Json;
@@ -109,7 +108,7 @@ impl Client {
             name: name.into(),
             definition: entry.map(|entry| entry.definition.clone().into_source()),
             category: if kind == Kind::Tool {
-                categorize(entry.map(Entry::tool))
+                on.categories.of(name, entry)
             } else {
                 Category::Read
             },

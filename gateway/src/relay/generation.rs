@@ -10,7 +10,7 @@ use crate::config::approvals::ApprovalsConfig;
 use crate::config::audit::AuditConfig;
 use crate::config::auth::AuthConfig;
 use crate::config::{Config, ConfigError, Limits, PluginConfig, ServerConfig};
-use crate::decision::{Chain, Door, PluginKeys};
+use crate::decision::{Categories, Chain, Door, PluginKeys};
 use crate::plugin::{Host, LoadError, Plugin};
 use crate::protocol::RpcError;
 use crate::store::Store;
@@ -48,6 +48,7 @@ pub(super) struct Guarded {
     pub server: Arc<Server>,
     pub pool: Arc<Pool>,
     pub door: Arc<Door>,
+    pub categories: Arc<Categories>,
     pub timeout: Duration,
     /// The two parts of the door's chain, between which a grant's policy goes.
     pub policy: Vec<Arc<Plugin>>,
@@ -87,6 +88,10 @@ impl Generation {
 
     pub(super) fn server(&self, name: &str) -> Option<&Guarded> {
         self.servers.iter().find(|guarded| &*guarded.server.name == name)
+    }
+
+    pub fn categories(&self, server: &str) -> Arc<Categories> {
+        self.server(server).map(|guarded| guarded.categories.clone()).unwrap_or_default()
     }
 
     /// The plugins that guard `server`; for a name that is not configured, the top-level ones.
@@ -150,7 +155,15 @@ impl Builder {
                 limits.depth,
                 audit,
             );
-            next.servers.push(Guarded { server: upstream, pool, door, timeout, policy, plugins });
+            next.servers.push(Guarded {
+                server: upstream,
+                pool,
+                door,
+                categories: Arc::new(Categories(server.categories)),
+                timeout,
+                policy,
+                plugins,
+            });
         }
         Ok(next)
     }

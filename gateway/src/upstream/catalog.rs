@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::entry::{Entry, Family};
 use super::{Cleared, Exchange, Failure, Link};
-use crate::protocol::{Json, Listing, Object, Request, Response, RpcError, Tool, code, strict};
+use crate::protocol::{Json, Listing, Object, Request, Response, RpcError, code, strict};
 
 /// A server that invents cursors for ever is cut off here.
 const MAX_PAGES: usize = 10_000;
@@ -21,20 +22,10 @@ const MAX_AGE: Duration = Duration::from_secs(300);
 /// How often calls to unlisted names may make the gateway look again.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
 
-pub struct Entry {
-    pub definition: Json,
-    tool: OnceLock<Tool>,
-}
-
-impl Entry {
-    pub fn tool(&self) -> &Tool {
-        self.tool.get_or_init(|| Tool::read(&self.definition))
-    }
-}
-
 pub struct List {
     /// In the server's order. Of two entries with one name the first counts.
     pub entries: IndexMap<String, Arc<Entry>>,
+    family: Arc<Family>,
     by_folded_name: OnceLock<HashMap<String, Arc<Entry>>>,
     /// The shortest lifetime that a page gave.
     ttl_ms: Option<u64>,
@@ -89,7 +80,7 @@ impl List {
                 .filter(|it| it.refuse_other_cases(&[listing.name_key()]).is_ok());
             match fields.and_then(|fields| fields.text(listing.name_key())) {
                 Some(name) => {
-                    let entry = Entry { definition, tool: OnceLock::new() };
+                    let entry = Entry::new(name.to_string(), definition, self.family.clone());
                     self.entries.entry(name.to_string()).or_insert(Arc::new(entry));
                 }
                 None => tracing::warn!("left an unreadable entry out of {}", listing.method()),
@@ -123,6 +114,7 @@ impl Link {
         let edition = self.audience.edition();
         let mut list = List {
             entries: IndexMap::new(),
+            family: Arc::default(),
             by_folded_name: OnceLock::new(),
             edition,
             fetched,

@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::decision::{PluginKeys, categorize};
+use crate::decision::{Categories, PluginKeys};
 use crate::plugin::{Call, Code, Destination, Host, Kind, LoadError, Permit, Plugin, Verdict};
 use crate::store::Store;
 use crate::{config, token};
@@ -134,7 +134,7 @@ async fn time_call(
         server: "bench".into(),
         name: flags.tool.clone(),
         definition: None,
-        category: categorize(None),
+        category: Categories::default().of(&flags.tool, None),
         grant: "local".into(),
         session: None,
         claims: "{}".into(),

@@ -1,0 +1,1 @@
+//! The reviewed policies and their records, which ship in the binary.

@@ -1,0 +1,70 @@
+//! One tool's risk record.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wicket_risk::{Category, Confidence, Level, Siblings, classify};
+
+use super::flags::{self, Flag, Names};
+use super::patterns::{self, Pattern};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolRecord {
+    pub name: String,
+    pub server: String,
+    #[serde(default)]
+    pub description: String,
+    pub category: Category,
+    /// The category's.
+    pub risk: Level,
+    pub severity: Level,
+    pub confidence: Confidence,
+    pub evidence: Vec<String>,
+    pub patterns: Vec<Pattern>,
+    pub flags: Vec<Flag>,
+}
+
+impl ToolRecord {
+    /// The operator's word beats the classifier's.
+    pub fn set_category(&mut self, category: Category) {
+        let note = format!(
+            "the gateway file makes it {}; it was rated {}",
+            category.as_str(),
+            self.category.as_str()
+        );
+        self.evidence.insert(0, note);
+        (self.category, self.risk) = (category, category.risk());
+        (self.severity, self.confidence) = (category.risk(), Confidence::High);
+    }
+}
+
+/// Takes servers that one agent uses together, since their tools can be chained and confused.
+pub fn assess(servers: &[(&str, &[Value])]) -> Vec<Vec<ToolRecord>> {
+    let classified = |(_, tools): &(&str, &[Value])| {
+        let siblings = Siblings::of(*tools);
+        tools.iter().map(|tool| classify(tool, &siblings)).collect::<Vec<_>>()
+    };
+    let assessments: Vec<_> = servers.iter().map(classified).collect();
+    let company = patterns::Company::of(assessments.iter().flatten());
+    let names = Names::of(servers);
+    let records = servers.iter().zip(assessments).map(|(&(server, tools), assessments)| {
+        let record = |(tool, assessment): (&Value, wicket_risk::Assessment)| {
+            let text = |key| tool[key].as_str().unwrap_or_default().to_owned();
+            let flags = flags::of(server, tool, &names);
+            let floor = if flags.iter().any(Flag::is_grave) { Level::High } else { Level::Low };
+            ToolRecord {
+                name: text("name"),
+                server: server.to_owned(),
+                description: text("description"),
+                category: assessment.category,
+                risk: assessment.category.risk(),
+                severity: assessment.severity.max(floor),
+                confidence: assessment.confidence,
+                patterns: patterns::opened_by(&assessment, company, !flags.is_empty()),
+                evidence: assessment.evidence,
+                flags,
+            }
+        };
+        tools.iter().zip(assessments).map(record).collect()
+    });
+    records.collect()
+}
