@@ -1,35 +1,27 @@
 //! Says from its definition what an MCP tool can do.
+//!
+//! `name`, `description` and `schema` read an entry of `tools/list` into `facts`; `category` and
+//! `exposure` weigh them. The words are in `lexicon.txt`.
 
+mod category;
+mod description;
+mod exposure;
+mod facts;
+mod lexicon;
 mod model;
+mod name;
+mod schema;
+mod siblings;
+mod text;
 
 pub use model::*;
 use serde_json::Value;
+pub use siblings::Siblings;
 
-/// What the other tools of a server say about each of them.
-#[derive(Debug, Default)]
-pub struct Siblings {}
-
-impl Siblings {
-    pub fn of<'a>(_tools: impl IntoIterator<Item = &'a Value>) -> Self {
-        Self {}
-    }
-}
-
-/// `tool` is an entry of `tools/list`.
-pub fn classify(tool: &Value, _siblings: &Siblings) -> Assessment {
-    let hint = |name: &str| tool["annotations"][name].as_bool();
-    let category = match (hint("readOnlyHint"), hint("destructiveHint")) {
-        (_, Some(true)) | (Some(false), None) => Category::Destructive,
-        (Some(true), _) => Category::Read,
-        (_, Some(false)) => Category::Write,
-        (None, None) => Category::Execute,
-    };
-    let (evidence, traits) = Default::default();
-    Assessment {
-        category,
-        severity: category.risk(),
-        confidence: Confidence::Low,
-        evidence,
-        traits,
-    }
+/// `tool` is an entry of `tools/list`. Any part of it may be missing or of the wrong type.
+pub fn classify(tool: &Value, siblings: &Siblings) -> Assessment {
+    let facts = facts::Facts::read(tool, siblings);
+    let (category, confidence, mut evidence) = category::decide(&facts);
+    let (traits, severity) = exposure::assess(&facts, category, &mut evidence);
+    Assessment { category, severity, confidence, evidence, traits }
 }
