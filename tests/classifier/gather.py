@@ -117,6 +117,7 @@ async def read_pages(process: asyncio.subprocess.Process) -> list[Any]:
 async def list_tools(server: Server, programs: Path, isolate: list[str]) -> list[Any]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, tempfile.TemporaryFile() as log:
         env = {"PATH": f"{programs}:{os.environ['PATH']}", "HOME": home, "TMPDIR": home, "TMUX_TMPDIR": home}
+        env["PYTHONHASHSEED"] = "0"  # Some servers write a set into a schema, in whatever order it has.
         process = await asyncio.create_subprocess_exec(
             *isolate,
             str(programs / server.command[0]),
