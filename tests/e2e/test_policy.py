@@ -77,6 +77,7 @@ def test_a_rate_may_be_spelled_loosely(serve, rate, seconds):
     refusals = [reply for reply in (session.call("echo") for _ in range(6)) if reply.outcome == "limited"]
     assert 1 <= refusals[0].decision["retryAfterSeconds"] <= seconds
 
+
 CATEGORIES = ["read", "write", "execute", "destructive", "financial"]
 
 

@@ -10,6 +10,7 @@ import pytest
 from mcp import Client
 
 from harness import ROOT
+from harness.scan import scan
 
 MCP_TMUX = ROOT / ".venv-tmux/bin/mcp-tmux"
 POLICY = """
@@ -79,3 +80,22 @@ def test_policy_holds_between_the_sdk_and_tmux(tmux, start, folder):
             assert "precious" in windows()
 
     asyncio.run(agent())
+
+
+@pytest.mark.parametrize(("flags", "stopped"), [([], "pending"), (["--strict"], "denied")])
+def test_the_policy_that_a_scan_writes_is_enforced(tmux, start, folder, flags, stopped):
+    entry = {"command": [str(MCP_TMUX)], "env": {"MCP_TMUX_CONFIG": str(folder / "tmux.toml")}}
+    path = folder / "gateway.json"
+    path.write_text(json.dumps({"servers": {"tmux": entry}}))
+    scan("-c", path, "-o", folder / "policy.yaml", *flags)
+    path.write_text(json.dumps({"servers": {"tmux": entry | {"policy": "policy.yaml"}}, "approvals": {"hold": 0}}))
+    client = start(path).session()
+
+    assert client.call("tmux_list_panes", session="work").outcome == "ran"
+    assert client.call("tmux_kill", kind="window", id="work:precious").outcome == stopped
+    assert client.call("tmux_unheard_of").outcome == "denied"
+    outcomes = [client.call("tmux_new_session", name=f"s{number}").outcome for number in range(31)]
+    allowed = outcomes.count("ran")
+    assert allowed in (10, 30) and set(outcomes[allowed:]) == {"limited"}
+    windows = tmux("list-windows", "-a", "-F", "#{window_name}").split()
+    assert "precious" in windows and len(windows) == allowed + 1

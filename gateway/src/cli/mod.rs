@@ -82,7 +82,11 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    logging::start(cli.log_level);
+    logging::start(match (&cli.command, cli.log_level) {
+        // A scan explains failures itself, without the secrets that a server's own log may hold.
+        (Some(Command::Scan(_)), logging::Level::Info) => logging::Level::Error,
+        (_, level) => level,
+    });
     run(cli).unwrap_or_else(|error| {
         let text = format!("{error:#}");
         // A diagnostic for a file brings its own heading.

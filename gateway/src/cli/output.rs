@@ -16,6 +16,10 @@ pub fn print(text: impl AsRef<str>) -> io::Result<()> {
 
 /// Prints one line of JSON, which is safe to show in a terminal too.
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(json_line(value)?)
+}
+
+pub fn json_line(value: &impl Serialize) -> io::Result<String> {
     let mut line = String::new();
     for c in serde_json::to_string(value)?.chars() {
         match c {
@@ -27,7 +31,7 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
             c => line.push(c),
         }
     }
-    print(line)
+    Ok(line)
 }
 
 /// Lines up the cells, with what could steer a terminal spelled out.

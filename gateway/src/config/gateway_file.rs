@@ -47,10 +47,10 @@ const SERVER_KEYS: &[&str] = &[
     "plugins",
 ];
 
-/// `has_flag_plugins` says whether the command line adds top-level plugins.
+/// `needs_no_policy` is for when the command line adds top-level plugins, or no call will be made.
 pub(super) fn read(
     root: Field,
-    has_flag_plugins: bool,
+    needs_no_policy: bool,
     files: &mut Snapshot,
 ) -> Result<Config, ConfigError> {
     let mut entries = root.entries()?;
@@ -64,7 +64,7 @@ pub(super) fn read(
         if server.policy.is_none()
             && server.plugins.is_empty()
             && plugins.is_empty()
-            && !has_flag_plugins
+            && !needs_no_policy
         {
             return Err(field
                 .key_error(format!("server {:?} has neither a policy nor plugins", server.name))

@@ -34,6 +34,8 @@ pub struct Sources {
     pub allow_origins: Vec<String>,
     pub auth: auth::Flags,
     pub audit: audit::Flags,
+    /// No call will be made, so a server needs no policy.
+    pub only_lists: bool,
 }
 
 /// Reads and checks the whole configuration. Blocks.
@@ -97,7 +99,11 @@ fn from_file(
         Some(servers) if sources.upstream.is_some() || sources.name.is_some() => Err(servers
             .key_error("a gateway file names its own servers")
             .help("remove `-- COMMAND`, --upstream and --name, or give -c a policy")),
-        Some(_) => gateway_file::read(context.root(), !sources.plugins.is_empty(), files),
+        Some(_) => gateway_file::read(
+            context.root(),
+            sources.only_lists || !sources.plugins.is_empty(),
+            files,
+        ),
         None => {
             refuse_near_miss(&entries)?;
             from_flags(sources, Some(plugins::rules(&context.document, &context.document.root)?))

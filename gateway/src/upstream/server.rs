@@ -11,7 +11,7 @@ use super::Failure;
 use super::audience::Audience;
 use super::connection::Connection;
 use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
-use super::stdio::Launcher;
+use super::stdio::{Launcher, Traces};
 use super::wire::{Context, Wire};
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::store::Store;
@@ -139,6 +139,11 @@ impl Server {
     /// How the last process ended, unless the gateway had to kill it.
     pub fn exit_status(&self) -> Option<ExitStatus> {
         *self.launcher()?.exit_status.lock()
+    }
+
+    /// Those of the last process that was started.
+    pub fn traces(&self) -> Option<Arc<Traces>> {
+        self.launcher()?.traces.lock().clone()
     }
 
     pub(super) async fn dial(

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::Traces;
 use super::pipe::{self, Pipe};
 use super::process::{Process, Streams};
 use crate::config::StdioConfig;
@@ -34,12 +35,14 @@ pub struct Launcher {
     spare: Mutex<Option<oneshot::Sender<oneshot::Sender<Started>>>>,
     pub crashed: CancellationToken,
     pub exit_status: Mutex<Option<ExitStatus>>,
+    /// Of the last process that was started.
+    pub traces: Mutex<Option<Arc<Traces>>>,
 }
 
 impl Launcher {
     pub fn new(server: Arc<str>, config: StdioConfig) -> Arc<Self> {
         let slots = Arc::new(Semaphore::new(config.max_processes.min(Semaphore::MAX_PERMITS)));
-        let (running, in_foreground, spare, crashed, exit_status) = Default::default();
+        let (running, in_foreground, spare, crashed, exit_status, traces) = Default::default();
         Arc::new(Self {
             server,
             config,
@@ -49,6 +52,7 @@ impl Launcher {
             spare,
             crashed,
             exit_status,
+            traces,
         })
     }
 
@@ -89,9 +93,11 @@ impl Launcher {
 
     fn start(&self) -> Result<Started, Failure> {
         let log_as = (!self.is_in_foreground()).then(|| self.server.clone());
-        Process::start(&self.config, log_as).map_err(|error| {
+        let started = Process::start(&self.config, log_as).map_err(|error| {
             Failure::Unreachable(format!("cannot start {:?}: {error}", self.config.command[0]))
-        })
+        })?;
+        *self.traces.lock() = Some(started.0.traces.clone());
+        Ok(started)
     }
 
     async fn take_spare(&self) -> Option<Started> {

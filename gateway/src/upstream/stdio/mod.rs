@@ -3,6 +3,8 @@
 mod launcher;
 mod pipe;
 mod process;
+mod traces;
 
 pub(super) use launcher::Launcher;
 pub(super) use pipe::Pipe;
+pub use traces::Traces;

@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
+use super::Traces;
 use crate::config::StdioConfig;
 use crate::protocol::{Frame, LineReader};
 
@@ -39,6 +40,7 @@ pub(super) struct Process {
     groups: Vec<Pid>,
     /// How long it gets to leave after its input closes.
     grace: Duration,
+    pub traces: Arc<Traces>,
 }
 
 impl Process {
@@ -63,12 +65,13 @@ impl Process {
         let mut child = command.spawn()?;
         let streams = child.stdin.take().zip(child.stdout.take());
         let (stdin, stdout) = streams.expect("both are piped");
+        let traces = Arc::new(Traces::new(child.id()));
         if let Some((stderr, server)) = child.stderr.take().zip(log_as) {
-            tokio::spawn(log_errors(stderr, server));
+            tokio::spawn(log_errors(stderr, server, traces.clone()));
         }
         let groups =
             child.id().and_then(|id| Pid::from_raw(id.cast_signed())).into_iter().collect();
-        Ok((Self { child, groups, grace }, Streams { stdin, stdout }))
+        Ok((Self { child, groups, grace, traces }, Streams { stdin, stdout }))
     }
 
     /// Meanwhile keeps track of its descendants, which cannot all be found after a crash.
@@ -142,12 +145,15 @@ fn group_and_session(id: u32) -> Option<(Pid, Pid)> {
     Some((numbers.next()??, numbers.next()??))
 }
 
-async fn log_errors(stderr: ChildStderr, server: Arc<str>) {
+async fn log_errors(stderr: ChildStderr, server: Arc<str>, traces: Arc<Traces>) {
+    let _ended = traces.ended.clone().drop_guard();
     let mut lines = LineReader::new(stderr);
     while let Ok(Some(frame)) = lines.next(|| MAX_LOG_LINE).await {
         match frame {
             Frame::Whole(line) => {
-                tracing::info!(%server, stderr = ?String::from_utf8_lossy(line.trim_ascii_end()))
+                let line = String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
+                tracing::info!(%server, stderr = ?line);
+                traces.note(line);
             }
             Frame::TooLarge(_) => {
                 tracing::info!(%server, "skipped a very long line of standard error")
