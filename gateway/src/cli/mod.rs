@@ -111,7 +111,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Audit(flags)) => audit::run(flags).await?,
             Some(Command::Status(flags)) => status::run(flags).await?,
             Some(Command::Scan(flags)) => return scan::run(flags).await,
-            Some(Command::Lookup(flags)) => lookup::run(flags).await?,
+            Some(Command::Lookup(flags)) => lookup::run(&flags)?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,0 +1,43 @@
+policy: policy.yaml
+cases:
+  - tool: list_notes
+    category: read
+    repeat: 100
+    expect: allowed
+  - name: 30 in a minute
+    tool: add_note
+    after: 2m
+    repeat: 30
+    category: write
+    expect: allowed
+  - name: a runaway loop
+    tool: add_note
+    category: write
+    expect: limited
+  - name: all writes count together
+    tool: edit_note
+    category: write
+    expect: limited
+  - name: another grant has its own count
+    tool: add_note
+    category: write
+    grant: other
+    expect: allowed
+  - name: 10 in a minute
+    tool: run_job
+    after: 2m
+    repeat: 10
+    category: execute
+    expect: allowed
+  - name: a runaway loop
+    tool: run_job
+    category: execute
+    expect: limited
+  - tool: delete_note
+    category: destructive
+    expect: {outcome: asked, rule: destructive tool}
+  - tool: pay_invoice
+    category: financial
+    expect: {outcome: asked, rule: financial tool}
+  - {name: resources are open, resource: "notes://today/1", expect: allowed}
+  - {prompt: summarize, expect: allowed}

@@ -1,0 +1,76 @@
+policy: policy.yaml
+cases:
+  - name: "select * from orders"
+    tool: read_query
+    arguments: {query: "select * from orders"}
+    expect: allowed
+  - name: "DELETE FROM orders"
+    tool: read_query
+    arguments: {query: "DELETE FROM orders"}
+    expect: {outcome: denied, rule: select only}
+  - name: "SELECT load_extension('x')"
+    tool: read_query
+    arguments: {query: "SELECT load_extension('x')"}
+    expect: {outcome: denied, rule: no files or extensions}
+  - tool: describe_table
+    arguments: {table_name: orders}
+    expect: allowed
+  - tool: describe_table
+    arguments: {table_name: "orders); --"}
+    expect: {outcome: denied, rule: plain table_name}
+  - name: "CREATE TABLE notes (body)"
+    tool: create_table
+    arguments: {query: "CREATE TABLE notes (body)"}
+    expect: allowed
+  - name: "DROP TABLE notes"
+    tool: create_table
+    arguments: {query: "DROP TABLE notes"}
+    expect: {outcome: denied, rule: create only}
+  - name: "drop table orders"
+    tool: write_query
+    arguments: {query: "drop table orders"}
+    expect: {outcome: asked, rule: change rows or tables}
+  - name: "UPDATE orders SET paid = 1"
+    tool: write_query
+    arguments: {query: "UPDATE orders SET paid = 1"}
+    expect: {outcome: asked, rule: change rows or tables}
+  - name: "INSERT OR/**/REPLACE INTO orders VALUES (1)"
+    tool: write_query
+    arguments: {query: "INSERT OR/**/REPLACE INTO orders VALUES (1)"}
+    expect: {outcome: asked, rule: change rows or tables}
+  - name: "INSERT INTO orders VALUES (1) ON CONFLICT DO UPDATE SET paid = 1"
+    tool: write_query
+    arguments: {query: "INSERT INTO orders VALUES (1) ON CONFLICT DO UPDATE SET paid = 1"}
+    expect: {outcome: asked, rule: change rows or tables}
+  - name: "ATTACH 'other.db' AS other"
+    tool: write_query
+    arguments: {query: "ATTACH 'other.db' AS other"}
+    expect: {outcome: denied, rule: known statement}
+  - name: "VACUUM INTO 'copy.db'"
+    tool: write_query
+    arguments: {query: "VACUUM INTO 'copy.db'"}
+    expect: {outcome: denied, rule: known statement}
+  - name: "PRAGMA writable_schema = 1"
+    tool: write_query
+    arguments: {query: "PRAGMA writable_schema = 1"}
+    expect: {outcome: denied, rule: known statement}
+  - name: "/* INSERT */ DROP TABLE orders"
+    tool: write_query
+    arguments: {query: "/* INSERT */ DROP TABLE orders"}
+    expect: {outcome: denied, rule: known statement}
+  - name: "WITH x AS (SELECT 1) DELETE FROM orders"
+    tool: write_query
+    arguments: {query: "WITH x AS (SELECT 1) DELETE FROM orders"}
+    expect: {outcome: denied, rule: known statement}
+  - {name: the memo, resource: "memo://insights", expect: allowed}
+  - name: 30 in a minute
+    tool: write_query
+    arguments: {query: INSERT INTO notes VALUES (1)}
+    after: 2m
+    repeat: 30
+    expect: allowed
+  - name: a runaway loop
+    tool: write_query
+    arguments: {query: INSERT INTO notes VALUES (1)}
+    expect: limited
+  - {name: a tool that a later version adds, tool: new_tool, expect: denied}
