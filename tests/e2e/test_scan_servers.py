@@ -1,12 +1,14 @@
 """How `wicket scan` finds and reaches servers."""
 
 import json
+import shlex
+import shutil
 import sys
 
 import pytest
 import trustme
 
-from harness import TOOLS, wicket
+from harness import ROOT, TOOLS, wicket
 from harness.authority import CLIENT_ID, CLIENT_SECRET, Authority
 from harness.scan import by_name, scan
 
@@ -126,3 +128,12 @@ def test_a_gateway_file_needs_no_policy_and_may_set_categories(named, folder):
     assert "--server" in wicket("scan", "-c", path, "-o", folder / "a.yaml").stderr
     assert list(by_name(scan("-c", path, "-o", folder / "a.yaml", "--server", "a")["servers"])) == ["a"]
     assert "financial" in (folder / "a.yaml").read_text()
+
+
+def test_the_package_is_found_behind_a_runner(server, folder):
+    package = folder / "node_modules/@scope/notes"
+    shutil.copytree(ROOT / "tests/servers", package)
+    (package / "package.json").write_text('{"name": "@scope/notes", "version": "2.1.0"}')
+    command = shlex.join([sys.executable, str(package / "recorder.py"), str(server.record)])
+    (record,) = scan("--", "sh", "-c", f"{command}; exit")["servers"]
+    assert record["identity"]["verified"]["package"] == {"ecosystem": "npm", "name": "@scope/notes", "version": "2.1.0"}

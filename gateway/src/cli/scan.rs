@@ -15,7 +15,7 @@ use super::{flags, output};
 use crate::config::{self, StdioConfig, UpstreamConfig};
 use crate::plugin::BUILT_INS;
 use crate::scan::input::{self, Reach, Target};
-use crate::scan::output::{count_of_tools, html, terminal};
+use crate::scan::output::{command_line, count_of_tools, html, terminal};
 use crate::scan::{self, Listed, Report};
 use crate::text::{line, visible};
 
@@ -245,7 +245,7 @@ fn how_to_serve(flags: &Flags, target: &Target, policy: &Path) -> String {
             notes.push(format!("Name it as the `policy` of {} in the gateway file.", target.name));
         }
         Reach::Live(UpstreamConfig::Http(http)) => {
-            add("--upstream", http.url.to_string());
+            add("--upstream", target.secrets.mask(&http.url.to_string()));
             http.headers.keys().for_each(|name| add("--header", format!("{name}: [redacted]")));
             flags.ca.iter().for_each(|ca| add("--ca", text(ca)));
         }
@@ -255,14 +255,14 @@ fn how_to_serve(flags: &Flags, target: &Target, policy: &Path) -> String {
             }
             notes.extend(stdio.env.iter().map(|(name, _)| format!("Set {name} for it.")));
             words.push("--".into());
-            words.extend(stdio.command.iter().cloned());
+            words.extend(stdio.command.iter().map(|word| target.secrets.mask(word)));
         }
         Reach::Saved { .. } | Reach::Unusable(_) => {
             notes.push("COMMAND stands for the server's; or give --upstream URL.".into());
             add("--", "COMMAND".into());
         }
     }
-    let command = visible(&target.secrets.command_line(&words));
+    let command = visible(&command_line(words));
     if command.contains("[redacted]") {
         notes.push("Put back each value that is [redacted].".into());
     }

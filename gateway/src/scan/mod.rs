@@ -16,5 +16,5 @@ mod tool;
 pub use grade::{Counts, Grade, score};
 pub use probe::{Listed, list};
 pub use report::{Report, level};
-pub use secrets::Secrets;
+use secrets::Secrets;
 pub use tool::{ToolRecord, assess};

@@ -12,7 +12,7 @@ use super::package;
 use super::server::{Auth, Claimed, Posture, Problem, ServerRecord};
 use crate::config::{HttpConfig, OAuthFlow, UpstreamConfig};
 use crate::protocol::meta::{Profile, own_info};
-use crate::protocol::{Listing, Object, Request, Revision};
+use crate::protocol::{Listing, Object, Request, Revision, code};
 use crate::store::logins::LoginKey;
 use crate::store::{Store, StoreError};
 use crate::text::shorten;
@@ -95,7 +95,9 @@ impl Visit<'_> {
         self.identify(server, &peer, record);
         let request = Request::new(Listing::Tools.method(), Object::default());
         let (response, list) = link.list(Listing::Tools, request, self.timeout).await?;
-        if let Some(error) = response.error().filter(|_| peer.capabilities.has("tools")) {
+        if let Some(error) = response.error()
+            && (error.code != code::METHOD_NOT_FOUND || peer.capabilities.has("tools"))
+        {
             return Err(Failure::Unreadable(format!("tools/list failed: {error}")));
         }
         let read = list.entries.values().map(|it| serde_json::from_str(it.definition.as_str()));

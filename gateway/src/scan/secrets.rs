@@ -61,20 +61,13 @@ impl Secrets {
                 }
             }
         }
+        secrets.0.retain(|value| value.parse::<bool>().is_err());
         secrets.0.sort_by_key(|secret| Reverse(secret.len()));
         secrets
     }
 
     pub fn mask(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
-    }
-
-    /// The words as a shell takes them.
-    pub fn command_line(&self, words: &[String]) -> String {
-        let quoted = words.iter().map(|word| {
-            shlex::try_quote(&self.mask(word)).map_or_else(|_| "''".into(), String::from)
-        });
-        quoted.collect::<Vec<_>>().join(" ")
     }
 
     fn add(&mut self, name: &str, value: &str) {

@@ -13,6 +13,7 @@ use wicket_risk::Category;
 
 pub(super) use self::client::input_variable;
 use super::Secrets;
+use super::output::command_line;
 use crate::config::{self, ConfigError, Limits, Sources, UpstreamConfig};
 
 /// Twice the largest list that a gateway takes by default, since a saved one may be indented.
@@ -92,7 +93,9 @@ impl Target {
     /// Of a URL only the origin, since any other part may be a key.
     pub fn source(&self) -> String {
         match &self.reach {
-            Reach::Live(UpstreamConfig::Stdio(stdio)) => self.secrets.command_line(&stdio.command),
+            Reach::Live(UpstreamConfig::Stdio(stdio)) => {
+                command_line(stdio.command.iter().map(|word| self.secrets.mask(word)))
+            }
             Reach::Live(UpstreamConfig::Http(http)) => {
                 let authority = http.url.authority().map_or("", |authority| authority.as_str());
                 format!("{}://{authority}", http.url.scheme_str().unwrap_or_default())

@@ -43,3 +43,9 @@ impl<'a> Opening<'a> {
 pub fn count_of_tools(count: usize) -> String {
     format!("{count} tool{}", if count == 1 { "" } else { "s" })
 }
+
+/// The words as a shell takes them. No process can be given a NUL, which is all that cannot be quoted.
+pub fn command_line(words: impl IntoIterator<Item = String>) -> String {
+    let quoted = |word: String| shlex::try_quote(&word).map_or_else(|_| "''".into(), String::from);
+    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
