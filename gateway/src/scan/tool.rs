@@ -33,8 +33,13 @@ impl ToolRecord {
         );
         self.evidence.insert(0, note);
         (self.category, self.risk) = (category, category.risk());
-        (self.severity, self.confidence) = (category.risk(), Confidence::High);
+        (self.severity, self.confidence) =
+            (category.risk().max(floor(&self.flags)), Confidence::High);
     }
+}
+
+fn floor(flags: &[Flag]) -> Level {
+    if flags.iter().any(Flag::is_grave) { Level::High } else { Level::Low }
 }
 
 /// Takes servers that one agent uses together, since their tools can be chained and confused.
@@ -50,14 +55,14 @@ pub fn assess(servers: &[(&str, &[Value])]) -> Vec<Vec<ToolRecord>> {
         let record = |(tool, assessment): (&Value, wicket_risk::Assessment)| {
             let text = |key| tool[key].as_str().unwrap_or_default().to_owned();
             let flags = flags::of(server, tool, &names);
-            let floor = if flags.iter().any(Flag::is_grave) { Level::High } else { Level::Low };
+
             ToolRecord {
                 name: text("name"),
                 server: server.to_owned(),
                 description: text("description"),
                 category: assessment.category,
                 risk: assessment.category.risk(),
-                severity: assessment.severity.max(floor),
+                severity: assessment.severity.max(floor(&flags)),
                 confidence: assessment.confidence,
                 patterns: patterns::opened_by(&assessment, company, !flags.is_empty()),
                 evidence: assessment.evidence,
