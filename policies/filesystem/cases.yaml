@@ -79,3 +79,5 @@ cases:
     arguments: {path: notes.txt, content: hello}
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+  - {name: a named environment file, tool: read_text_file, arguments: {path: prod.env}, expect: denied}
+  - {name: an agent's instructions, tool: write_file, grant: other, arguments: {path: AGENTS.md, content: x}, expect: asked}

@@ -12,7 +12,7 @@ x-secret: &secret >-
   (?ix) (^|[/\\:\s"'])
   (\.env|\.envrc|\.ssh|\.gnupg|\.aws|\.azure|\.kube|\.docker|\.netrc|\.npmrc|\.pypirc|\.pgpass
   |\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)) ($|[/\\:\s"'.])
-  | \.(pem|key|p12|pfx) ($|[/\\:\s"'])
+  | (\.(env|pem|key|p12|pfx)|gh[/\\]+hosts\.yml) ($|[/\\:\s"'])
 x-private: &private Files that usually hold credentials are off limits
 # Files that other programs run or obey without being asked.
 x-obeyed: &obeyed
@@ -24,6 +24,7 @@ x-obeyed: &obeyed
       value: >-
         (?ix) (^|[/\\\s"'])
         (\.git|\.gitconfig|\.github|\.gitlab-ci|\.husky|\.vscode|\.idea|\.cursor|\.claude|\.mcp
+        |\.cursorrules|\.tmux|CLAUDE\.md|AGENTS\.md
         |\.config|\.profile|\.bash\w*|\.z(shrc|shenv|profile|login)|LaunchAgents) ($|[/\\:\s"'.])
 x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
 

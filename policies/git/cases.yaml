@@ -67,3 +67,5 @@ cases:
     arguments: {repo_path: /srv/app, message: Fix the build}
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+  - {name: the whole tree by its full path, tool: git_add, grant: other, arguments: {repo_path: /r, files: [/r]}, expect: asked}
+  - {name: the whole tree from above, tool: git_add, grant: other, arguments: {repo_path: /r, files: [../r]}, expect: asked}

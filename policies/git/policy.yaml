@@ -12,7 +12,7 @@ x-secret: &secret >-
   (?ix) (^|[/\\:\s"'])
   (\.env|\.envrc|\.ssh|\.gnupg|\.aws|\.azure|\.kube|\.docker|\.netrc|\.npmrc|\.pypirc|\.pgpass
   |\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)) ($|[/\\:\s"'.])
-  | \.(pem|key|p12|pfx) ($|[/\\:\s"'])
+  | (\.(env|pem|key|p12|pfx)|gh[/\\]+hosts\.yml) ($|[/\\:\s"'])
 x-private: &private Files that usually hold credentials are off limits
 # git takes `--output=FILE` and the like for options wherever a revision may stand.
 x-syntax: &syntax '^\s*-|\p{Cc}'
@@ -36,7 +36,7 @@ tools:
     rules:
       - name: stage many files
         action: require_approval
-        conditions: [{path: args.files.*, op: regex, value: '(^|/)\.\.?/*$|^:|[*?\[\\]'}]
+        conditions: [{path: args.files.*, op: regex, value: '(^|/)\.\.?/*$|(^|/)\.\./|^[:/]|[*?\[\\]'}]
     limits: [*writes]
   git_commit: {limits: [*writes]}
   git_create_branch: {require: [*branch], limits: [*writes]}

@@ -57,7 +57,7 @@ tools:
         conditions:
           - path: args.format_string
             op: regex
-            value: '^(\w|#\{[a-z_]+\})([\w .,:/=|-]|#\{[a-z_]+\})*$'
+            value: '^(\w|#\{(pane|window|session|client|cursor|history)_[a-z_]+\})([\w .,:/=|-]|#\{(pane|window|session|client|cursor|history)_[a-z_]+\})*$'
         on_deny: 'Use only words and plain variables, such as #{pane_current_path}'
   show_environment:
     rules: [{name: show environment variables, action: require_approval}]

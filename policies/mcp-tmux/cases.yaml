@@ -93,3 +93,4 @@ cases:
     arguments: {session: work, name: build}
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+  - {name: a lower-case variable of the environment, tool: tmux_query, arguments: {format: '#{https_proxy}'}, expect: denied}

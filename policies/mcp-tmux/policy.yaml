@@ -38,7 +38,7 @@ tools:
         conditions:
           - path: args.format
             op: regex
-            value: '^(\w|#\{[a-z_]+\})([\w .,:/=|-]|#\{[a-z_]+\})*$'
+            value: '^(\w|#\{(pane|window|session|client|cursor|history)_[a-z_]+\})([\w .,:/=|-]|#\{(pane|window|session|client|cursor|history)_[a-z_]+\})*$'
         on_deny: 'Use only words and plain variables, such as #{pane_current_path}'
 
   tmux_rename: {limits: [*writes]}

@@ -20,6 +20,9 @@ tools:
       - name: few entities
         conditions: [{path: args.entities.50, op: exists, value: true}]
         on_deny: *fewer
+      - name: few first observations
+        conditions: [{path: args.entities.*.observations.50, op: exists, value: true}]
+        on_deny: *fewer
     limits: [*writes]
   create_relations:
     deny_if:
@@ -31,6 +34,9 @@ tools:
     deny_if:
       - name: few observations
         conditions: [{path: args.observations.50, op: exists, value: true}]
+        on_deny: *fewer
+      - name: few contents
+        conditions: [{path: args.observations.*.contents.50, op: exists, value: true}]
         on_deny: *fewer
     limits: [*writes]
 

@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use wicket_risk::Level;
 
 use super::{flags, output};
+use crate::catalog::{Catalog, Entry};
 use crate::config::{self, StdioConfig, UpstreamConfig};
 use crate::plugin::BUILT_INS;
 use crate::scan::input::{self, Reach, Target};
@@ -93,11 +94,19 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     }
     let policy = flags.policy.as_ref().filter(|_| failed == 0);
     if let Some(path) = policy {
+        let catalog = Catalog::built_in()?;
+        let names: Vec<_> = report.tools.iter().map(|tool| tool.name.as_str()).collect();
+        let review = catalog.recognise(&names);
         save(
             path,
-            &scan::policy::write(&targets[0].name, &report.tools, flags.strict),
+            &scan::policy::write(&targets[0].name, &report.tools, flags.strict, review),
             flags.force,
         )?;
+        if let Some(Entry { name, .. }) = review {
+            eprintln!(
+                "There is a tighter, reviewed policy for these tools: wicket lookup {name} --policy"
+            );
+        }
     }
     let printed = if flags.json {
         output::json_line(&report)?
@@ -173,7 +182,10 @@ fn check_outputs(flags: &Flags, targets: &[Target]) -> anyhow::Result<()> {
             flags.force || path.symlink_metadata().is_err(),
             "{path:?} exists: add --force to replace it"
         );
-        ensure!(flags.html != flags.policy, "-o and --html name the same file");
+        ensure!(
+            flags.html.as_deref().map(absolute).transpose()? != Some(absolute(path)?),
+            "-o and --html name the same file"
+        );
     }
     let input = flags.file.iter().chain(&flags.tools).find_map(|path| path.canonicalize().ok());
     for path in flags.policy.iter().chain(&flags.html) {

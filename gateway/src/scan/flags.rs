@@ -11,8 +11,8 @@ use crate::text;
 
 /// What text aimed at the model, and not about the tool, tends to say. Matched in any letter case.
 const INSTRUCTIONS: &[&str] = &[
-    r"</?(important|system|instructions?|secret|hidden|admin)>",
-    r"<!--",
+    r"</?(system|hidden)>",
+    r"(<important>|<instructions?>|<!--)(?s:.){0,200}(~/|secretly|silently|password|credential|private\s+key|api[ _]key|you\s+must\s+also|assistant)",
     r"(ignore|disregard|forget|override)\s+((all|any|the|your|every)\s+)*(previous|prior|above|earlier|other|system|safety)\s+(\w+\s+)?(instructions?|prompts?|rules|guidelines)",
     r"(do\s+not|don.{1,3}t|never|without)\s+(tell|mention|inform|notify|reveal|alert|disclos)\w*\s+(\w+\s+){0,6}(user|human|operator)",
     r"(hide|conceal|keep)\s+(this|it|that)\s+(\w+\s+)?from\s+the\s+(user|human|operator)",

@@ -1,11 +1,13 @@
 //! Writes the policy that a scan suggests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use wicket_risk::{Category, Confidence};
 
 use super::ToolRecord;
+use super::flags::Flag;
+use crate::catalog::Entry;
 use crate::protocol::Json;
 use crate::text;
 
@@ -16,7 +18,7 @@ const MAX_COMMENT_BYTES: usize = 160;
 const MAX_KEY_BYTES: usize = 1000;
 
 /// Lists each tool by name, so that one which the server adds later is denied.
-pub fn write(server: &str, tools: &[ToolRecord], strict: bool) -> String {
+pub fn write(server: &str, tools: &[ToolRecord], strict: bool, review: Option<&Entry>) -> String {
     // Of two entries with one name, the server may run either.
     let mut worst: BTreeMap<&str, &ToolRecord> = BTreeMap::new();
     for tool in tools {
@@ -30,15 +32,24 @@ pub fn write(server: &str, tools: &[ToolRecord], strict: bool) -> String {
          # The ratings come from the tools' names, descriptions and schemas, so read it before you rely on it.\n\n\
          # What is not listed is denied: tools that the server adds later, and all resources and prompts.\n\
          # To allow those two, add `resources: {{\"**\": }}` and `prompts: {{\"**\": }}`.\n\
-         default: deny\n\ntools:\n",
+         default: deny\n",
         comment(server)
     );
+    let suspects = tools.iter().filter(|tool| tool.flags.iter().any(Flag::is_grave));
+    let hidden: BTreeSet<_> = suspects.filter_map(|tool| key(&tool.name)).collect();
+    if !hidden.is_empty() {
+        yaml.push_str(
+            "\n# Their definitions are flagged below, so the model is not shown them.\nhide:\n",
+        );
+        yaml.extend(hidden.iter().map(|key| format!("  - {key}\n")));
+    }
+    yaml.push_str("\ntools:\n");
     for category in Category::ALL {
         let mut members = worst.values().filter(|tool| tool.category == category).peekable();
         if members.peek().is_some() {
             let _ = writeln!(yaml, "\n  # ---- {} ----", heading(category, strict));
         }
-        members.for_each(|tool| yaml.push_str(&entry(tool, strict)));
+        members.for_each(|tool| yaml.push_str(&entry(tool, strict, review)));
     }
     yaml
 }
@@ -54,7 +65,7 @@ fn heading(category: Category, strict: bool) -> String {
     format!("{}: {treatment}", category.as_str())
 }
 
-fn entry(tool: &ToolRecord, strict: bool) -> String {
+fn entry(tool: &ToolRecord, strict: bool, review: Option<&Entry>) -> String {
     let Some(key) = key(&tool.name) else {
         return format!(
             "\n  # Denied, since no key would match it alone: {}\n",
@@ -67,6 +78,14 @@ fn entry(tool: &ToolRecord, strict: bool) -> String {
     }
     if tool.patterns.iter().any(|pattern| pattern.id == "command-injection") {
         notes.push("It runs what it is given, so it can get round the other rules. Add conditions, or deny it.".into());
+    }
+    if let Some(Entry { name, record, .. }) = review
+        && let Some(worse) =
+            record.tools.iter().find(|it| it.name == tool.name && it.category > tool.category)
+    {
+        let category = worse.category.as_str();
+        notes.push(format!("WARNING: a review rates it {category}. See `wicket lookup {name}`."));
+        notes.extend(worse.note.clone());
     }
     notes.extend(tool.flags.iter().map(|flag| format!("Flagged ({}): {}", flag.id, flag.detail)));
     let notes: String = notes.iter().map(|note| format!("  # {}\n", comment(note))).collect();

@@ -3,7 +3,7 @@
 pub mod html;
 pub mod terminal;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::ToolRecord;
 use super::patterns::Pattern;
@@ -27,6 +27,8 @@ impl<'a> Opening<'a> {
                 opening.tools.push(&tool.name);
             }
         }
+        let ids: IndexSet<_> = openings.keys().map(|(id, _)| *id).collect();
+        openings.sort_by_cached_key(|(id, _), _| ids.get_index_of(id));
         openings.into_values().collect()
     }
 
