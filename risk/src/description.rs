@@ -6,6 +6,9 @@ use crate::text::{self, Token};
 /// Descriptions say what a tool does at their start; past this come examples and references.
 pub const MAX_DESCRIPTION_BYTES: usize = 2048;
 
+/// A verb's object with its article and adjectives.
+const MAX_OBJECT_WORDS: usize = 6;
+
 #[derive(Default)]
 pub struct Description {
     /// The words of the first sentence.
@@ -24,6 +27,8 @@ pub struct Description {
     pub stores: bool,
     /// It has no verb, and opens with the name of an answer: "Current weather in a city".
     pub answer: Option<&'static str>,
+    /// It opens like an order whose verb the lexicon lacks: "Frobnicate the widget".
+    pub unknown_verb: bool,
 }
 
 impl Description {
@@ -43,6 +48,7 @@ impl Description {
             let Some(at) = lead else {
                 if number == 0 {
                     found.answer = opening_answer(sentence);
+                    found.unknown_verb = opens_with_unknown_verb(sentence);
                 }
                 continue;
             };
@@ -50,7 +56,9 @@ impl Description {
             if opens {
                 found.verb = Some(verb);
                 let rest = sentence[at + 1..].iter().map(|token| token.word);
-                found.object = rest.take_while(|word| !word.is(Is::Preposition)).take(6).collect();
+                let object =
+                    rest.enumerate().take_while(|(at, word)| *at == 0 || !word.is(Is::Preposition));
+                found.object = object.map(|(_, word)| word).take(MAX_OBJECT_WORDS).collect();
             } else if !speaks_of_itself(sentence, at) {
                 continue;
             } else if verb.change().is_some() && !verb.is(Is::Vague) {
@@ -77,14 +85,15 @@ impl Description {
                 return;
             }
             let next = sentence.get(at + 1).filter(|next| !next.listed).map(|next| next.word.base);
-            let has_object = next
-                .is_some_and(|next| ["a", "an", "the", "it", "them", "its", "all"].contains(&next));
+            let has_object = next.is_some_and(|next| {
+                ["a", "an", "the", "it", "them", "its", "their", "all"].contains(&next)
+            });
             let is_verb = only_verbs
                 || has_object
                 || (opens && !word.can_be_noun() && before.is(Is::Conjunction));
-            let agrees =
-                word.form == form || (word.form == Form::Ing && has_object && token.listed);
             let linked = before.is(Is::Conjunction) || token.listed;
+            let agrees = word.form == form || (word.form == Form::Ing && has_object && linked);
+
             if linked
                 && is_verb
                 && agrees
@@ -111,8 +120,21 @@ impl Description {
                 ("read", "only", _) | ("readonly", ..) => self.read_only |= !elsewhere && !negated,
                 ("not" | "never" | "without", "modify" | "change" | "mutate", _)
                 | ("no", "side", "effect") => self.read_only |= !elsewhere,
+                ("be" | "are" | "is", "mark", "as")
+                    if !negated
+                        && !elsewhere
+                        && ["read", "seen"].contains(&base(at + 3))
+                        && !opens =>
+                {
+                    self.admitted.push(sentence[at + 1].word);
+                }
+                ("create", "it" | "one" | "them", "if") if !negated && word.form != Form::Base => {
+                    self.admitted.push(word);
+                }
                 ("cannot" | "not" | "t", "be", "undone") => self.irreversible |= !elsewhere,
-                ("use" | "if" | "unless" | "when" | "for" | "in", ..) if !opens => elsewhere = true,
+                ("use" | "if" | "unless" | "when" | "whether" | "for" | "in", ..) if !opens => {
+                    elsewhere = true
+                }
                 ("for" | "if" | "unless", ..) if at == 0 => elsewhere = true,
                 _ => {}
             }
@@ -142,6 +164,7 @@ fn lead(sentence: &[Token], first: bool) -> Option<usize> {
         // "Read-only: ..." and "Updates: ..." are labels, and "Updates of ..." is a noun.
         let is_noun = next.is_some_and(|next| {
             (word.base, next.word.base) == ("read", "only")
+                || (word.can_be_noun() && ["is", "are"].contains(&next.word.base))
                 || (word.can_be_noun()
                     && !word.looks()
                     && (next.after_label || next.word.base == "of"))
@@ -162,7 +185,27 @@ fn opening_answer(sentence: &[Token]) -> Option<&'static str> {
     let article =
         sentence.first().is_some_and(|token| ["a", "an", "the"].contains(&token.word.base));
     let words = sentence.iter().take(if article { 4 } else { 1 });
-    words.map(|token| token.word).find(|word| word.is(Is::Answer)).map(|word| word.base)
+    // "Resources on a server"
+    let lists = |word: &Word| {
+        word.is(Is::Noun)
+            && word.form == Form::S
+            && sentence.get(1).is_some_and(|next| next.word.is(Is::Preposition))
+    };
+    words
+        .map(|token| token.word)
+        .find(|word| word.is(Is::Answer) || lists(word))
+        .map(|word| word.base)
+}
+
+fn opens_with_unknown_verb(sentence: &[Token]) -> bool {
+    let Some(at) = sentence.iter().position(|token| !token.word.is(Is::Filler)) else {
+        return false;
+    };
+    let is = |at: usize, bases: &[&str]| {
+        sentence.get(at).is_some_and(|token| bases.contains(&token.word.base))
+    };
+    sentence[at].word.base.is_empty()
+        && (is(at + 1, &["a", "an", "the"]) || is(at.wrapping_sub(1), &["will", "to"]))
 }
 
 /// Whether a later sentence states what the tool does. An order to the reader ("Delete it

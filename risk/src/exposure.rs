@@ -26,7 +26,12 @@ pub fn assess(facts: &Facts, category: Category, evidence: &mut Vec<String>) -> 
     let private = facts.mentions(Is::Private).is_some()
         && (shows || reads && facts.named(Is::Private).is_some());
     let address = schema.parameter(Is::AddressParameter);
-    let sends = !reads && category != Category::Destructive && facts.named(Is::Outbound).is_some();
+    // `send_draft` and `create_comment` carry text out; `move_email` does not.
+    let sends = !reads
+        && name.verb.is_some_and(|verb| {
+            let makes = ["create", "add", "write", "schedule"].contains(&verb.base);
+            verb.is(Is::Outbound) || (makes && facts.named(Is::Outbound).is_some())
+        });
     let foreign =
         facts.mentions(Is::Untrusted).is_some() && (shows || facts.named(Is::Untrusted).is_some());
     let open_world = facts.open_world_hint == Some(true);

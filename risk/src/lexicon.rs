@@ -54,6 +54,7 @@ sections! {
     AmountParameter "[parameter.amount]",
     AddressParameter "[parameter.address]",
     ProxyParameter "[parameter.proxy]",
+    Switch "[parameter.switch]",
     Filler "[filler]",
     Subject "[subject]",
     Conjunction "[conjunction]",
@@ -61,6 +62,14 @@ sections! {
     Negation "[negation]",
     Irreversible "[irreversible]",
     Grammar "[grammar]",
+    ActsInName "[acts-in-name]",
+    Pure "[pure]",
+    Lookup "[lookup]",
+    NotMoney "[not-money]",
+    Noun "[noun]",
+    ReadPhrase "[phrase.read]",
+    WritePhrase "[phrase.write]",
+    ExecutePhrase "[phrase.execute]",
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -115,6 +124,12 @@ impl Word {
 static WORDS: LazyLock<HashMap<String, Word>> = LazyLock::new(|| {
     let mut bases: Vec<Word> = Vec::new();
     let mut entries: Vec<_> = entries().collect();
+    // A phrase can match only if its words are known.
+    let phrases = entries
+        .iter()
+        .filter(|(_, is)| matches!(is, Some(Is::ReadPhrase | Is::WritePhrase | Is::ExecutePhrase)));
+    let parts: Vec<_> = phrases.flat_map(|(text, _)| text.split('_')).collect();
+    entries.extend(parts.into_iter().map(|part| (part, None)));
     entries.sort_unstable_by_key(|(base, _)| *base);
     for (base, section) in entries {
         let bit = section.map_or(0, |section| 1 << section as u64);
@@ -141,6 +156,26 @@ pub fn word(text: &str) -> Word {
 /// The first of `words` that is in `section`.
 pub fn first(words: &[Word], section: Is) -> Option<&'static str> {
     words.iter().find(|word| word.is(section)).map(|word| word.base)
+}
+
+/// The gravest phrase that `verb` makes with one of the words that follow it.
+pub fn phrase(verb: Word, rest: &[Word]) -> Option<(Category, &'static str)> {
+    // A particle belongs to the verb only next to it: "check in", not "check stock in".
+    let partners = rest
+        .iter()
+        .enumerate()
+        .filter(|(at, next)| !next.base.is_empty() && (*at == 0 || !next.is(Is::Preposition)));
+    let meaning = |(_, next): (usize, &Word)| {
+        let pair = word(&format!("{}_{}", verb.base, next.base));
+        [
+            (Is::ExecutePhrase, Category::Execute),
+            (Is::WritePhrase, Category::Write),
+            (Is::ReadPhrase, Category::Read),
+        ]
+        .into_iter()
+        .find_map(|(section, category)| pair.is(section).then_some((category, next.base)))
+    };
+    partners.filter_map(meaning).max()
 }
 
 fn entries() -> impl Iterator<Item = (&'static str, Option<Is>)> {

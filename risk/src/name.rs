@@ -10,6 +10,8 @@ pub struct Name {
     pub verb: Option<Word>,
     /// The verb may just as well be a noun, as in `order_status`.
     pub unsure: bool,
+    /// The words after the verb, or the one before it if it comes last.
+    pub object: Vec<Word>,
     /// Verbs joined to it: `create` in `get_or_create`.
     pub joined: Vec<Word>,
     /// Other words that may be verbs that change something: `delete` in `get_delete_status`.
@@ -49,10 +51,19 @@ impl Name {
         let answer = own.last().filter(|word| word.is(Is::Answer)).map(|word| word.base);
         let unsure = head.is_some_and(|(at, verb)| {
             let then_looks = verbs.last().is_some_and(|(end, word)| *end > at && word.looks());
-            verb.is(Is::MostlyNoun) || (verb.can_be_noun() && (at > 0 || then_looks))
+            verb.is(Is::MostlyNoun)
+                || (verb.can_be_noun()
+                    && !["set", "write"].contains(&verb.base)
+                    && (at > 0 || then_looks || answer.is_some()))
         });
+        let object = match head {
+            Some((at, _)) if at == last => own[at.saturating_sub(1)..at].to_vec(),
+            Some((at, _)) => own[at + 1..].to_vec(),
+            None => Vec::new(),
+        };
         let cut_short = name.len() > text::MAX_NAME_BYTES;
         Self {
+            object,
             cut_short,
             verb: head.map(|(_, verb)| verb),
             unsure,

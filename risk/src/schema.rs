@@ -28,6 +28,8 @@ pub struct Schema {
     pub cut_short: bool,
     /// A parameter says where to save the result.
     pub writes_file: bool,
+    /// The verb of a switch that turns on a change, such as `mark_as_read`.
+    pub switch: Option<Word>,
     /// Some action is not known to only look.
     unclear_action: bool,
     nodes: usize,
@@ -91,6 +93,15 @@ impl Schema {
         let name = lexicon::word(&key);
         self.writes_file |=
             level == 0 && (name.is(Is::OutputParameter) || names_output(&key, property));
+        if level == 0
+            && std::iter::once(property)
+                .chain(branches(property))
+                .any(|part| part["type"] == "boolean")
+        {
+            let verb = key.split('_').find(|part| *part != "auto").map(lexicon::word);
+            self.switch =
+                self.switch.or(verb.filter(|verb| verb.is(Is::Switch) && verb.form == Form::Base));
+        }
         if name.base.is_empty() {
             return;
         }

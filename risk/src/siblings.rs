@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::lexicon::{self, Is};
-use crate::text;
+use crate::lexicon::{self, Form, Is, Word};
+use crate::{Category, text};
 
 /// Fewer tools than this share a first word by chance.
 const MIN_TOOLS_WITH_PREFIX: usize = 3;
@@ -28,8 +28,7 @@ impl Siblings {
             count += 1;
             let words = text::words(&text::snake(tool["name"].as_str().unwrap_or_default()));
             if let [first, rest @ ..] = words.as_slice()
-                && first.can_be_noun()
-                && rest.iter().any(|word| word.is_verb() && !word.can_be_noun())
+                && is_prefix(*first, rest)
             {
                 *prefixes.entry(first.base).or_insert(0) += 1;
             }
@@ -43,7 +42,7 @@ impl Siblings {
         let in_control = controlled.values().sum::<usize>() * 3 >= count;
         Self {
             prefix: commonest(prefixes)
-                .filter(|&(_, shared)| shared >= MIN_TOOLS_WITH_PREFIX && shared * 3 >= count)
+                .filter(|&(_, shared)| shared >= MIN_TOOLS_WITH_PREFIX && shared * 4 >= count)
                 .map(|(word, _)| word),
             controls: commonest(controlled).filter(|_| in_control).map(|(word, _)| word),
         }
@@ -57,4 +56,15 @@ impl Siblings {
     pub(crate) fn controls(&self) -> Option<&'static str> {
         self.controls
     }
+}
+
+/// Whether a first word that could be a verb is followed by the name's real one.
+fn is_prefix(first: Word, rest: &[Word]) -> bool {
+    let sure = |word: &Word| word.is_verb() && word.form == Form::Base && !word.can_be_noun();
+    if first.can_be_noun() {
+        return rest.iter().any(sure);
+    }
+    // The gravest verbs are never taken for a product's name.
+    first.change().is_some_and(|category| category < Category::Destructive)
+        && rest.first().is_some_and(sure)
 }

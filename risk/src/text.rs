@@ -100,7 +100,7 @@ pub fn sentences(text: &str) -> Vec<Vec<Token>> {
             b',' | b'/' | b'&' => listed = true,
             b'(' | b'[' => in_brackets = true,
             b')' | b']' => (in_brackets, after_label) = (false, true),
-            b':' | b'-' | 0x80.. if spaced => after_label = true,
+            b':' | b'-' | b'|' | 0x80.. if spaced => after_label = true,
             _ => {}
         }
     }

@@ -142,6 +142,7 @@ fn a_choice_of_actions_is_as_grave_as_its_worst() {
 fn money_makes_a_change_financial() {
     assert_names(Financial, "create_refund place_order buy_stock cancel_subscription");
     assert_names(Read, "list_refunds get_invoice");
+    assert_names(Write, "transfer_file swap_pane git_checkout set_sort_order");
 }
 
 #[test]
@@ -151,6 +152,55 @@ fn siblings_show_a_prefix_and_what_is_controlled() {
     assert_eq!(named("drive_usage").category, Execute);
     assert_eq!(among("send_text", &["list_panes", "kill_pane"]).category, Execute);
     assert_eq!(among("send_text", &["list_phones"]).category, Write);
+}
+
+#[test]
+fn a_shared_prefix_may_look_like_a_verb_but_not_a_grave_one() {
+    let family = |prefix| ["get_a", "get_b", "create_a"].map(|rest| format!("{prefix}_{rest}"));
+    for (prefix, category) in [("protect", Read), ("delete", Destructive)] {
+        let names = family(prefix);
+        assert_eq!(among(&names[0], &names.each_ref().map(String::as_str)).category, category);
+    }
+}
+
+#[test]
+fn a_phrase_means_more_than_its_verb() {
+    assert_names(Write, "check_in extract_archive report_issue follow_user");
+    assert_names(Read, "check_stock_in_store resolve_id test_connection");
+    assert_names(Execute, "evaluate_script");
+    assert_names(Financial, "capture_payment");
+    assert_described(&[("check_item", "Check off an item", Write)]);
+}
+
+#[test]
+fn a_result_is_a_write_unless_it_is_only_handed_back() {
+    assert_described(&[
+        ("convert_time", "Convert a time between zones", Read),
+        ("convert_video", "Convert a video file", Write),
+        ("render_chart", "Render a chart and return it", Read),
+        ("render_chart", "Render a chart", Write),
+    ]);
+}
+
+#[test]
+fn an_answer_is_a_read_unless_a_verb_may_be_unknown() {
+    assert_names(Read, "disk_usage");
+    assert_names(Write, "flub_status");
+    assert_described(&[
+        ("acme_status", "Whether Acme is up", Read),
+        ("flub_status", "Flub the status", Write),
+        ("acme_hosts", "Hosts in a region", Read),
+    ]);
+}
+
+#[test]
+fn a_switch_or_a_place_to_save_marks_a_reader() {
+    let switch = json!({"type": "boolean"});
+    assert_eq!(taking("get_mail", json!({"markRead": switch})).category, Write);
+    assert_eq!(taking("get_mail", json!({"includeDeleted": switch})).category, Read);
+    let path = |hint| json!({"filePath": {"description": hint}});
+    assert_eq!(taking("get_page", path("Where to save it")).category, Write);
+    assert_eq!(taking("get_page", path("The saved page")).category, Read);
 }
 
 #[test]
