@@ -17,6 +17,7 @@ mod mailbox;
 pub mod plugin;
 pub mod protocol;
 mod relay;
+mod replay;
 mod scan;
 pub mod store;
 mod text;

@@ -125,7 +125,7 @@ fn stopped(denial: Denial, refusal: Outcome) -> Ending {
         (Ground::Hidden, _) => Outcome::Hidden,
         (Ground::Asked, _) => Outcome::Asked,
         (Ground::Refused, store::Outcome::Limited) => Outcome::Limited,
-        (Ground::Refused, store::Outcome::Failed) => Outcome::Failed,
+        (Ground::Unjudged, _) | (Ground::Refused, store::Outcome::Failed) => Outcome::Failed,
         (Ground::Refused, _) => refusal,
     };
     Ending {

@@ -8,9 +8,11 @@ mod logging;
 mod login;
 mod lookup;
 mod output;
+mod pin;
 mod plugin;
 mod presence;
 mod programs;
+mod replay;
 mod running;
 mod scan;
 mod serve;
@@ -65,6 +67,10 @@ enum Command {
     Scan(scan::Flags),
     /// Show the record and reviewed policy of a well-known server or tool
     Lookup(lookup::Flags),
+    /// Show what another configuration would have done with the recorded calls
+    Replay(replay::Flags),
+    /// See and accept the tools that the `pin` plugin holds back
+    Pin(pin::Flags),
     /// Give agents tokens, and take them away
     Grant(grant::Flags),
     /// Sign the gateway in to a server that uses OAuth
@@ -112,6 +118,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Status(flags)) => status::run(flags).await?,
             Some(Command::Scan(flags)) => return scan::run(flags).await,
             Some(Command::Lookup(flags)) => lookup::run(&flags)?,
+            Some(Command::Replay(flags)) => return replay::run(flags).await,
+            Some(Command::Pin(flags)) => pin::run(flags).await?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)

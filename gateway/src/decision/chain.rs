@@ -67,7 +67,7 @@ impl Chain {
     /// Refuses an entry that this caller is not shown.
     pub async fn shows(&self, call: &Arc<Call>) -> Result<(), Denial> {
         for plugin in self.interested(call.kind, Interests::LISTINGS) {
-            if !plugin.on_list(call).await.map_err(|fault| Denial::fault(plugin, fault))? {
+            if !plugin.on_list(call).await.map_err(|fault| Denial::of_hook(plugin, fault))? {
                 let message = format!("{:.200} is not available.", call.name);
                 let denial = Denial::by(plugin, Reason { rule: "hide".into(), message });
                 return Err(Denial { ground: Ground::Hidden, ..denial });
@@ -86,7 +86,7 @@ impl Chain {
         let (mut claims, mut asks) = (Vec::new(), Vec::new());
         for plugin in self.interested(call.kind, Interests::empty()) {
             let answer =
-                plugin.on_call(call).await.map_err(|fault| Denial::fault(plugin, fault))?;
+                plugin.on_call(call).await.map_err(|fault| Denial::of_hook(plugin, fault))?;
             match answer.verdict {
                 Verdict::Allow => {}
                 Verdict::Deny(reason) => return Err(Denial::by(plugin, reason)),
@@ -116,7 +116,7 @@ impl Chain {
     ) -> Result<Response, Denial> {
         for plugin in self.interested(call.kind, Interests::RESULTS) {
             let review = plugin.on_result(call, response.outcome().as_str()).await;
-            match review.map_err(|fault| Denial::fault(plugin, fault))? {
+            match review.map_err(|fault| Denial::of_hook(plugin, fault))? {
                 Review::Keep => {}
                 Review::Withhold(reason) => return Err(Denial::by(plugin, reason)),
                 Review::Replace(outcome) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::plugin::{Plugin, Reason};
+use crate::plugin::{Fault, Plugin, Reason};
 use crate::protocol::{Json, Response, RpcError, code};
 use crate::store::{AuditRow, Cause, Outcome};
 
@@ -28,6 +28,8 @@ pub enum Ground {
     Hidden,
     /// A plugin wants a person's approval, and none can be had.
     Asked,
+    /// A plugin needs a part of a replayed call that was not recorded.
+    Unjudged,
 }
 
 pub(super) fn cause(plugin: &Plugin, rule: String) -> Cause {
@@ -37,6 +39,15 @@ pub(super) fn cause(plugin: &Plugin, rule: String) -> Cause {
 impl Denial {
     pub(super) fn by(plugin: &Plugin, reason: Reason) -> Self {
         Self::new(Outcome::Denied, cause(plugin, reason.rule), reason.message)
+    }
+
+    pub(super) fn of_hook(plugin: &Plugin, fault: Fault) -> Self {
+        let Fault::Unrecorded(_) = fault else { return Self::fault(plugin, fault) };
+        let message = format!("Plugin {} {fault}", plugin.name());
+        Self {
+            ground: Ground::Unjudged,
+            ..Self::new(Outcome::Failed, cause(plugin, "plugin-fault".into()), message)
+        }
     }
 
     pub(super) fn fault(plugin: &Plugin, fault: impl Display) -> Self {

@@ -197,7 +197,7 @@ impl Door {
     }
 
     /// Records the call if it is denied.
-    async fn judge(
+    pub(super) async fn judge(
         &self,
         call: Call,
         tool: Option<&Tool>,
@@ -249,7 +249,7 @@ impl Door {
     }
 
     /// The one transaction after which a call may leave.
-    async fn pass(
+    pub(super) async fn pass(
         self: &Arc<Self>,
         request: Request,
         judged: Judged,

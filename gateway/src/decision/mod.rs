@@ -8,6 +8,7 @@ mod door;
 mod keys;
 mod passage;
 mod record;
+pub mod rehearsal;
 
 pub use approval::Approvals;
 pub use category::Categories;

@@ -1,5 +1,6 @@
 //! What passes between the gateway and a plugin.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +23,20 @@ pub struct Call {
     pub claims: ByteString,
     pub time: u64,
     pub arguments: ByteString,
+    pub catalog: Option<Arc<dyn Catalog>>,
+    pub unrecorded: Unrecorded,
+}
+
+/// The server's list that the call's entry is in, or would be in.
+pub trait Catalog: Debug + Send + Sync {
+    fn definitions(&self) -> Vec<ByteString>;
+}
+
+/// What is missing from a call that is replayed. A plugin that reads it faults.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Unrecorded {
+    pub arguments: bool,
+    pub claims: bool,
 }
 
 /// The outcome of `on-call`.

@@ -87,6 +87,8 @@ pub enum Fault {
     Excess { what: &'static str, max: usize },
     #[error("refused its configuration in a new instance: {0}")]
     Reconfigure(String),
+    #[error("read the call's {0}, which were not recorded")]
+    Unrecorded(&'static str),
 }
 
 impl Fault {

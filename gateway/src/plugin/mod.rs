@@ -19,7 +19,7 @@ pub use bindings::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,
 };
 pub use blueprint::*;
-pub use call::{Answer, Call, KeyStore};
+pub use call::{Answer, Call, Catalog, KeyStore, Unrecorded};
 pub use destination::{Destination, InvalidDestination};
 pub use error::{Fault, HostError, LoadError};
 pub use host::Host;

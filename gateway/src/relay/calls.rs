@@ -12,7 +12,7 @@ use super::subject::Subject;
 use crate::decision::{Approvals, Denial, Passage};
 use crate::plugin::Kind;
 use crate::protocol::{Request, Response, RpcError, headers};
-use crate::upstream::{Cleared, Entry};
+use crate::upstream::{Cleared, Entry, List};
 
 /// A call that the door has let through, and where it is going.
 pub(super) struct Admitted<'a> {
@@ -57,16 +57,16 @@ pub(super) async fn admit(
         .unwrap_or_else(|| context.lane(guarded));
     let (door, link) = (&guarded.door, &lane.link);
     let listed = if door.chain.guards(subject.kind) {
-        let list = link
-            .known(subject.listing(), |list| list.find(&subject.name).is_some(), guarded.timeout)
-            .await;
-        list.map(|list| list.find(&subject.name).cloned())
+        let has_it = |list: &List| list.find(&subject.name).is_some();
+        link.known(subject.listing(), has_it, guarded.timeout).await.map(Some)
     } else {
         Ok(None)
     };
-    let entry = listed.clone().unwrap_or_default();
+    let list = listed.as_ref().ok().and_then(Option::as_ref);
+    let entry = list.and_then(|list| list.find(&subject.name).cloned());
     let mut call = context.client.call(guarded, subject.kind, &subject.name, entry.as_deref());
     call.arguments = subject.arguments.clone().into_source();
+    call.catalog = list.map(|list| list.family.clone() as _);
     if let Err(error) = listed {
         return Err(Box::pin(door.turn_away(call)).await.map_or(Stop::Error(error), Stop::Denied));
     }

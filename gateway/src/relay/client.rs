@@ -9,11 +9,11 @@ use super::Session;
 use super::generation::Guarded;
 use super::rights::Rights;
 use crate::issuer::Verified;
-use crate::plugin::{Call, Category, Kind};
+use crate::plugin::{Call, Catalog, Category, Kind};
 use crate::protocol::Json;
 use crate::protocol::meta::Profile;
 use crate::token;
-use crate::upstream::{Entry, Link, Origin};
+use crate::upstream::{Entry, Family, Link, Origin};
 
 /// The name of a caller without a token.
 pub(super) const LOCAL: &str = "local";
@@ -117,6 +117,14 @@ impl Client {
             claims: self.caller.claims.clone(),
             time: crate::clock::now(),
             arguments: Json::EMPTY_OBJECT.into_source(),
+            catalog: entry.map(|entry| entry.family.clone() as _),
+            unrecorded: Default::default(),
         }
+    }
+}
+
+impl Catalog for Family {
+    fn definitions(&self) -> Vec<ByteString> {
+        self.definitions().into_iter().map(Json::into_source).collect()
     }
 }

@@ -25,7 +25,7 @@ const RECHECK_AFTER: Duration = Duration::from_secs(1);
 pub struct List {
     /// In the server's order. Of two entries with one name the first counts.
     pub entries: IndexMap<String, Arc<Entry>>,
-    family: Arc<Family>,
+    pub family: Arc<Family>,
     by_folded_name: OnceLock<HashMap<String, Arc<Entry>>>,
     /// The shortest lifetime that a page gave.
     ttl_ms: Option<u64>,

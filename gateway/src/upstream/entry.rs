@@ -11,14 +11,14 @@ use crate::protocol::{Json, Tool};
 pub struct Entry {
     pub name: String,
     pub definition: Json,
-    family: Arc<Family>,
+    pub family: Arc<Family>,
     tool: OnceLock<Tool>,
     category: OnceLock<Option<Category>>,
 }
 
 /// The entries of one list. It is complete before any of them is used.
-#[derive(Default)]
-pub(super) struct Family {
+#[derive(Debug, Default)]
+pub struct Family {
     definitions: Mutex<Vec<Json>>,
     siblings: OnceLock<Siblings>,
 }
@@ -42,9 +42,13 @@ impl Entry {
 }
 
 impl Family {
+    pub fn definitions(&self) -> Vec<Json> {
+        self.definitions.lock().clone()
+    }
+
     fn siblings(&self) -> &Siblings {
         self.siblings.get_or_init(|| {
-            let definitions = std::mem::take(&mut *self.definitions.lock());
+            let definitions = self.definitions();
             Siblings::of(&definitions.iter().filter_map(Json::read).collect::<Vec<Value>>())
         })
     }

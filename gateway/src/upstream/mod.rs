@@ -25,7 +25,7 @@ pub use audience::{Ask, Hold, Listener, Source, Unprompted};
 pub use catalog::List;
 pub use cleared::Cleared;
 pub use credentials::SignIn;
-pub use entry::Entry;
+pub use entry::{Entry, Family};
 pub use exchange::{Event, Exchange, Origin};
 pub use failure::Failure;
 pub use handshake::Greeting;

@@ -63,6 +63,8 @@ pub async fn plain_probe() -> Plugin {
 
 pub fn call(arguments: Value) -> Arc<Call> {
     Arc::new(Call {
+        catalog: None,
+        unrecorded: Default::default(),
         id: "call-1".into(),
         kind: Kind::Tool,
         server: "tmux".into(),

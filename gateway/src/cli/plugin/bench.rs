@@ -129,6 +129,8 @@ async fn time_call(
     seen: &mut Verdicts,
 ) -> anyhow::Result<Duration> {
     let call = Arc::new(Call {
+        catalog: None,
+        unrecorded: Default::default(),
         id: token::unique(),
         kind: Kind::Tool,
         server: "bench".into(),

@@ -50,6 +50,8 @@ pub fn read(
     let (kind, name) = target(item, &section)?;
     let category = section.get("category").map(values::category).transpose()?;
     let call = Call {
+        catalog: None,
+        unrecorded: Default::default(),
         id: text("id")?.unwrap_or_else(|| format!("case-{}", earlier.len() + 1)).into(),
         kind,
         server: server(item, &section, servers)?.into(),

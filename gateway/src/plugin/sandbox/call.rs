@@ -58,7 +58,7 @@ impl Turn {
         Self { hook, call, ..Self::default() }
     }
 
-    fn call(&self, function: &'static str) -> Result<&Call, Fault> {
+    pub(super) fn call(&self, function: &'static str) -> Result<&Call, Fault> {
         self.call.as_deref().ok_or_else(|| self.hook.lacks(function))
     }
 
@@ -115,7 +115,11 @@ impl bindings::call::Host for Sandbox {
     }
 
     fn claims(&mut self) -> Result<String> {
-        let claims = String::from(&*self.turn.call("claims")?.claims);
+        let call = self.turn.call("claims")?;
+        if call.unrecorded.claims {
+            return Err(Fault::Unrecorded("claims").into());
+        }
+        let claims = String::from(&*call.claims);
         Ok(self.hand_over(Value::Claims, claims))
     }
 
@@ -131,6 +135,9 @@ impl bindings::call::Host for Sandbox {
         // The plugin's own text earns it no time.
         if let Some(rewritten) = &self.turn.arguments {
             return Ok(rewritten.clone());
+        }
+        if call.unrecorded.arguments {
+            return Err(Fault::Unrecorded("arguments").into());
         }
         let arguments = String::from(&*call.arguments);
         Ok(self.hand_over(Value::Arguments, arguments))

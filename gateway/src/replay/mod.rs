@@ -1,0 +1,1 @@
+//! Runs recorded calls through another configuration.

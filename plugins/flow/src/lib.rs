@@ -1,0 +1,1 @@
+//! The built-in plugin for rules across calls and servers.

@@ -1,0 +1,1 @@
+//! The built-in plugin that refuses tools whose definitions have changed.

@@ -1,0 +1,1 @@
+//! The built-in plugin that masks secrets in results.

@@ -1,0 +1,1 @@
+//! The built-in plugin that checks arguments against a tool's schema.
