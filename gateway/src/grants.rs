@@ -115,7 +115,7 @@ pub async fn load_policy(
     host: &Host,
     blueprint: Blueprint,
 ) -> Result<Plugin, LoadError> {
-    let keys = Arc::new(PluginKeys::new(store.clone(), None, &blueprint.name));
+    let keys = Arc::new(PluginKeys::new(store.clone(), None, &blueprint.state_name()));
     host.load(blueprint, keys).await
 }
 

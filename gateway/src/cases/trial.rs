@@ -110,7 +110,7 @@ async fn attempt(
     };
     let arguments = Json::parse(passage.call().arguments.clone().into_bytes()).ok();
     let Some(result) = result else { return Ending { arguments, ..Outcome::Allowed.into() } };
-    match door.chain.review(passage.call(), Response::success(result)).await {
+    match door.chain.review(passage.call(), Response::success(result), &mut Vec::new()).await {
         Ok(response) => {
             let result = response.result().cloned().unwrap_or_else(|| response.outcome());
             Ending { arguments, result: Some(result), ..Outcome::Allowed.into() }

@@ -69,6 +69,9 @@ pub struct Flags {
     /// Only calls or events of this kind
     #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "login", "approval"])]
     kind: Option<String>,
+    /// Only calls to which a plugin in shadow objected
+    #[arg(long)]
+    shadow: bool,
     /// Only the newest N [default: 50, or all with --json]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
@@ -83,10 +86,33 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    let Flags { since, until, grant, server, tool, outcome, session, rule, approval, kind, .. } =
-        flags;
-    let filter =
-        Filter { since, until, grant, server, name: tool, outcome, session, rule, approval, kind };
+    let Flags {
+        since,
+        until,
+        grant,
+        server,
+        tool,
+        outcome,
+        session,
+        rule,
+        approval,
+        kind,
+        shadow,
+        ..
+    } = flags;
+    let filter = Filter {
+        since,
+        until,
+        grant,
+        server,
+        name: tool,
+        outcome,
+        session,
+        rule,
+        approval,
+        kind,
+        shadow,
+    };
     let store = flags.state.open()?;
     let mut reader = Reader { store, filter, json: flags.json, printed: 0 };
 
@@ -191,6 +217,7 @@ fn cells(entry: &Entry) -> Vec<String> {
         }),
         entry.approval.as_ref().map(|id| format!("approval {id}")),
         entry.approver.as_ref().or(entry.actor.as_ref()).map(|person| format!("by {person}")),
+        shadow_objections(entry),
         entry.refunded.then(|| "refunded".into()),
         entry.detail.as_ref().and_then(|detail| detail.lines().next()).map(Into::into),
         entry.arguments.as_ref().map(|arguments| arguments.get().into()),
@@ -200,6 +227,16 @@ fn cells(entry: &Entry) -> Vec<String> {
     [entry.time.to_string(), grant, server, what, entry.outcome.clone(), result, detail]
         .map(|cell| shorten(cell, MAX_CELL_BYTES))
         .into()
+}
+
+fn shadow_objections(entry: &Entry) -> Option<String> {
+    let objections =
+        entry.verdicts.iter().filter(|it| it.mode == "shadow" && it.verdict != "allow");
+    let described = objections.map(|it| {
+        let rule = it.rule.as_ref().map(|rule| format!(" ({rule})")).unwrap_or_default();
+        format!("{} would {}{rule}", it.plugin, it.verdict)
+    });
+    described.reduce(|all, next| format!("{all}, {next}"))
 }
 
 /// A time without an offset is in UTC.

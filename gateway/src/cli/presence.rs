@@ -93,6 +93,7 @@ impl Presence {
         let plugins = generation.plugins().iter().map(|(server, plugin)| LoadedPlugin {
             name: plugin.name().to_string(),
             server: server.clone(),
+            mode: plugin.blueprint().mode.as_str().into(),
             digest: plugin.digest().to_string(),
         });
         let instance = Instance {

@@ -11,9 +11,13 @@ use super::error::{ConfigError, suggestion};
 use super::field::{Field, NamedPath, Section};
 use super::values::{parse_bool, parse_plugin_name};
 use super::{PluginConfig, PluginOrigin, Snapshot, parse_duration, parse_size};
-use crate::plugin::{BUILT_INS, Blueprint, Code, Destination, Isolation, Permit, PluginLimits};
+use crate::plugin::{
+    BUILT_INS, Blueprint, Code, Destination, Isolation, Mode, Permit, PluginLimits,
+};
+use crate::protocol::Object;
 
-const PLUGIN_KEYS: &[&str] = &["use", "name", "sha256", "config", "permit", "limits", "isolation"];
+const PLUGIN_KEYS: &[&str] =
+    &["use", "name", "sha256", "config", "permit", "limits", "isolation", "mode"];
 const PERMIT_KEYS: &[&str] = &["store", "rewrite", "http"];
 const LIMIT_KEYS: &[&str] = &["time", "memory"];
 
@@ -40,7 +44,7 @@ pub(super) fn policy(field: Field, files: &mut Snapshot) -> Result<PluginConfig,
 pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginConfig, ConfigError> {
     let config = policy.to_json(&mut |text, _| Ok(text.to_owned()))?;
     Ok(PluginConfig {
-        blueprint: Blueprint { config, ..blueprint(RULES.to_owned(), Code::BuiltIn(RULES)) },
+        blueprint: rules_named(RULES.to_owned(), config),
         origin: PluginOrigin {
             entry: Some((document.clone(), policy.span)),
             config: Some(policy.clone()),
@@ -51,7 +55,20 @@ pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginCon
 
 /// The `rules` plugin under another name, with a policy that is JSON already.
 pub(super) fn rules_named(name: String, config: String) -> Blueprint {
-    Blueprint { config, ..blueprint(name, Code::BuiltIn(RULES)) }
+    Blueprint { mode: mode_of_policy(&config), config, ..blueprint(name, Code::BuiltIn(RULES)) }
+}
+
+/// A policy says its own mode. The `rules` plugin refuses any word but these two.
+fn mode_of_policy(json: &str) -> Mode {
+    let word = Object::parse(json.to_owned().into()).ok().and_then(|policy| policy.text("mode"));
+    word.and_then(|word| parse_mode(&word).ok()).unwrap_or_default()
+}
+
+fn parse_mode(text: &str) -> Result<Mode, String> {
+    let mode = [Mode::Enforce, Mode::Shadow]
+        .into_iter()
+        .find(|mode| mode.as_str().eq_ignore_ascii_case(text));
+    mode.ok_or_else(|| "write enforce or shadow".to_owned())
 }
 
 /// The `plugins` of a section.
@@ -89,10 +106,14 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
         plugin.origin.config = Some(config.node.clone());
         plugin.origin.expansions = expansions;
     }
+    if plugin.blueprint.code == Code::BuiltIn(RULES) {
+        plugin.blueprint.mode = mode_of_policy(&plugin.blueprint.config);
+    }
+    plugin.blueprint.mode = section.parse("mode", parse_mode)?.unwrap_or(plugin.blueprint.mode);
     let permit = section.section("permit", PERMIT_KEYS)?;
     let hosts = permit.items("http")?.into_iter().map(|host| host.parse(parse_destination));
     plugin.blueprint.permit = Permit {
-        store: permit.parse("store", parse_bool)?.unwrap_or(false),
+        store: permit.parse("store", parse_bool)?.unwrap_or(plugin.blueprint.permit.store),
         rewrite: permit.parse("rewrite", parse_bool)?.unwrap_or(false),
         http: hosts.collect::<Result<_, _>>()?,
     };
@@ -189,10 +210,14 @@ fn find(
 
 fn blueprint(name: String, code: Code) -> Blueprint {
     Blueprint {
+        permit: Permit {
+            store: matches!(code, Code::BuiltIn("pin" | "flow")),
+            ..Permit::default()
+        },
         name,
         code,
+        mode: Mode::Enforce,
         config: "{}".to_owned(),
-        permit: Permit::default(),
         limits: PluginLimits::default(),
         isolation: Isolation::default(),
     }

@@ -178,6 +178,11 @@ pub(super) fn parse_plugin_name(text: &str) -> Result<String, String> {
             "a plugin's name is 1 to {MAX_PLUGIN_NAME} bytes long and has no control characters"
         ));
     }
+    if text.starts_with("shadow:") {
+        return Err(
+            "names that start with `shadow:` belong to the state of plugins in shadow".to_owned()
+        );
+    }
     if text.starts_with("grant:") {
         return Err("names that start with `grant:` belong to the policies of grants".to_owned());
     }

@@ -178,7 +178,7 @@ impl Door {
     pub async fn turn_away(&self, call: Call) -> Option<Denial> {
         let row = self.row_of(&call);
         let mut harmless = Arc::new(Call { category: Category::Read, ..call });
-        match self.chain.judge(&mut harmless, self.max_depth).await {
+        match self.chain.judge(&mut harmless, self.max_depth, &mut Vec::new()).await {
             Err(denial) => Some(self.record(row, denial).await),
             Ok(_) => {
                 self.record(row, Denial::by_the_gateway(Outcome::Failed, "server", String::new()))
@@ -191,7 +191,7 @@ impl Door {
     /// Asks the plugins without counting, recording or clearing anything.
     pub async fn would_allow(&self, call: Call) -> bool {
         self.chain
-            .judge(&mut Arc::new(call), self.max_depth)
+            .judge(&mut Arc::new(call), self.max_depth, &mut Vec::new())
             .await
             .is_ok_and(|(_, asks)| asks.is_empty())
     }
@@ -205,9 +205,17 @@ impl Door {
     ) -> Result<Judged, Denial> {
         let given = call.arguments.clone();
         let mut call = Arc::new(call);
-        let verdict = self.chain.judge(&mut call, self.max_depth).await;
+        let mut rulings = Vec::new();
+        let verdict = self.chain.judge(&mut call, self.max_depth, &mut rulings).await;
         let arguments = Object::parse(call.arguments.clone().into_bytes());
-        let row = audit_row(&call, arguments.as_ref().ok(), &self.audit);
+        let mut row = audit_row(&call, arguments.as_ref().ok(), &self.audit);
+        if !self.chain.shadows.is_empty() {
+            let wanted =
+                Box::pin(self.chain.judge_in_shadow(&call, self.max_depth, &mut rulings)).await;
+            row.shadow_charges = if purpose == Purpose::Use { wanted } else { Vec::new() };
+        }
+        (row.rulings, row.is_completion) = (rulings, purpose == Purpose::Complete);
+        row.given_arguments = (self.audit.values && call.arguments != given).then(|| given.clone());
         let checked = verdict.and_then(|wishes| {
             Ok((wishes, unambiguous(arguments.map_err(Ambiguity::from), tool)?))
         });

@@ -9,6 +9,7 @@ mod keys;
 mod passage;
 mod record;
 pub mod rehearsal;
+mod shadow;
 
 pub use approval::Approvals;
 pub use category::Categories;

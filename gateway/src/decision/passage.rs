@@ -56,15 +56,22 @@ impl Passage {
     }
 
     /// Runs the result hooks, settles the call, and gives what the client is to get.
-    pub async fn conclude(self, method: &str, reply: Result<Response, Failure>) -> Response {
+    pub async fn conclude(mut self, method: &str, reply: Result<Response, Failure>) -> Response {
         let (result, did_not_run) = sum_up(&reply);
+        let (chain, mut rulings) = (&self.door.chain, Vec::new());
+        if let Some(response) = reply.as_ref().ok().filter(|_| !chain.shadows.is_empty()) {
+            Box::pin(chain.review_in_shadow(&self.call, response, &mut rulings)).await;
+        }
         let (response, result) = match reply {
-            Ok(response) => match self.door.chain.review(&self.call, response).await {
+            Ok(response) => match chain.review(&self.call, response, &mut rulings).await {
                 Ok(response) => (response, result),
                 Err(denial) => (denial.to_response(method), "withheld"),
             },
             Err(failure) => (failure.to_error(&self.call.server).into(), result),
         };
+        if let Some(receipt) = &mut self.receipt {
+            receipt.reviews = rulings;
+        }
         self.close(result, did_not_run).await;
         response
     }

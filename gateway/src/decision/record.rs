@@ -43,5 +43,10 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditCo
         claims: audit.claims.then(|| call.claims.clone()),
         approval: None,
         approver: None,
+        definition: call.definition.clone(),
+        rulings: Vec::new(),
+        shadow_charges: Vec::new(),
+        given_arguments: None,
+        is_completion: false,
     }
 }

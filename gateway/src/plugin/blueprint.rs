@@ -16,6 +16,34 @@ pub struct Blueprint {
     pub permit: Permit,
     pub limits: PluginLimits,
     pub isolation: Isolation,
+    pub mode: Mode,
+}
+
+impl Blueprint {
+    /// The name that its counters and keys are kept under.
+    pub fn state_name(&self) -> String {
+        match self.mode {
+            Mode::Enforce => self.name.clone(),
+            Mode::Shadow => format!("shadow:{}", self.name),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    /// It decides and is recorded, and changes nothing.
+    Shadow,
+}
+
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Shadow => "shadow",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

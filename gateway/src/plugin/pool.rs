@@ -16,6 +16,7 @@ const MAX_INSTANCES: usize = 16;
 
 pub struct Plugin {
     recipe: Recipe,
+    state_name: Arc<str>,
     interests: Interests,
     /// The last one in is the first one out, as its memory is still in the CPU's caches.
     idle: Mutex<Vec<Instance>>,
@@ -33,11 +34,21 @@ impl Plugin {
     pub(super) async fn start(recipe: Recipe) -> Result<Self, LoadError> {
         let (instance, interests) = Instance::start(&recipe).await?;
         let idle = Mutex::new(vec![instance]);
-        Ok(Self { recipe, interests, idle, turns: Semaphore::new(MAX_INSTANCES) })
+        Ok(Self {
+            state_name: recipe.blueprint.state_name().into(),
+            recipe,
+            interests,
+            idle,
+            turns: Semaphore::new(MAX_INSTANCES),
+        })
     }
 
     pub fn name(&self) -> &Arc<str> {
         &self.recipe.name
+    }
+
+    pub fn state_name(&self) -> &Arc<str> {
+        &self.state_name
     }
 
     /// The SHA-256 of the component, in hex.

@@ -56,9 +56,12 @@ pub(super) async fn admit(
         .filter(|it| Arc::ptr_eq(&it.link.server, &guarded.server))
         .unwrap_or_else(|| context.lane(guarded));
     let (door, link) = (&guarded.door, &lane.link);
-    let listed = if door.chain.guards(subject.kind) {
+    let is_guarded = door.chain.guards(subject.kind);
+    let listed = if is_guarded || door.chain.watches_in_shadow(subject.kind) {
         let has_it = |list: &List| list.find(&subject.name).is_some();
-        link.known(subject.listing(), has_it, guarded.timeout).await.map(Some)
+        let list = link.known(subject.listing(), has_it, guarded.timeout).await;
+        // A plugin in shadow does without.
+        if is_guarded { list.map(Some) } else { Ok(list.ok()) }
     } else {
         Ok(None)
     };

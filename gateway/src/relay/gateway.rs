@@ -14,6 +14,7 @@ use super::sessions::Sessions;
 use super::tasks::Tasks;
 use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
 use crate::config::Config;
+use crate::plugin::Kind;
 use crate::store::Store;
 
 /// How often things that have been idle too long are looked for.
@@ -91,6 +92,9 @@ impl Gateway {
         let previous = self.current();
         let next = Arc::new(self.builder.build(config, &previous).await?);
         self.builder.upstreams.set_message_limit(next.limits.message);
+        for guarded in &next.servers {
+            guarded.server.set_muted(guarded.door.chain.reviews(Kind::Tool));
+        }
         self.current.send_replace(next.clone());
         if previous.issuer() != next.issuer() {
             self.see_off_subjects();

@@ -201,8 +201,11 @@ impl Builder {
             let plugin = match warm {
                 Some((_, plugin)) => plugin.clone(),
                 None => {
-                    let keys =
-                        Arc::new(PluginKeys::new(self.store.clone(), server, &blueprint.name));
+                    let keys = Arc::new(PluginKeys::new(
+                        self.store.clone(),
+                        server,
+                        &blueprint.state_name(),
+                    ));
                     Arc::new(self.host.load(blueprint.clone(), keys).await.map_err(|error| {
                         match error {
                             LoadError::Rejected(rejection) => config.explain(&rejection),

@@ -88,6 +88,12 @@ impl Task {
 
     /// Runs the result hooks on the `result` or `error` that a stateless task carries once it has ended.
     pub async fn review(&self, on: &Guarded, fields: &mut Object) {
+        if on.door.chain.reviews(self.call.kind) {
+            fields.remove("statusMessage");
+            if fields.has("task") {
+                fields.edit("task", |task| drop(task.remove("statusMessage")));
+            }
+        }
         let mut outcome = Object::default();
         for key in ["result", "error"] {
             if let Some(value) =
@@ -113,7 +119,7 @@ impl Task {
     async fn review_response(&self, on: &Guarded, response: Response) -> Response {
         on.door
             .chain
-            .review(&self.call, response)
+            .review(&self.call, response, &mut Vec::new())
             .await
             .unwrap_or_else(|denial| denial.to_response("tools/call"))
     }

@@ -37,7 +37,10 @@ use audit::{Retention, Settlement};
 pub use clock::ManualClock;
 use database::Database;
 pub use error::StoreError;
-pub use model::{Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Scope, Window};
+pub use model::{
+    Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Ruling, Scope, ShadowCharges,
+    Window,
+};
 pub use moment::Moment;
 use queue::{Job, Reply};
 use readers::Readers;
@@ -97,6 +100,7 @@ impl Store {
     pub fn settle(&self, receipt: Receipt, result: &'static str, duration: Duration) {
         self.writer.queue().settle(Settlement {
             row: receipt.row,
+            reviews: receipt.reviews,
             result,
             duration,
             refunded: false,

@@ -91,11 +91,48 @@ pub struct AuditRow {
     pub approval: Option<String>,
     /// Who decided it.
     pub approver: Option<String>,
+    pub definition: Option<ByteString>,
+    /// The agent's own arguments, if they are recorded and a plugin changed them.
+    pub given_arguments: Option<ByteString>,
+    pub is_completion: bool,
+    pub rulings: Vec<Ruling>,
+    pub shadow_charges: Vec<ShadowCharges>,
+}
+
+/// What one plugin said.
+#[derive(Debug, Clone)]
+pub struct Ruling {
+    pub plugin: Arc<str>,
+    pub in_shadow: bool,
+    pub verdict: &'static str,
+    pub rule: Option<String>,
+}
+
+/// The quota that one plugin in shadow asks for. If it does not fit, only its ruling changes.
+#[derive(Debug, Clone)]
+pub struct ShadowCharges {
+    /// An index into the row's rulings.
+    pub ruling: usize,
+    pub charges: Vec<(Charge, Cause)>,
+}
+
+impl Ruling {
+    pub(super) fn limit(&mut self, cause: &Cause) {
+        (self.verdict, self.rule) = ("limit", Some(cause.rule.clone()));
+    }
 }
 
 impl AuditRow {
     /// The end of the year 9999. Up to here, a time plus any window fits SQLite's integers.
     pub const LAST_TIME: u64 = 253_402_300_799_999;
+
+    pub fn limit(&mut self, cause: &Cause) {
+        (self.outcome, self.cause) = (Outcome::Limited, Some(cause.clone()));
+        self.rulings
+            .iter_mut()
+            .filter(|it| it.plugin == cause.plugin)
+            .for_each(|it| it.limit(cause));
+    }
 
     pub(super) fn stored_time(&self) -> i64 {
         self.time.min(Self::LAST_TIME).cast_signed()
@@ -151,4 +188,6 @@ pub enum Admission {
 pub struct Receipt {
     pub(super) row: RowId,
     pub(super) taken: Vec<Taken>,
+    /// What result hooks made of the response, to be recorded when the call is settled.
+    pub reviews: Vec<Ruling>,
 }

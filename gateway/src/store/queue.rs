@@ -59,14 +59,14 @@ pub type Errand = Box<dyn FnOnce(&Database, i64) + Send>;
 
 impl Job {
     pub fn refund(
-        Receipt { row, taken }: Receipt,
+        Receipt { row, taken, reviews }: Receipt,
         result: &'static str,
         duration: Duration,
         reply: Reply<()>,
     ) -> Self {
         Self::Refund {
             taken,
-            settlement: Settlement { row, result, duration, refunded: true },
+            settlement: Settlement { row, reviews, result, duration, refunded: true },
             reply,
         }
     }

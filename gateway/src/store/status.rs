@@ -53,6 +53,7 @@ pub struct LoadedPlugin {
     /// `None` if it runs for every server.
     pub server: Option<String>,
     pub digest: String,
+    pub mode: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

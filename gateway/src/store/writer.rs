@@ -13,7 +13,7 @@ use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
 use super::{
-    Admission, AuditRow, ManualClock, Outcome, Receipt, StoreError, approvals, counters, keys,
+    Admission, AuditRow, ManualClock, Receipt, ShadowCharges, StoreError, approvals, counters, keys,
 };
 
 /// Rows that one sweep may remove from each table: about a millisecond's work.
@@ -198,13 +198,24 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
             }
             Job::Admit { row, charges, .. } => {
                 Answer::Admission(match ledger.charge(row.stored_time(), charges)? {
-                    Verdict::Taken(taken) => {
+                    Verdict::Taken(mut taken) => {
+                        for ShadowCharges { ruling, charges } in &row.shadow_charges {
+                            match ledger.charge(row.stored_time(), charges)? {
+                                Verdict::Taken(more) => taken.extend(more),
+                                Verdict::Exceeded { charge, .. } => {
+                                    row.rulings[*ruling].limit(&charges[charge].1)
+                                }
+                            }
+                        }
                         row.approval.iter().try_for_each(|id| approvals::spend(db, id))?;
-                        Admission::Admitted(Receipt { row: audit.admitted(row, charges)?, taken })
+                        Admission::Admitted(Receipt {
+                            row: audit.admitted(row, charges)?,
+                            taken,
+                            reviews: Vec::new(),
+                        })
                     }
                     Verdict::Exceeded { charge, retry_after } => {
-                        (row.outcome, row.cause) =
-                            (Outcome::Limited, Some(charges[charge].1.clone()));
+                        row.limit(&charges[charge].1);
                         audit.stopped(row)?;
                         Admission::Limited { charge, retry_after }
                     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::muting::mute;
 use super::wire::Wire;
 use crate::protocol::{
     Json, Listing, Message, Notification, Object, Request, Response, RpcError, bridge, meta,
@@ -75,6 +76,7 @@ pub(super) struct Audience {
     pub was_missed: AtomicBool,
     /// Whether the server puts questions on a channel that all calls share.
     pub has_asked: AtomicBool,
+    is_muted: Arc<AtomicBool>,
     /// Each [`Hold`] has a clone.
     holds: Arc<()>,
 }
@@ -86,9 +88,9 @@ pub struct Hold {
 }
 
 impl Audience {
-    pub fn new(source: Source) -> Self {
+    pub fn new(source: Source, is_muted: Arc<AtomicBool>) -> Self {
         let (listeners, edition, was_missed, has_asked, holds) = Default::default();
-        Self { source, listeners, edition, was_missed, has_asked, holds }
+        Self { source, listeners, edition, was_missed, has_asked, is_muted, holds }
     }
 
     pub fn join(&self, listener: Weak<dyn Listener>) {
@@ -145,6 +147,9 @@ impl Audience {
                     self.outdate_lists();
                 }
                 bridge::remove_from_meta(&mut notification.params, &[meta::SUBSCRIPTION_ID]);
+                if self.is_muted.load(Relaxed) {
+                    notification = mute(notification)?;
+                }
                 Some(Unprompted::Notification(notification))
             }
         }

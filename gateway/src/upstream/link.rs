@@ -44,7 +44,10 @@ struct State {
 
 impl Link {
     pub fn new(server: Arc<Server>, greeting: Greeting, is_shared: bool) -> Arc<Self> {
-        let audience = Arc::new(Audience::new(Source { server: server.name.clone(), is_shared }));
+        let audience = Arc::new(Audience::new(
+            Source { server: server.name.clone(), is_shared },
+            server.is_muted.clone(),
+        ));
         let (catalog, standing, state) = Default::default();
         Arc::new(Self { server, audience, catalog, standing, greeting, state })
     }

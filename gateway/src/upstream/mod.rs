@@ -14,6 +14,7 @@ mod failure;
 mod handshake;
 mod http;
 mod link;
+mod muting;
 mod peer;
 mod server;
 mod standing;

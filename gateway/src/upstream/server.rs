@@ -52,6 +52,7 @@ pub struct Server {
     pub(super) upstreams: Arc<Upstreams>,
     /// Set once a process has shown that it has only sessions, to spare later ones the probe.
     pub(super) needs_sessions: AtomicBool,
+    pub(super) is_muted: Arc<AtomicBool>,
     dialer: Dialer,
 }
 
@@ -80,6 +81,7 @@ impl Server {
             config,
             upstreams,
             needs_sessions: AtomicBool::new(false),
+            is_muted: Arc::default(),
             dialer,
         })
     }
@@ -102,6 +104,11 @@ impl Server {
             Dialer::Stdio(launcher) => Some(launcher),
             Dialer::Http(_) => None,
         }
+    }
+
+    /// Whether its notifications lose their text from now on.
+    pub fn set_muted(&self, is_muted: bool) {
+        self.is_muted.store(is_muted, Relaxed);
     }
 
     pub fn is_process(&self) -> bool {

@@ -34,6 +34,7 @@ static FIRST_PROBE: tokio::sync::OnceCell<Plugin> = tokio::sync::OnceCell::const
 
 pub fn blueprint(wasm: impl Into<Bytes>) -> Blueprint {
     Blueprint {
+        mode: Default::default(),
         name: "probe".into(),
         code: Code::Component(wasm.into()),
         config: "{}".into(),

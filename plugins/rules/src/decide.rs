@@ -20,7 +20,9 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
         let reason = Reason::new(&rule.name, message);
         match rule.effect {
             Effect::Require | Effect::Deny => return Err(reason),
-            Effect::Ask { expires_in_seconds } => asks.push(Approval { reason, expires_in_seconds }),
+            Effect::Ask { expires_in_seconds } => {
+                asks.push(Approval { reason, expires_in_seconds })
+            }
         }
     }
 

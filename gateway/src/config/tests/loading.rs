@@ -70,6 +70,7 @@ fn every_key_of_a_gateway_file_is_read() {
         config: r#"{"key":"hunter2","n":1.0}"#.into(),
         permit: Permit { store: true, ..Permit::default() },
         isolation: Isolation::Pooled,
+        mode: Default::default(),
         limits: PluginLimits { time: Duration::from_millis(20), memory: 1_048_576 },
     };
     assert_eq!(remote.plugins[0].blueprint, late);

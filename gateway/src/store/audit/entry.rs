@@ -9,7 +9,8 @@ use crate::store::database::from_json;
 
 pub(super) const COLUMNS: &str = "id, time, kind, name, outcome, call, grant_name, session, server,
     plugin, plugin_digest, rule, approval, actor, category, definition_digest, charges, refunded,
-    result, duration_us, argument_names, arguments_digest, arguments, claims, detail";
+    result, duration_us, argument_names, arguments_digest, arguments, claims, detail,
+    verdicts, reviews, given_arguments, refunded_after, completion";
 
 /// A call or an event. What does not apply to it is `None` or empty.
 #[derive(Debug, Serialize)]
@@ -32,13 +33,18 @@ pub struct Entry {
     pub approver: Option<String>,
     pub category: Option<String>,
     pub definition_digest: Option<String>,
+    pub verdicts: Vec<Ruled>,
     pub charges: Vec<Charged>,
     pub refunded: bool,
+    #[serde(skip)]
+    pub refunded_after: Option<i64>,
+    pub completion: bool,
     pub result: Option<String>,
     pub duration_ms: Option<f64>,
     pub argument_names: Vec<String>,
     pub arguments_digest: Option<String>,
     pub arguments: Option<Box<RawValue>>,
+    pub given_arguments: Option<Box<RawValue>>,
     pub arguments_omitted: Option<Omission>,
     pub claims: Option<Box<RawValue>>,
     pub claims_omitted: Option<Omission>,
@@ -57,6 +63,15 @@ pub struct Charged {
     pub seconds: u32,
     pub amount: u64,
     pub max: u64,
+}
+
+/// What one plugin said. Stored as an array of the fields, in this order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ruled {
+    pub plugin: String,
+    pub mode: String,
+    pub verdict: String,
+    pub rule: Option<String>,
 }
 
 /// Why a call's row has no values.
@@ -79,7 +94,17 @@ impl Entry {
         let (call, actor) = (text(5)?, text(13)?);
         let is_call = call.is_some();
         let (arguments, claims) = (value(text(22)?), value(text(23)?));
+        let given = text(27)?.map(|json| value(Some(json))).transpose();
+        let omission = arguments.as_ref().err().or(given.as_ref().err()).copied();
+        let mut verdicts = Vec::new();
+        for json in [text(25)?, text(26)?].into_iter().flatten() {
+            verdicts.extend(from_json::<Vec<Ruled>>(&json)?);
+        }
         Ok(Self {
+            verdicts,
+            given_arguments: given.ok().flatten(),
+            refunded_after: row.get(28)?,
+            completion: row.get(29)?,
             id: row.get(0)?,
             time: Moment(row.get(1)?),
             outcome: row.get(4)?,
@@ -101,7 +126,7 @@ impl Entry {
             duration_ms: row.get::<_, Option<i64>>(19)?.map(|micros| micros as f64 / 1000.0),
             argument_names: text(20)?.map_or(Ok(Vec::new()), |json| from_json(&json))?,
             arguments_digest: digest(21)?,
-            arguments_omitted: arguments.as_ref().err().copied().filter(|_| is_call),
+            arguments_omitted: omission.filter(|_| is_call),
             arguments: arguments.ok(),
             claims_omitted: claims.as_ref().err().copied().filter(|_| is_call),
             claims: claims.ok(),
@@ -114,7 +139,11 @@ impl Entry {
 
     /// The bytes of its parts that can be long.
     pub(super) fn weight(&self) -> usize {
-        [&self.arguments, &self.claims].into_iter().flatten().map(|json| json.get().len()).sum()
+        [&self.arguments, &self.given_arguments, &self.claims]
+            .into_iter()
+            .flatten()
+            .map(|json| json.get().len())
+            .sum()
     }
 }
 

@@ -118,6 +118,7 @@ pub fn sweep(db: &Connection, default: Retention, now: i64, budget: i64) -> Resu
         )?
         .execute([newest, blocks::ROWS])?;
     }
+    super::definitions::sweep(db, too_old)?;
     db.prepare_cached("DELETE FROM audit_refusals WHERE hour < ? OR latest < ?")?
         .execute([hour(now) - REFUSAL_HOURS, too_old])?;
     Ok(removed as i64 == budget || freed >= STEP_BYTES)

@@ -29,6 +29,8 @@ pub struct Filter {
     pub server: Option<String>,
     pub outcome: Option<String>,
     pub kind: Option<String>,
+    /// Only calls to which a plugin in shadow objected.
+    pub shadow: bool,
 }
 
 /// The id beside which a page starts.
@@ -67,8 +69,19 @@ impl Store {
 }
 
 fn search(db: &Connection, filter: Filter, seek: Seek, limit: usize) -> Result<Page> {
-    let Filter { since, until, session, approval, rule, name, grant, server, outcome, kind } =
-        filter;
+    let Filter {
+        since,
+        until,
+        session,
+        approval,
+        rule,
+        name,
+        grant,
+        server,
+        outcome,
+        kind,
+        shadow,
+    } = filter;
     let values: [_; SEARCHABLE.len()] =
         [session, approval, rule, name, grant, server, outcome, kind];
     let values: Vec<(usize, String)> = (values.iter().enumerate())
@@ -83,10 +96,12 @@ fn search(db: &Connection, filter: Filter, seek: Seek, limit: usize) -> Result<P
         Seek::Before(id) => (0, id.saturating_sub(1), "DESC"),
     };
 
-    let conditions: Vec<_> =
+    let table = if shadow { "audit INDEXED BY audit_by_shadow" } else { "audit" };
+    let mut conditions: Vec<_> =
         values.iter().map(|(column, _)| format!("AND {} = ?", SEARCHABLE[*column])).collect();
+    conditions.extend(shadow.then(|| "AND shadow_objects = 1".into()));
     let select = db.prepare_cached(&format!(
-        "SELECT {COLUMNS} FROM audit WHERE id BETWEEN ? AND ? AND time >= ? AND time < ? {}
+        "SELECT {COLUMNS} FROM {table} WHERE id BETWEEN ? AND ? AND time >= ? AND time < ? {}
          ORDER BY id {order}",
         conditions.join(" ")
     ))?;

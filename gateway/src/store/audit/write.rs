@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use rusqlite::{CachedStatement, Connection, Result, params};
 
-use super::blocks;
+use super::{blocks, definitions};
 use crate::store::database::{number, to_json};
 use crate::store::text::bounded;
-use crate::store::{AuditRow, Cause, Charge, Store, StoreError};
+use crate::store::{AuditRow, Cause, Charge, Ruling, Store, StoreError};
 use crate::text::shorten;
 
 /// Holds the argument names of any ordinary tool, and keeps a row without values near one page.
@@ -29,6 +29,7 @@ pub struct Settlement {
     pub result: &'static str,
     pub duration: Duration,
     pub refunded: bool,
+    pub reviews: Vec<Ruling>,
 }
 
 /// Something other than a call that the log keeps.
@@ -52,6 +53,7 @@ pub struct Audit<'a> {
     db: &'a Connection,
     insert: CachedStatement<'a>,
     settle: CachedStatement<'a>,
+    last_definition: Option<[u8; 32]>,
 }
 
 impl<'a> Audit<'a> {
@@ -59,13 +61,14 @@ impl<'a> Audit<'a> {
         let insert = db.prepare_cached(
             "INSERT INTO audit (time, call, grant_name, session, server, kind, name, category, outcome,
                                 plugin, plugin_digest, rule, approval, actor, result, definition_digest,
-                                arguments_digest, argument_names, charges, claims, arguments)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                arguments_digest, argument_names, charges, claims, arguments,
+                                given_arguments, completion, verdicts, shadow_objects)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let settle = db.prepare_cached(
             "UPDATE audit SET result = ?, duration_us = ?, refunded = ? WHERE id = ?",
         )?;
-        Ok(Self { db, insert, settle })
+        Ok(Self { db, insert, settle, last_definition: None })
     }
 
     /// Adds the row of a call that is about to leave. `pending` also reserves the room that a
@@ -80,10 +83,23 @@ impl<'a> Audit<'a> {
 
     pub fn settle(
         &mut self,
-        Settlement { row, result, duration, refunded }: &Settlement,
+        Settlement { row, result, duration, refunded, reviews }: &Settlement,
     ) -> Result<()> {
         let micros = i64::try_from(duration.as_micros()).unwrap_or(i64::MAX);
-        self.settle.execute(params![result, micros, refunded, row.0]).map(drop)
+        self.settle.execute(params![result, micros, refunded, row.0])?;
+        if *refunded {
+            self.db
+                .prepare_cached(
+                    "UPDATE audit SET refunded_after = (SELECT max(id) FROM audit) WHERE id = ?",
+                )?
+                .execute([row.0])?;
+        }
+        if let Some(json) = rulings_as_json(reviews)? {
+            self.db
+                .prepare_cached("UPDATE audit SET reviews = ?, shadow_objects = shadow_objects OR ? WHERE id = ?")?
+                .execute(params![json, a_shadow_objects(reviews), row.0])?;
+        }
+        Ok(())
     }
 
     fn add(
@@ -92,6 +108,13 @@ impl<'a> Audit<'a> {
         result: Option<&str>,
         charges: Option<String>,
     ) -> Result<RowId> {
+        if row.definition_digest != self.last_definition
+            && let Some((digest, text)) =
+                row.definition_digest.as_ref().zip(row.definition.as_ref())
+        {
+            definitions::keep(self.db, digest, text, row.stored_time())?;
+            self.last_definition = row.definition_digest;
+        }
         let cause = row.cause.as_ref();
         let id = self.insert.insert(params![
             row.stored_time(),
@@ -115,6 +138,10 @@ impl<'a> Audit<'a> {
             charges,
             row.claims.as_deref().map(whole_or_nothing),
             row.arguments.as_deref().map(whole_or_nothing),
+            row.given_arguments.as_deref().map(whole_or_nothing),
+            row.is_completion,
+            rulings_as_json(&row.rulings)?,
+            a_shadow_objects(&row.rulings),
         ])?;
         added(self.db, id)
     }
@@ -161,6 +188,23 @@ fn added(db: &Connection, mut id: i64) -> Result<RowId> {
 /// A part of a value would be taken for the whole.
 fn whole_or_nothing(json: &str) -> &str {
     if json.len() <= MAX_VALUE_BYTES { json } else { "" }
+}
+
+fn a_shadow_objects(rulings: &[Ruling]) -> bool {
+    rulings.iter().any(|ruling| ruling.in_shadow && ruling.verdict != "allow")
+}
+
+fn rulings_as_json(rulings: &[Ruling]) -> Result<Option<String>> {
+    let rulings = rulings.iter().map(|Ruling { plugin, in_shadow, verdict, rule }| {
+        (
+            bounded(plugin),
+            if *in_shadow { "shadow" } else { "enforce" },
+            verdict,
+            rule.as_deref().map(bounded),
+        )
+    });
+    let rulings: Vec<_> = rulings.collect();
+    (!rulings.is_empty()).then(|| to_json(&rulings)).transpose()
 }
 
 fn charges_as_json(charges: &[(Charge, Cause)]) -> Result<Option<String>> {

@@ -76,6 +76,11 @@ fn row(time: u64) -> AuditRow {
         claims: None,
         approval: None,
         approver: None,
+        definition: None,
+        rulings: Vec::new(),
+        shadow_charges: Vec::new(),
+        given_arguments: None,
+        is_completion: false,
     }
 }
 

@@ -17,6 +17,7 @@ const KEYS: &[&str] = &[
     "description",
     "default",
     "hide",
+    "mode",
     "tools",
     "all_tools",
     "categories",
@@ -47,6 +48,10 @@ pub fn policy(document: Json) -> Result<Policy> {
         }
     }
     fields.remark("description")?;
+    // The gateway acts on it.
+    if let Some(node) = fields.get("mode") {
+        node.choice("mode", &[("enforce", ()), ("shadow", ())])?;
+    }
 
     let mut policy = Policy::default();
     let regexes = &mut policy.regexes;

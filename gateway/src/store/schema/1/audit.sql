@@ -1,4 +1,4 @@
--- It has no index but `audit_blocks`, so that adding a row touches one page.
+-- Its general index is `audit_blocks`, so that adding a row touches one page.
 CREATE TABLE audit (
     id                INTEGER PRIMARY KEY,
     time              INTEGER NOT NULL,
@@ -19,17 +19,33 @@ CREATE TABLE audit (
     result            TEXT,
     duration_us       INTEGER,
     refunded          INTEGER NOT NULL DEFAULT 0,
+    -- The newest id when the refund was made, which places it for a replay.
+    refunded_after    INTEGER,
+    completion        INTEGER NOT NULL DEFAULT 0,
+    shadow_objects    INTEGER NOT NULL DEFAULT 0,
     definition_digest BLOB,
     arguments_digest  BLOB,
     argument_names    TEXT,
     -- A JSON array of [plugin, rule, counter, scope, window, seconds, amount, max].
     charges           TEXT,
+    -- JSON arrays of [plugin, mode, verdict, rule], for the call and for its result.
+    verdicts          TEXT,
+    reviews           TEXT,
     -- The long columns come last, so that a search need not read past them.
     detail            TEXT,
     -- NULL if they are not recorded, and empty if they were too large to be.
     claims            TEXT,
-    arguments         TEXT
+    arguments         TEXT,
+    given_arguments   TEXT
 ) STRICT;
+CREATE INDEX audit_by_shadow ON audit (id) WHERE shadow_objects = 1;
+
+CREATE TABLE definitions (
+    digest BLOB NOT NULL PRIMARY KEY,
+    used   INTEGER NOT NULL,
+    text   TEXT NOT NULL
+) STRICT;
+CREATE INDEX definitions_by_use ON definitions (used);
 
 -- A summary of the 256 rows from id `block * 256` on, written with the last of them.
 CREATE TABLE audit_blocks (
