@@ -6,6 +6,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
 PLUGINS := -p wicket-sdk -p wicket-rules
+GUARDS := -p wicket-flow -p wicket-pin -p wicket-redact -p wicket-schema
 TEST_PLUGINS := -p wicket-probe -p read-only-sql
 # These two ask for the same features, so together they compile each dependency once.
 PROGRAMS := -p wicket-gateway -p wicket-bench-upstream
@@ -58,7 +59,7 @@ lint:
 	@scripts/setup rust linters python node
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
-	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
+	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(GUARDS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -p wicket-risk -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
 	$(BIN)/ruff check

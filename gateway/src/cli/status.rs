@@ -70,9 +70,9 @@ fn print_instance(instance: &Instance) -> io::Result<()> {
     }
     let plugins = instance.plugins.iter().map(|plugin| {
         let server = plugin.server.as_deref().unwrap_or("(all)");
-        vec![plugin.name.clone(), server.into(), plugin.digest.clone()]
+        vec![plugin.name.clone(), server.into(), plugin.mode.clone(), plugin.digest.clone()]
     });
-    indented(&table(&["PLUGIN", "SERVER", "DIGEST"], plugins))
+    indented(&table(&["PLUGIN", "SERVER", "MODE", "DIGEST"], plugins))
 }
 
 fn section(title: &str, header: &[&str], rows: Vec<Vec<String>>) -> io::Result<()> {

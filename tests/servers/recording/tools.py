@@ -58,8 +58,8 @@ class Tools:
 
     def progress(self, request: Request) -> None:
         """Reports progress twice, then answers"""
-        request.progress(1)
-        request.progress(2)
+        request.progress(1, **request.arguments)
+        request.progress(2, **request.arguments)
 
     def grow(self, request: Request) -> None:
         """Adds the tool `name` and announces the change, unless `quietly`. It may have an `inputSchema`"""
