@@ -1,0 +1,118 @@
+//! What is remembered of a caller that has read something, and for how long.
+
+use serde::{Deserialize, Serialize};
+use wicket_sdk::{Call, Refused};
+
+const HOUR: u64 = 3_600_000;
+/// A plugin is not told when a session ends. Marks must go some time, or they would fill the store.
+const SESSION_MILLIS: u64 = 7 * 24 * HOUR;
+/// Without sessions, a conversation is taken to be over after a day.
+const SESSIONLESS_MILLIS: u64 = 24 * HOUR;
+/// Well within what a key's lifetime can express.
+const MAX_MILLIS: u64 = 10 * 366 * 24 * HOUR;
+/// The key outlives its mark by this, for calls that are judged some time after they came.
+const GRACE_SECONDS: u64 = 300;
+/// As many as a person takes in from one message.
+const MAX_SOURCES: usize = 4;
+
+/// The `for` setting.
+#[derive(Deserialize, Default)]
+#[serde(try_from = "String")]
+pub enum Span {
+    #[default]
+    Session,
+    Millis(u64),
+}
+
+impl TryFrom<String> for Span {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text == "session" {
+            return Ok(Self::Session);
+        }
+        humantime::parse_duration(&text)
+            .ok()
+            .and_then(|span| u64::try_from(span.as_millis()).ok())
+            .filter(|millis| (1000..=MAX_MILLIS).contains(millis))
+            .map(Self::Millis)
+            .ok_or("expected `session`, or a duration from 1s to 10 years, such as 30m")
+    }
+}
+
+impl Span {
+    /// Where this caller's mark is kept, and when one that is made now ends.
+    pub fn key_and_end(&self, call: &dyn Call) -> (String, u64) {
+        let after = |millis| call.time().saturating_add(millis);
+        // Rounded, so that most reads find the mark as they would write it.
+        let about = |millis| after(millis).div_ceil(HOUR).saturating_mul(HOUR);
+        let of_grant = || format!("grant:{}", call.grant());
+        match (self, call.session()) {
+            (Self::Session, Some(session)) => (format!("session:{session}"), about(SESSION_MILLIS)),
+            (Self::Session, None) => (of_grant(), about(SESSIONLESS_MILLIS)),
+            (Self::Millis(millis), _) => (of_grant(), after(*millis)),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+pub struct Source {
+    label: String,
+    name: String,
+}
+
+impl Source {
+    pub fn new(label: &str, server: &str, name: &str) -> Self {
+        Self { label: label.into(), name: format!("{server}/{name:.200}") }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Mark {
+    pub until: u64,
+    /// The id of the call that began it.
+    first: String,
+    sources: Vec<Source>,
+}
+
+impl Mark {
+    pub fn new(call: &str) -> Self {
+        Self { until: 0, first: call.into(), sources: Vec::new() }
+    }
+
+    pub fn parse(text: &str) -> Result<Self, Refused> {
+        let mark = serde_json::from_str::<Self>(text).ok().filter(|it| !it.sources.is_empty());
+        mark.ok_or_else(|| Refused("its stored mark is damaged".into()))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("it has only text and numbers")
+    }
+
+    pub fn with(mut self, source: &Source, until: u64) -> Self {
+        if self.sources.len() < MAX_SOURCES && !self.sources.contains(source) {
+            self.sources.push(source.clone());
+        }
+        Self { until: self.until.max(until), ..self }
+    }
+
+    /// A hook may run again for the same call, which must not then meet its own mark.
+    pub fn is_only_from(&self, call: &str) -> bool {
+        self.first == call && self.sources.len() == 1
+    }
+
+    pub fn ttl_seconds(&self, now: u64) -> u32 {
+        (self.until.saturating_sub(now) / 1000 + GRACE_SECONDS).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// The first label, and what was read. An approval holds only while its message stays the
+    /// same, so the source that the held call itself adds is left out.
+    pub fn describe(&self, own: Option<&Source>) -> (&str, String) {
+        let sources = self.sources.iter().enumerate();
+        let named: Vec<_> = sources
+            .filter(|(index, source)| *index == 0 || Some(*source) != own)
+            .map(|(_, Source { label, name })| format!("{name} ({label})"))
+            .collect();
+        (&self.sources[0].label, named.join(", "))
+    }
+}
