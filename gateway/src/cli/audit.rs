@@ -240,7 +240,7 @@ fn shadow_objections(entry: &Entry) -> Option<String> {
 }
 
 /// A time without an offset is in UTC.
-fn parse_time(text: &str) -> Result<u64, String> {
+pub(super) fn parse_time(text: &str) -> Result<u64, String> {
     if let Ok(age) = humantime::parse_duration(text) {
         return Ok(clock::now().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX)));
     }

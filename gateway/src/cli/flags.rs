@@ -141,12 +141,15 @@ pub struct State {
 
 impl State {
     pub fn open(&self) -> anyhow::Result<Store> {
+        Ok(Store::open(&self.folder()?, &self.state_prefix)?)
+    }
+
+    pub fn open_to_read(&self) -> anyhow::Result<Store> {
+        Ok(Store::open_to_read(&self.folder()?, &self.state_prefix)?)
+    }
+
+    fn folder(&self) -> anyhow::Result<PathBuf> {
         let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("wicket"));
-        let folder = self
-            .state_dir
-            .clone()
-            .or_else(default)
-            .context("there is no home folder: pass --state-dir")?;
-        Ok(Store::open(&folder, &self.state_prefix)?)
+        self.state_dir.clone().or_else(default).context("there is no home folder: pass --state-dir")
     }
 }

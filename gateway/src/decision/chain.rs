@@ -50,6 +50,10 @@ impl Chain {
         self.plugins.iter().filter(move |plugin| plugin.interests().contains(wanted))
     }
 
+    pub fn enforced(&self) -> &[Arc<Plugin>] {
+        &self.plugins
+    }
+
     pub fn guards(&self, kind: Kind) -> bool {
         self.interested(kind, Interests::empty()).next().is_some()
     }

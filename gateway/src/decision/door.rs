@@ -288,7 +288,7 @@ pub(super) fn charges(claims: &[Claim]) -> Vec<(Charge, Cause)> {
     claims.iter().map(|claim| (claim.charge.clone(), claim.cause.clone())).collect()
 }
 
-fn unambiguous(
+pub(super) fn unambiguous(
     arguments: Result<Object, Ambiguity>,
     tool: Option<&Tool>,
 ) -> Result<Object, Denial> {

@@ -16,7 +16,11 @@ pub struct PluginKeys {
 impl PluginKeys {
     /// `server` is absent for a top-level plugin, which has one set of keys for all servers.
     pub fn new(store: Store, server: Option<&str>, plugin: &str) -> Self {
-        Self { store, namespace: format!("{}/{plugin}", server.unwrap_or("*")) }
+        Self { store, namespace: Self::namespace(server, plugin) }
+    }
+
+    pub fn namespace(server: Option<&str>, plugin: &str) -> String {
+        format!("{}/{plugin}", server.unwrap_or("*"))
     }
 }
 

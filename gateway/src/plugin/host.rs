@@ -8,7 +8,7 @@ use wasmtime::{Config, Engine};
 use super::compile::{Compiler, DiskCache};
 use super::instance::Recipe;
 use super::sandbox::{self, HttpClient, Ticker};
-use super::{Blueprint, Code, HostError, Inspection, KeyStore, LoadError, Plugin};
+use super::{Blueprint, Code, HostError, Inspection, KeyStore, LoadError, Offline, Plugin};
 
 /// Twice wasmtime's default, since interpreters recurse deeply.
 const GUEST_STACK_BYTES: usize = 1 << 20;
@@ -18,6 +18,7 @@ const FIBER_STACK_BYTES: usize = GUEST_STACK_BYTES + (1 << 20);
 pub struct Host {
     compiler: Arc<Compiler>,
     ticker: Arc<Ticker>,
+    offline: Option<Offline>,
 }
 
 impl Host {
@@ -37,7 +38,16 @@ impl Host {
             None => None,
         };
         let ticker = Ticker::start(engine).map_err(|error| failed(error.into()))?;
-        Ok(Self { compiler: Arc::new(Compiler::new(linker, disk)), ticker: Arc::new(ticker) })
+        Ok(Self {
+            compiler: Arc::new(Compiler::new(linker, disk)),
+            ticker: Arc::new(ticker),
+            offline: None,
+        })
+    }
+
+    /// The plugins that it loads can send no HTTP request.
+    pub fn without_http(self, offline: Offline) -> Self {
+        Self { offline: Some(offline), ..self }
     }
 
     /// Compiles the plugin, off the async threads, and configures its first instance.
@@ -48,7 +58,8 @@ impl Host {
     ) -> Result<Plugin, LoadError> {
         let compiled = self.compiler.compile(&blueprint.code).await?;
         let name: Arc<str> = blueprint.name.as_str().into();
-        let http = Arc::new(HttpClient::new(name.clone(), blueprint.permit.http.clone()).await);
+        let permitted = blueprint.permit.http.clone();
+        let http = Arc::new(HttpClient::new(name.clone(), permitted, self.offline.clone()).await);
         let (lane, ticker) = (Arc::default(), self.ticker.clone());
         Plugin::start(Recipe { name, blueprint, compiled, keys, http, lane, ticker }).await
     }

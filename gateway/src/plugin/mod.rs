@@ -12,6 +12,7 @@ mod error;
 mod host;
 mod inspect;
 mod instance;
+mod offline;
 mod pool;
 mod sandbox;
 
@@ -24,4 +25,5 @@ pub use destination::{Destination, InvalidDestination};
 pub use error::{Fault, HostError, LoadError};
 pub use host::Host;
 pub use inspect::Inspection;
+pub use offline::Offline;
 pub use pool::Plugin;

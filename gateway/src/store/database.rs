@@ -139,7 +139,7 @@ fn transaction<T>(
 }
 
 /// The schema version of a file that is Wicket's, or 0 for an empty one.
-fn identify(connection: &Connection, known: i64) -> Result<i64, StoreError> {
+pub fn identify(connection: &Connection, known: i64) -> Result<i64, StoreError> {
     let tables = number(connection, "SELECT count(*) FROM sqlite_schema")?;
     match (number(connection, "PRAGMA application_id")?, number(connection, "PRAGMA user_version")?)
     {

@@ -19,6 +19,8 @@ mod model;
 mod moment;
 mod queue;
 mod readers;
+mod reading;
+mod scratch;
 pub mod status;
 mod text;
 mod writer;
@@ -44,6 +46,7 @@ pub use model::{
 pub use moment::Moment;
 use queue::{Job, Reply};
 use readers::Readers;
+pub use scratch::{Demand, Scratch};
 use writer::Writer;
 
 /// A handle to the state. Dropping the last clone commits what is queued and closes the database.

@@ -20,8 +20,8 @@ use tokio::time::timeout;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 use super::MAX_PART_BYTES;
-use crate::plugin::Destination;
 use crate::plugin::sandbox::meter::WAIT_TIME;
+use crate::plugin::{Destination, Offline};
 use crate::text;
 
 /// Each way. A plugin looks up facts; it does not move files.
@@ -34,11 +34,16 @@ const POOL_SIZE: usize = 16;
 pub struct HttpClient {
     plugin: Arc<str>,
     permitted: Vec<Destination>,
+    offline: Option<Offline>,
     pool: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
 }
 
 impl HttpClient {
-    pub async fn new(plugin: Arc<str>, permitted: Vec<Destination>) -> Self {
+    pub async fn new(
+        plugin: Arc<str>,
+        permitted: Vec<Destination>,
+        offline: Option<Offline>,
+    ) -> Self {
         let mut roots = RootCertStore::empty();
         if !permitted.is_empty() {
             let system = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await;
@@ -56,7 +61,7 @@ impl HttpClient {
             .pool_max_idle_per_host(POOL_SIZE)
             .http1_max_buf_size(MAX_PART_BYTES)
             .build(connector.enable_http1().wrap_connector(tcp));
-        Self { plugin, permitted, pool }
+        Self { plugin, permitted, offline, pool }
     }
 
     /// Checks where `request` goes, and addresses it to exactly what was checked.
@@ -80,6 +85,10 @@ impl HttpClient {
                  the plugin's entry in the gateway file",
                 asked.to_yaml()
             );
+            return Err(Error::HttpRequestDenied);
+        }
+        if let Some(offline) = &self.offline {
+            offline.note(&self.plugin);
             return Err(Error::HttpRequestDenied);
         }
         let mut parts = uri.clone().into_parts();

@@ -1,0 +1,149 @@
+//! Reads a row of the log as a call, and as the decision that was made about it.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::definitions::Definition;
+use super::report::{Decision, Outcome, Skip};
+use crate::decision::Categories;
+use crate::issuer;
+use crate::plugin::{Call, Category, Kind, Unrecorded};
+use crate::store::audit::{Charged, Entry, Omission};
+use crate::store::{Cause, Charge, Counter, Scope, Window};
+
+/// The one stop by the gateway that a candidate's plugins have a say in, by rewriting.
+const AMBIGUOUS: &str = "ambiguous-arguments";
+
+/// A row that is about a call.
+pub struct Recorded(pub Entry);
+
+impl Recorded {
+    pub fn server(&self) -> &str {
+        self.0.server.as_deref().unwrap_or_default()
+    }
+
+    pub fn grant(&self) -> &str {
+        self.0.grant.as_deref().unwrap_or_default()
+    }
+
+    pub fn ran(&self) -> bool {
+        self.0.outcome == "allowed"
+    }
+
+    /// Why no configuration of plugins can be compared with this row.
+    pub fn skip(&self) -> Option<Skip> {
+        let Entry { kind, plugin, approval, .. } = &self.0;
+        if kind == "method" {
+            return Some(Skip::AllowedMethod);
+        }
+        let by_plugins = self.ran() || plugin.is_some() || approval.is_some();
+        (!by_plugins && !self.was_ambiguous()).then_some(Skip::StoppedByGateway)
+    }
+
+    pub fn was_ambiguous(&self) -> bool {
+        self.0.plugin.is_none() && self.0.rule.as_deref() == Some(AMBIGUOUS)
+    }
+
+    /// The log keeps the start of a long name, then `…` and a digest.
+    pub fn has_cut_name(&self) -> bool {
+        let name = &self.0.name;
+        let is_digest = |end: &str| end.len() == 32 && end.bytes().all(|it| it.is_ascii_hexdigit());
+        name.len() > 250 && name.rsplit_once('…').is_some_and(|(_, end)| is_digest(end))
+    }
+
+    pub fn decision(&self) -> Decision {
+        let Entry { outcome, plugin, rule, approval, verdicts, .. } = &self.0;
+        let said = |verdict: &str| {
+            verdicts.iter().any(|it| Some(&it.plugin) == plugin.as_ref() && it.verdict == verdict)
+        };
+        let outcome = match outcome.as_str() {
+            "limited" => Outcome::Limited,
+            "failed" => Outcome::Failed,
+            _ if approval.is_some() || outcome == "held" || said("ask") => Outcome::Asked,
+            "allowed" => Outcome::Allowed,
+            _ if said("hide") => Outcome::Hidden,
+            _ => Outcome::Denied,
+        };
+        Decision { outcome, plugin: plugin.clone(), rule: rule.clone() }
+    }
+
+    /// What the agent sent, if that is known.
+    pub fn given_arguments(&self) -> Option<&str> {
+        let given = self.0.given_arguments.as_deref().map(RawValue::get);
+        self.final_arguments().map(|arguments| given.unwrap_or(arguments))
+    }
+
+    /// What the plugins left, if that is known.
+    pub fn final_arguments(&self) -> Option<&str> {
+        match self.0.arguments_omitted {
+            None => self.0.arguments.as_deref().map(RawValue::get),
+            Some(Omission::NotRecorded) if !self.was_ambiguous() => {
+                self.0.argument_names.is_empty().then_some("{}")
+            }
+            Some(_) => None,
+        }
+    }
+
+    pub fn call(&self, definition: Option<&Definition>, categories: &Categories) -> Call {
+        let entry = &self.0;
+        let kind = match entry.kind.as_str() {
+            "resource" => Kind::Resource,
+            "prompt" => Kind::Prompt,
+            _ => Kind::Tool,
+        };
+        let listed_name = definition.and_then(|it| it.name.as_deref()).unwrap_or(&entry.name);
+        let category = match entry.category.as_deref() {
+            _ if kind == Kind::Tool && categories.0.contains_key(listed_name) => {
+                categories.of_supposed(listed_name, None)
+            }
+            Some("read") => Category::Read,
+            Some("write") => Category::Write,
+            Some("destructive") => Category::Destructive,
+            Some("financial") => Category::Financial,
+            _ => Category::Execute,
+        };
+        let without_token = (!self.grant().starts_with(issuer::NAME_PREFIX)).then_some("{}");
+        let claims = entry.claims.as_deref().map(RawValue::get).or(without_token);
+        let arguments = self.given_arguments();
+        Call {
+            id: entry.call.as_deref().unwrap_or_default().into(),
+            kind,
+            server: self.server().into(),
+            name: entry.name.clone(),
+            definition: definition.map(|it| it.text.clone()),
+            category,
+            grant: self.grant().into(),
+            session: entry.session.as_deref().map(Into::into),
+            claims: claims.unwrap_or("{}").into(),
+            time: entry.time.0.max(0).cast_unsigned(),
+            arguments: arguments.unwrap_or("{}").into(),
+            catalog: None,
+            unrecorded: Unrecorded { arguments: arguments.is_none(), claims: claims.is_none() },
+        }
+    }
+
+    /// The quota that it took at the time, with no limit on it.
+    pub fn charges(&self) -> Vec<(Charge, Cause)> {
+        let charge =
+            |Charged { plugin, rule, counter, scope, window, seconds, amount, .. }: &Charged| {
+                let (server, plugin): (Arc<str>, Arc<str>) =
+                    (self.server().into(), plugin.as_str().into());
+                let scope = match (scope.as_str(), self.0.session.as_deref()) {
+                    ("session", Some(session)) => {
+                        Scope::Session { server, session: session.into() }
+                    }
+                    ("server", _) => Scope::Server(server),
+                    ("global", _) => Scope::Global,
+                    _ => Scope::Grant { server, grant: self.grant().into() },
+                };
+                let window =
+                    if window == "fixed" { Window::Fixed } else { Window::Sliding }(*seconds);
+                let counter =
+                    Counter { plugin: plugin.clone(), name: counter.clone(), scope, window };
+                let cause = Cause { plugin, digest: "".into(), rule: rule.clone() };
+                (Charge { counter, amount: *amount, max: u64::MAX }, cause)
+            };
+        self.0.charges.iter().map(charge).collect()
+    }
+}

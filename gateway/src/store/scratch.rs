@@ -1,0 +1,118 @@
+//! Counters and keys for a replay. They work as the real ones do, but on the caller's own thread:
+//! handing each call to the writer would take longer than judging it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::database::Database;
+use super::keys::{self, Key, Swap};
+use super::ledger::{Ledger, Taken, Verdict};
+use super::text::bounded;
+use super::{Cause, Charge, ManualClock, Store, StoreError, counters};
+
+/// Clones share one state.
+#[derive(Clone)]
+pub struct Scratch {
+    state: Arc<Mutex<State>>,
+    /// Keys expire by it.
+    pub clock: ManualClock,
+}
+
+struct State {
+    database: Database,
+    /// By the id after which each is due, and its own: one for each call that was in flight.
+    refunds: BTreeMap<(i64, i64), Vec<Taken>>,
+}
+
+/// The quota that one recorded call needs.
+pub struct Demand {
+    /// Its row's, which orders it among the refunds.
+    pub id: i64,
+    pub time: i64,
+    pub charges: Vec<(Charge, Cause)>,
+    /// If not, the charges are only weighed.
+    pub runs: bool,
+    pub refunded_after: Option<i64>,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self, StoreError> {
+        let state = State { database: Database::in_memory()?, refunds: BTreeMap::new() };
+        Ok(Self { state: Arc::new(Mutex::new(state)), clock: ManualClock::default() })
+    }
+
+    /// Meets the demands in order. Gives the cause of the charge that did not fit, for each.
+    pub fn meet(&self, demands: &[Demand]) -> Result<Vec<Option<Cause>>, StoreError> {
+        let times = || demands.iter().map(|demand| demand.time);
+        let Some((earliest, latest)) = times().min().zip(times().max()) else {
+            return Ok(Vec::new());
+        };
+        let State { database, refunds } = &mut *self.state.lock();
+        database.write(|db| {
+            counters::sweep(db, earliest, i64::MAX)?;
+            keys::sweep(db, earliest, i64::MAX)?;
+            let mut ledger = Ledger::new(db, latest);
+            let mut causes = Vec::with_capacity(demands.len());
+            for Demand { id, time, charges, runs, refunded_after } in demands {
+                while let Some(due) = refunds.first_entry().filter(|it| it.key().0 < *id) {
+                    ledger.refund(&due.remove())?;
+                }
+                let exceeded = if *runs {
+                    match ledger.charge(*time, charges)? {
+                        Verdict::Taken(taken) => {
+                            refunds.extend(refunded_after.map(|after| ((after, *id), taken)));
+                            None
+                        }
+                        Verdict::Exceeded { charge, .. } => Some(charge),
+                    }
+                } else {
+                    ledger.exceeded(*time, charges)?.map(|(charge, _)| charge)
+                };
+                causes.push(exceeded.map(|charge| charges[charge].1.clone()));
+            }
+            ledger.save()?;
+            Ok(causes)
+        })
+    }
+
+    /// Whether [`meet`](Self::meet) can take them.
+    pub fn accepts(charges: &[(Charge, Cause)]) -> Result<(), StoreError> {
+        Charge::check_windows(charges)
+    }
+
+    pub fn get_key(&self, namespace: &str, key: String) -> Result<Option<String>, StoreError> {
+        let key = Key::new(namespace, key)?;
+        self.state.lock().database.write(|db| key.get(db, self.clock.now()))
+    }
+
+    pub fn swap_key(
+        &self,
+        namespace: &str,
+        key: String,
+        expected: Option<String>,
+        value: Option<String>,
+        ttl: Option<Duration>,
+    ) -> Result<bool, StoreError> {
+        let swap = Swap::new(Key::new(namespace, key)?, expected, value, ttl)?;
+        self.state.lock().database.write(|db| swap.apply(db, self.clock.now()))?
+    }
+
+    /// Copies the live keys of one namespace, which then last for the whole replay.
+    pub async fn copy_keys(&self, from: &Store, namespace: &str) -> Result<(), StoreError> {
+        let stored_name = bounded(namespace).into_owned();
+        let reading = from.read(move |db, now| {
+            db.prepare(
+                "SELECT key, value FROM keys WHERE namespace = ? AND coalesce(expires > ?, true)",
+            )?
+            .query_map((stored_name, now), |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect::<rusqlite::Result<Vec<(String, String)>>>()
+        });
+        for (key, value) in reading.await? {
+            self.swap_key(namespace, key, None, Some(value), None)?;
+        }
+        Ok(())
+    }
+}
