@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import TARGET, rename_over, wait_until
+from harness import rename_over, wait_until
 from harness.approvals import Operator
 from harness.gateway import wicket
 
-PLUGIN = str(TARGET / "plugins/wasm32-wasip2/plugin/wicket_flow.wasm")
+PLUGIN = "flow"
 LABELS = {"private": ["files/SEC*", "files/hold", "file:///home/*"], "untrusted": ["wipe"], "outbound": ["mail/*"]}
 
 
