@@ -60,6 +60,7 @@ const RUST: Template = Template {
         "sdk/src/json.rs",
         "sdk/src/lib.rs",
         "sdk/src/testing.rs",
+        "sdk/wit/0.1.1/catalog.wit",
         "sdk/wit/policy.wit",
     ),
 };

@@ -32,9 +32,9 @@ const HEADER: [&str; 7] = [
 /// `--json` has the whole text.
 const MAX_CELL_BYTES: usize = 200;
 
-const OUTCOMES: [&str; 12] = [
+const OUTCOMES: [&str; 13] = [
     "allowed", "denied", "limited", "held", "failed", "approved", "expired", "reloaded", "created",
-    "rotated", "revoked", "removed",
+    "rotated", "revoked", "removed", "accepted",
 ];
 
 #[derive(clap::Args)]
@@ -67,7 +67,7 @@ pub struct Flags {
     #[arg(long, value_name = "ID")]
     approval: Option<String>,
     /// Only calls or events of this kind
-    #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "login", "approval"])]
+    #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "login", "approval", "pin"])]
     kind: Option<String>,
     /// Only calls to which a plugin in shadow objected
     #[arg(long)]

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod difference;
 mod flags;
 mod grant;
 mod logging;

@@ -1,4 +1,4 @@
-//! Rust types for `wit/policy.wit`.
+//! Rust types for `wit/policy.wit` and its additions.
 
 wasmtime::component::bindgen!({
     path: "../wit",
@@ -8,4 +8,13 @@ wasmtime::component::bindgen!({
     additional_derives: [PartialEq, Eq, Hash],
 });
 
+mod additions {
+    wasmtime::component::bindgen!({
+        path: "../wit/0.1.1",
+        world: "additions",
+        imports: { default: trappable },
+    });
+}
+
+pub use self::additions::wicket::policy::catalog;
 pub use self::wicket::policy::{call, store, types};

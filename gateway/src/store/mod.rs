@@ -17,6 +17,7 @@ mod ledger;
 pub mod logins;
 mod model;
 mod moment;
+pub mod pins;
 mod queue;
 mod readers;
 mod reading;

@@ -45,6 +45,11 @@ pub mod bindings {
         pub_export_macro: true,
         export_macro_name: "export_hooks",
     });
+
+    #[cfg(target_arch = "wasm32")]
+    pub mod additions {
+        wit_bindgen::generate!({ path: "wit/0.1.1", world: "additions" });
+    }
 }
 
 pub use bindings::wicket::policy::types::{
@@ -90,6 +95,11 @@ pub trait Call {
     fn name(&self) -> String;
     /// Its entry in the server's list, as JSON, if it has one.
     fn definition(&self) -> Option<String>;
+    /// Every entry of that list, as JSON, in the server's order.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn catalog(&self) -> Vec<String> {
+        self.definition().into_iter().collect()
+    }
     fn category(&self) -> Category;
     fn grant(&self) -> String;
     fn session(&self) -> Option<String>;
@@ -109,12 +119,16 @@ pub trait Call {
     fn store(&self) -> &dyn Store;
 }
 
-/// In a component, what needs a permission stays out of the trait's method table, so that only a
-/// plugin that uses it imports it.
+/// In a component, what needs a permission or a newer gateway stays out of the trait's method
+/// table, so that only a plugin that uses it imports it.
 #[cfg(target_arch = "wasm32")]
 impl dyn Call + '_ {
     pub fn set_arguments(&self, arguments: &str) -> Result<(), Refused> {
         bindings::wicket::policy::call::set_arguments(arguments).map_err(Refused)
+    }
+
+    pub fn catalog(&self) -> Vec<String> {
+        bindings::additions::wicket::policy::catalog::definitions()
     }
 
     pub fn store(&self) -> &dyn Store {

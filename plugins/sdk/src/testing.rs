@@ -15,6 +15,8 @@ pub struct FakeCall {
     pub server: String,
     pub name: String,
     pub definition: Option<String>,
+    /// The server's whole list. By default it holds only `definition`.
+    pub catalog: Option<Vec<String>>,
     pub category: Category,
     pub grant: String,
     pub session: Option<String>,
@@ -40,6 +42,7 @@ impl FakeCall {
             server: "server".into(),
             name: name.into(),
             definition: None,
+            catalog: None,
             category: Category::Execute,
             grant: "local".into(),
             session: None,
@@ -79,6 +82,9 @@ impl Call for FakeCall {
     }
     fn definition(&self) -> Option<String> {
         self.definition.clone()
+    }
+    fn catalog(&self) -> Vec<String> {
+        self.catalog.clone().unwrap_or_else(|| self.definition.iter().cloned().collect())
     }
     fn category(&self) -> Category {
         self.category

@@ -1,4 +1,4 @@
-//! The `call` interface: what a running hook can read and ask for.
+//! The `call` and `catalog` interfaces: what a running hook can read and ask for.
 
 use std::sync::Arc;
 
@@ -40,6 +40,7 @@ enum Value {
     Definition,
     Claims,
     Arguments,
+    Catalog,
 }
 
 /// One run of one hook.
@@ -68,14 +69,30 @@ impl Turn {
 }
 
 impl Sandbox {
-    /// The first reading of a value earns the time to go through it.
     fn hand_over(&mut self, value: Value, text: String) -> String {
+        self.earn(value, text.len());
+        text
+    }
+
+    /// The first reading of a value earns the time to go through it.
+    fn earn(&mut self, value: Value, bytes: usize) {
         let bit = 1 << value as u8;
         if self.turn.read & bit == 0 {
             self.turn.read |= bit;
-            self.meter.allow_for_reading(text.len());
+            self.meter.allow_for_reading(bytes);
         }
-        text
+    }
+}
+
+impl bindings::catalog::Host for Sandbox {
+    fn definitions(&mut self) -> Result<Vec<String>> {
+        let call = self.turn.call("definitions")?;
+        let definitions = match &call.catalog {
+            Some(catalog) => catalog.definitions(),
+            None => call.definition.iter().cloned().collect(),
+        };
+        self.earn(Value::Catalog, definitions.iter().map(|text| text.len()).sum());
+        Ok(definitions.iter().map(|text| String::from(&**text)).collect())
     }
 }
 
