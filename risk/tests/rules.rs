@@ -69,6 +69,7 @@ fn a_noun_that_looks_like_a_verb_is_not_one() {
     assert_described(&[
         ("release_notes", "Get the notes of a release.", Read),
         ("get_delete_marker", "Returns the marker.", Read),
+        ("trigger_bank_fetch", "Trigger a fetch from the bank.", Execute),
         ("delete_marker", "Returns the marker.", Destructive),
     ]);
 }

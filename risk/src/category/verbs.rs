@@ -72,7 +72,12 @@ impl Findings<'_> {
         if let Some(verb) = description.verb {
             // "Call graph of ...", "Stop times for ...": the name's own noun, or a mere manner.
             let name_is_sure = self.name_looks() && !name.unsure;
+            let has_object = description
+                .object
+                .first()
+                .is_some_and(|word| ["a", "an", "the"].contains(&word.base));
             let repeats_noun = verb.can_be_noun()
+                && !has_object
                 && verb.form == Form::Base
                 && name.words.iter().any(|word| word.base == verb.base);
             let is_harmless = name_is_sure && (repeats_noun || verb.is(Is::Vague));
