@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 /// Each is the package `wicket-NAME` in `plugins/NAME`.
-const BUILT_INS: &[&str] = &["rules"];
+const BUILT_INS: &[&str] = &["rules", "schema", "redact", "pin", "flow"];
 /// What every built-in depends on besides its own folder.
 const SHARED_INPUTS: &[&str] = &["plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"];
 const WASM_TARGET: &str = "wasm32-wasip2";

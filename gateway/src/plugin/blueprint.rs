@@ -54,7 +54,7 @@ pub enum Code {
     Component(Bytes),
 }
 
-pub const BUILT_INS: &[&str] = &["rules"];
+pub const BUILT_INS: &[&str] = &["rules", "schema", "redact", "pin", "flow"];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Permit {
