@@ -10,14 +10,13 @@ from harness import rename_over, wait_until
 from harness.approvals import Operator
 from harness.gateway import wicket
 
-PLUGIN = "flow"
 LABELS = {"private": ["files/SEC*", "files/hold", "file:///home/*"], "untrusted": ["wipe"], "outbound": ["mail/*"]}
 
 
 @pytest.fixture
 def write(folder, server, named):
     def write(config, store=True):
-        plugin = {"use": PLUGIN, "name": "flow", "config": config, "permit": {"store": store}}
+        plugin = {"use": "flow", "name": "flow", "config": config, "permit": {"store": store}}
         servers = {"files": server.entry, "mail": named("mail").entry}
         file = {"servers": servers, "plugins": [plugin], "approvals": {"hold": 0}, "audit": {"values": True}}
         rename_over(folder / "gateway.json", json.dumps(file))

@@ -14,8 +14,6 @@ from harness import WICKET, Session, rename_over
 from harness.audit import audit, output
 from harness.gateway import ROOT, wicket
 
-PLUGIN = "pin"
-
 
 def tool(name, description="Plain"):
     return {"name": name, "description": description, "inputSchema": {"type": "object"}}
@@ -30,7 +28,7 @@ class Scene:
         (folder.parent / "two.json").write_text(json.dumps([tool("a", "Other")]))
         program = [sys.executable, "-S", str(ROOT / "tests/servers/listing.py")]
         servers = {name: {"command": [*program, str(folder.parent / f"{name}.json")]} for name in ["one", "two"]}
-        plugin = {"use": PLUGIN, "name": "pin", "permit": {"store": True}}
+        plugin = {"use": "pin", "name": "pin", "permit": {"store": True}}
         rename_over(self.config, json.dumps({"servers": servers, "plugins": [plugin]}))
         self.gateway = start(self.config)
         self.state = self.gateway.state
@@ -170,4 +168,4 @@ def test_only_a_plugin_that_reads_the_catalog_imports_it():
     def imports(plugin):
         return json.loads(wicket("plugin", "inspect", plugin, "--json").stdout)["imports"]
 
-    assert "wicket:policy/catalog@0.1.1" in set(imports(PLUGIN)) - set(imports("rules"))
+    assert "wicket:policy/catalog@0.1.1" in set(imports("pin")) - set(imports("rules"))

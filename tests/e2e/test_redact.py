@@ -7,7 +7,6 @@ import pytest
 
 from harness import wicket
 
-PLUGIN = "redact"
 MASK = "[REDACTED]"
 NOISE = "q7Zk2Lm9Xw4Rt8Vb1Nc6Hd3Jf5Gs0PyAeUiO"
 AWS = "AK" + "IA" + NOISE[:16].upper()
@@ -28,6 +27,12 @@ SECRETS = [
     ("?user=a&password=", "letmein", "&next=1"),
     ("password: ", "letmein", "\n"),
     ('api_key = "', 'two \\" words', '"'),
+    ('const API_KEY: &str = "', "9f8e7d6c5b4a39281706", '";'),
+    ('password = """', "Hunter2xyz9", '"""'),
+    ("User Id=sa;Password=", "letmein", ";Encrypt=true"),
+    ("host=db password=", "letmein", " dbname=x"),
+    ("datasource.password=", "Xk9(mQ2zLp", "\n"),
+    ("postgres://app:", "ab3/Xk9+zQ", "@db/x"),
     ("run --token ", NOISE, " now"),
     ("a\n", f"{BEGIN}\n{LINE}\n{LINE}\nAb==\n{END}", "\nb"),
     ("", f"{BEGIN}\n2: {LINE}\n3: Ab==\n4: {END}", ""),
@@ -57,7 +62,7 @@ ORDINARY = [
 @pytest.fixture
 def redacting(start, gateway_file, server):
     def redacting(**config):
-        plugins = [{"use": PLUGIN, "name": "redact", "config": config}]
+        plugins = [{"use": "redact", "name": "redact", "config": config}]
         return start(gateway_file(main=server.entry | {"plugins": plugins})).session()
 
     return redacting
@@ -148,7 +153,7 @@ def test_resources_and_prompts(tmp_path):
         case(lambda text: {"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}, prompt="p"),
         {"resource": f"https://example.com/?id={AWS}", "expect": {"outcome": "denied", "rule": "token"}},
     ]
-    plugins = [{"use": PLUGIN, "name": "redact", "config": {"arguments": "deny"}}]
+    plugins = [{"use": "redact", "name": "redact", "config": {"arguments": "deny"}}]
     (tmp_path / "cases.yaml").write_text(json.dumps({"plugins": plugins, "cases": cases}))
     done = wicket("test", tmp_path / "cases.yaml")
     assert "3 passed, 0 failed" in done.stdout, done
@@ -164,7 +169,15 @@ def test_resources_and_prompts(tmp_path):
     ],
 )
 def test_a_mistake_in_the_configuration_is_named(tmp_path, config, message):
-    cases = {"plugins": [{"use": PLUGIN, "config": config}], "cases": [{"tool": "a", "expect": "allowed"}]}
+    cases = {"plugins": [{"use": "redact", "config": config}], "cases": [{"tool": "a", "expect": "allowed"}]}
     (tmp_path / "cases.yaml").write_text(json.dumps(cases))
     done = wicket("test", tmp_path / "cases.yaml")
     assert done.returncode != 0 and message in done.stderr
+
+
+def test_an_encrypted_key_given_as_a_list_of_lines_is_masked(redacting):
+    lines = [BEGIN, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,00", "", LINE, LINE, END]
+    assert (
+        answered(redacting(), structuredContent={"lines": lines}).result["structuredContent"]["lines"][4:6]
+        == [MASK] * 2
+    )

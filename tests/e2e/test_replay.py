@@ -187,3 +187,32 @@ def test_no_request_is_sent_and_keys_are_scratch(start, write, replay, probe):
 def test_state_that_is_not_there_is_not_made(write, tmp_path):
     done = wicket("replay", "-c", write({"default": "allow"}), "--state-dir", tmp_path / "typo")
     assert done.returncode == 1 and "typo" in done.stderr and not (tmp_path / "typo").exists()
+
+
+def test_a_call_that_cannot_be_judged_still_leaves_its_mark(start, write, replay):
+    flow = {"use": "flow", "config": {"private": ["secret"], "outbound": ["echo"], "action": "deny"}}
+    config = write(policy(secret=[SMALL]), values=False, plugins=[flow])
+    client = start(config).session()
+    assert [client.call("secret", n=1).outcome, client.call("echo").outcome] == ["ran", "denied"]
+    assert changes(replay(config, status=4)) == {}
+
+
+def test_a_hidden_tool_of_a_server_that_is_down_is_no_change(start, write, replay, server):
+    server.listen()
+    config = write({"hide": ["secret"]})
+    client = start(config).session()
+    server.stop()
+    assert client.call("secret").outcome == "denied"
+    assert changes(replay(config, status=0)) == {}
+
+
+def test_a_tool_that_was_refused_and_then_accepted_by_pin_is_no_change(start, write, replay):
+    config = write({"default": "allow"}, plugins=["pin"])
+    gateway = start(config)
+    client = gateway.session()
+    assert client.call("grow", name="sprout").outcome == "ran"
+    assert "sprout" not in client.tools()
+    assert client.call("sprout").outcome == "denied"
+    Operator(gateway.state).run("pin", "accept", "main", "sprout")
+    assert client.call("sprout").outcome == "ran"
+    assert changes(replay(config, status=0)) == {}

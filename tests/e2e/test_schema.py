@@ -6,14 +6,13 @@ import pytest
 
 from harness import wait_until, wicket
 
-PLUGIN = "schema"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
 @pytest.fixture
 def run(folder):
     def run(*cases, **config):
-        file = {"plugins": [{"use": PLUGIN, "name": "schema", "config": config}], "cases": cases}
+        file = {"plugins": [{"use": "schema", "name": "schema", "config": config}], "cases": cases}
         (folder / "cases.json").write_text(json.dumps(file))
         return wicket("test", folder / "cases.json")
 
@@ -31,7 +30,7 @@ def check(run):
 
 @pytest.fixture
 def gateway(start, folder, server):
-    file = {"servers": {"shop": server.entry}, "plugins": [{"use": PLUGIN, "name": "schema"}]}
+    file = {"servers": {"shop": server.entry}, "plugins": [{"use": "schema", "name": "schema"}]}
     (folder / "gateway.json").write_text(json.dumps(file))
     return start(folder / "gateway.json")
 

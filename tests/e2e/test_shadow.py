@@ -81,6 +81,15 @@ def test_a_shadow_has_keys_of_its_own(start, write, probe):
     assert session.call("echo").text == "[POLICY DENIED] 1"
 
 
+def test_a_task_notification_carries_no_result_past_the_hook(start, write, probe):
+    session = start(write(plugins=[{"use": str(probe), "config": {"result": "allow"}}])).session()
+    task = {"taskId": "t", "status": "working"}
+    with session.stream() as events:
+        extras = {"statusMessage": "text", "result": {"text": "text"}, "_meta": {"note": "text"}}
+        session.call("announce", method="notifications/tasks/status", params=task | extras)
+        assert next(events)["params"] == task
+
+
 @pytest.mark.usefixtures("each_server_era")
 @pytest.mark.parametrize("mode", ["enforce", "shadow"])
 def test_notifications_lose_their_text_under_an_enforced_result_hook(start, write, probe, connect, mode):

@@ -176,9 +176,9 @@ impl Door {
     /// Records a call that cannot be sent, because its server cannot say what it would do.
     /// Gives the denial if the plugins would refuse even the most harmless tool of that name.
     pub async fn turn_away(&self, call: Call) -> Option<Denial> {
-        let row = self.row_of(&call);
+        let mut row = self.row_of(&call);
         let mut harmless = Arc::new(Call { category: Category::Read, ..call });
-        match self.chain.judge(&mut harmless, self.max_depth, &mut Vec::new()).await {
+        match self.chain.judge(&mut harmless, self.max_depth, &mut row.rulings).await {
             Err(denial) => Some(self.record(row, denial).await),
             Ok(_) => {
                 self.record(row, Denial::by_the_gateway(Outcome::Failed, "server", String::new()))

@@ -6,7 +6,7 @@ use super::definitions::Definitions;
 use super::recorded::Recorded;
 use super::report::{Decision, Finding, Need, Outcome};
 use crate::decision::rehearsal::{Rehearsed, rehearse};
-use crate::decision::{Denial, Ground};
+use crate::decision::{Chain, Denial, Ground};
 use crate::plugin::{Fault, Kind};
 use crate::protocol::Json;
 use crate::store::audit::Omission;
@@ -75,7 +75,17 @@ pub async fn judge(
     }
 
     let tool = definition.as_deref().filter(|_| call.kind == Kind::Tool).map(|it| &it.tool);
-    let verdict = rehearse(&chain, call, tool, candidate.max_depth).await;
+    let verdict = rehearse(&chain, call.clone(), tool, candidate.max_depth).await;
+    if let Err(denial @ Denial { ground: Ground::Unjudged, .. }) = &verdict
+        && !matches!(row.0.outcome.as_str(), "denied" | "failed")
+    {
+        // It got past the whole chain then, so the later plugins must leave the same keys behind.
+        let later = chain.enforced().iter().skip_while(|it| *it.name() != denial.cause.plugin);
+        for plugin in later.skip(1).filter(|it| it.blueprint().permit.store) {
+            let alone = Chain::new(vec![plugin.clone()]);
+            let _ = rehearse(&alone, call.clone(), tool, candidate.max_depth).await;
+        }
+    }
     Ok(Some(match (candidate.take_sender(&chain), verdict) {
         (Some(plugin), _) => impossible(row, &plugin, Need::Http),
         (None, Err(denial)) => stopped(row, denial),

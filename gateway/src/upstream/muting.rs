@@ -6,6 +6,17 @@ use crate::protocol::{Json, Listing, Notification, Object};
 const WITHHELD: &str =
     "[withheld: the gateway checks this server's results, and cannot check its log]";
 
+const TASK_KEYS: &[&str] = &[
+    "taskId",
+    "status",
+    "createdAt",
+    "lastUpdatedAt",
+    "ttl",
+    "ttlMs",
+    "pollInterval",
+    "pollIntervalMs",
+];
+
 /// None for a notification of an unknown kind, of which any part could be text.
 pub(super) fn mute(mut notification: Notification) -> Option<Notification> {
     let method = notification.method().to_owned();
@@ -23,13 +34,13 @@ pub(super) fn mute(mut notification: Notification) -> Option<Notification> {
         "notifications/cancelled" => only(params, &["requestId"], |_| true),
         "notifications/resources/updated" => only(params, &["uri"], Json::is_string),
         "notifications/elicitation/complete" => only(params, &["elicitationId"], Json::is_string),
-        // The hooks see a task's result later, and an acknowledgement goes no further than the gateway.
-        "notifications/tasks"
-        | "notifications/tasks/status"
-        | "notifications/subscriptions/acknowledged" => {
-            params.remove("statusMessage");
-            return Some(notification);
+        "notifications/tasks/status" => only(params, TASK_KEYS, |_| true),
+        // The hooks see this result or error later.
+        "notifications/tasks" => {
+            only(params, &[TASK_KEYS, &["result", "error", "inputRequests"]].concat(), |_| true)
         }
+        // It goes no further than the gateway.
+        "notifications/subscriptions/acknowledged" => return Some(notification),
         method => Listing::announced_by(method).map(|_| Object::default())?,
     };
     if let Some(task) = meta::related_task(params) {

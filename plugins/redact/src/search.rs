@@ -100,7 +100,13 @@ impl Search<'_> {
                         whole(Rule::PrivateKey)
                     } else {
                         // A file may come as a list of its lines.
-                        in_private_key = self.detectors.secrets && private_key::is_opening(&text);
+                        let is_header = text.is_empty()
+                            || text.starts_with(b"Proc-Type: ")
+                            || text.starts_with(b"DEK-Info: ")
+                            || text.starts_with(b"Version: ")
+                            || text.starts_with(b"Comment: ");
+                        in_private_key = (in_private_key && is_header)
+                            || (self.detectors.secrets && private_key::is_opening(&text));
                         if [&b"name"[..], b"key"]
                             .iter()
                             .any(|it| place.key.eq_ignore_ascii_case(it))

@@ -136,8 +136,12 @@ pub fn assigned(text: &[u8], sign: usize) -> Option<Range<usize>> {
         [_, b':' | b'=', ..] => return None,
         _ => sign + 1,
     };
-    let start = run_end(text, after, is_blank);
+    let mut start = run_end(text, after, is_blank);
+    if text[sign] == b':' {
+        start = after_type(text, start).map_or(start, |value| run_end(text, value, is_blank));
+    }
     match text[start..] {
+        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => return quoted(text, start + 2, name),
         [b'"' | b'\'', ..] => return quoted(text, start, name),
         [b'b' | b'r', b'"' | b'\'', ..] => return quoted(text, start + 1, name),
         _ => {}
@@ -155,18 +159,29 @@ pub fn assigned(text: &[u8], sign: usize) -> Option<Range<usize>> {
         let head = head.strip_prefix(b"&").unwrap_or(head);
         let is_name = head.iter().all(|&it| it.is_ascii_alphabetic() || b"_.:*".contains(&it));
         let ends_line = matches!(text.get(start + head.len()), None | Some(b'\n' | b'\r' | b'&'));
+        // As in a connection string, where another setting follows.
+        let is_listed = is_tight && matches!(text.get(start + head.len()), Some(b';' | b' '));
         // `password: letmein` and `?password=letmein` are settings; `password = given` is code.
         let is_setting = (is_tight || text[sign] == b':')
-            && ends_line
+            && (ends_line || is_listed)
             && head.iter().all(u8::is_ascii_alphabetic)
             && Name::of(head).is_none();
         let word = run_end(head, 0, |it| is_word(it) || b".:".contains(&it));
-        let is_call = matches!(head.get(word), Some(b'(' | b'[' | b'<' | b'{'));
+        let is_call = matches!(head.get(word), Some(b'(' | b'[' | b'<' | b'{'))
+            && !(is_tight && ends_line && head.last().is_some_and(u8::is_ascii_alphanumeric));
         let is_typed = text[sign] == b':' && text[start + head.len()..].starts_with(b" = ");
         is_call || is_typed || (is_name && !is_setting && !looks_random(head))
     };
     (head.len() >= 3 && name.fits(head) && (is_variable || !is_code()))
         .then(|| start..bare_end(text, start, is_variable))
+}
+
+/// In `key: &str = "…"`, the place after the `=`.
+fn after_type(text: &[u8], start: usize) -> Option<usize> {
+    let is_in_type = |byte: u8| is_word(byte) || b"&'[]<>.|? ".contains(&byte);
+    let end = run_end(up_to(text, start + HEAD), start, is_in_type);
+    let is_assigned = text[start..end].ends_with(b" ") && text[end..].starts_with(b"= ");
+    (is_assigned && matches!(text.get(end + 2), Some(b'"' | b'\''))).then_some(end + 1)
 }
 
 /// The value after a flag such as `--password`.

@@ -37,6 +37,8 @@ pub static TOKENS: &[Token] = &[
     token("AGE-SECRET-KEY-1", 50, b""),                            // age
 ];
 
+const MAX_USER_AND_PASSWORD: usize = 256;
+
 /// No JWT header of a size that fits in an HTTP header is longer.
 const MAX_JWT_HEADER: usize = 16 << 10;
 
@@ -92,11 +94,28 @@ pub fn credentials(text: &[u8], scheme: usize, start: usize) -> Option<Range<usi
 pub fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
     let authority =
         &text[start..run_end(text, start, |it| it > b' ' && !b"/\"`<>\\".contains(&it))];
+    let authority =
+        if authority.contains(&b'@') { authority } else { with_slashes(text, start, authority)? };
     let at_sign = authority.iter().rposition(|&it| it == b'@')?;
     let colon = authority[..at_sign].iter().position(|&it| it == b':')?;
     let is_user = !authority[..colon].iter().any(|it| b"?#,".contains(it));
     (is_user && !named::is_placeholder(&authority[colon + 1..at_sign]))
         .then_some(start + colon + 1..start + at_sign)
+}
+
+/// A generated password may hold a `/`. What follows the colon is then no port.
+fn with_slashes<'a>(text: &'a [u8], start: usize, authority: &[u8]) -> Option<&'a [u8]> {
+    let (_, port) = authority.split_at(authority.iter().position(|&it| it == b':')? + 1);
+    if authority.starts_with(b"[")
+        || !port.first().is_some_and(u8::is_ascii_alphanumeric)
+        || port.iter().all(u8::is_ascii_digit)
+    {
+        return None;
+    }
+    let end = run_end(up_to(text, start + MAX_USER_AND_PASSWORD), start, |it| {
+        is_word(it) || b":/+=.%".contains(&it)
+    });
+    text.get(start..=end)
 }
 
 /// Where the base64 of a `data:image/` address ends.
