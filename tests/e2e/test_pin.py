@@ -28,7 +28,8 @@ class Scene:
         (folder.parent / "two.json").write_text(json.dumps([tool("a", "Other")]))
         program = [sys.executable, "-S", str(ROOT / "tests/servers/listing.py")]
         servers = {name: {"command": [*program, str(folder.parent / f"{name}.json")]} for name in ["one", "two"]}
-        plugin = {"use": "pin", "name": "pin", "permit": {"store": True}}
+        # How long thousands of tools take is no part of these tests.
+        plugin = {"use": "pin", "limits": {"time": "10s"}}
         rename_over(self.config, json.dumps({"servers": servers, "plugins": [plugin]}))
         self.gateway = start(self.config)
         self.state = self.gateway.state

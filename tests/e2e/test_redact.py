@@ -137,10 +137,10 @@ def test_withholding_and_refusing(redacting, server):
     assert "holds sensitive data (token)" in session.call("large", text="sk" + "-q7Zk2", times=9).text
 
 
-def test_twelve_mebibytes_of_secrets_pass_the_default_limits(redacting):
-    line = f"{GITHUB}\n"
+def test_twelve_mebibytes_with_secrets_all_through_pass_the_default_limits(redacting):
+    line = "and so on " * 400 + f"{GITHUB}\n"
     times = (12 << 20) // (len(line) + 1)
-    is_masked = redacting().call("large", text=line, times=times).text == f"{MASK}\n" * times
+    is_masked = redacting().call("large", text=line, times=times).text == line.replace(GITHUB, MASK) * times
     assert is_masked
 
 
