@@ -66,6 +66,7 @@ lint:
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	.node/bin/node tests/node_modules/.bin/tsc -p plugins/templates/js
+	.node/bin/node tests/node_modules/.bin/tsc -p gateway/console
 	$(BIOME) check --error-on-warnings
 
 format:

@@ -1,0 +1,62 @@
+// Requests to the gateway.
+
+/** Longer than a server takes to start and list its tools. */
+const POST_TIMEOUT_MS = 90_000;
+/** A read that takes longer counts as an unreachable gateway. */
+const GET_TIMEOUT_MS = 10_000;
+
+/** Announces `signed-out`. */
+export const connection = new EventTarget();
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if there was no answer
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @template T
+ * @param {"GET" | "POST" | "DELETE"} method
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<T>}
+ */
+export async function request(method, path, body) {
+  const reads = method === "GET";
+  let response;
+  let text;
+  try {
+    response = await fetch(`/api/${path}`, {
+      method,
+      headers: reads ? {} : { "Content-Type": "application/json", "X-Wicket-Console": "1" },
+      body: method === "POST" ? JSON.stringify(body ?? {}) : undefined,
+      signal: AbortSignal.timeout(reads ? GET_TIMEOUT_MS : POST_TIMEOUT_MS),
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "The gateway did not answer.");
+  }
+  if (response.ok) return JSON.parse(text || "null");
+  if (response.status === 401 && path !== "session") connection.dispatchEvent(new Event("signed-out"));
+  const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
+  throw new ApiError(response.status, (isJson && JSON.parse(text).error) || `The gateway answered ${response.status}.`);
+}
+
+/** @param {unknown} error */
+export function explain(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * @param {Session} session
+ * @param {Role} role
+ */
+export function hasRole(session, role) {
+  const roles = ["viewer", "approver", "admin"];
+  return roles.indexOf(session.role) >= roles.indexOf(role);
+}

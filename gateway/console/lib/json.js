@@ -1,0 +1,30 @@
+// Colours JSON text without parsing it, so that it is shown exactly as the gateway spelled it.
+
+import { el } from "./dom.js";
+import { textLines } from "./text.js";
+
+/** Longer text is shown whole but plain, since an element for each line would stall the page. */
+const MAX_COLOURED_LENGTH = 50_000;
+/** A line of indented JSON: its indent and any key, then the rest. */
+const LINE = /^( *(?:"(?:[^"\\]|\\.)*": )?)(.*)$/s;
+
+/**
+ * Starts a new line after each `\n`, which stays visible.
+ * @param {string} value
+ */
+function broken(value) {
+  const lines = value.match(/(?:[^\\]|\\[^n])*(?:\\n)?/g) ?? [];
+  return lines.filter(Boolean).map((line, index) => [index > 0 && el("br"), line]);
+}
+
+/** @param {string} text */
+function line(text) {
+  const [, key, value] = text.match(LINE) ?? [];
+  const kind = /^[-\w]/.test(value) ? "value literal" : "value";
+  return el("span", "line", el("span", "key", key), el("span", kind, broken(value)));
+}
+
+/** @param {string} text */
+export function jsonBlock(text) {
+  return el("pre", "block json", text.length > MAX_COLOURED_LENGTH ? textLines(text) : text.split("\n").map(line));
+}

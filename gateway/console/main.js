@@ -1,0 +1,106 @@
+// Signs in, draws the frame, and shows the page that the address names.
+
+import { ApiError, connection, explain, request } from "./lib/api.js";
+import { el, patch } from "./lib/dom.js";
+import { capital } from "./lib/format.js";
+import { empty } from "./lib/parts.js";
+import { failures, poll, polls } from "./lib/poll.js";
+import { showWaiting, waitingBadge } from "./lib/waiting.js";
+import { activity } from "./pages/activity.js";
+import { approvals } from "./pages/approvals.js";
+import { grants } from "./pages/grants.js";
+import { plugins } from "./pages/plugins.js";
+import { servers } from "./pages/servers.js";
+import { signIn } from "./pages/sign-in.js";
+
+const PAGES = new Map(Object.entries({ approvals, activity, servers, plugins, grants }));
+/** Away from the queue, only its length is shown. */
+const WAITING_EVERY_MS = 5000;
+
+const trouble = el("p", { class: "trouble", role: "alert" });
+/** @type {Session | undefined} */
+let session;
+let visit = new AbortController();
+
+function leave() {
+  visit.abort();
+  visit = new AbortController();
+}
+
+/** @param {string} [problem] */
+function showSignIn(problem) {
+  leave();
+  session = undefined;
+  showWaiting(0);
+  document.body.replaceChildren(signIn(enter, problem));
+  document.querySelector("input")?.focus();
+}
+
+/** @param {Session} signedIn */
+function enter(signedIn) {
+  session = signedIn;
+  showPage();
+}
+
+async function signOut() {
+  try {
+    await request("DELETE", "session");
+    showSignIn();
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 401) showSignIn();
+    else patch(trouble, `You are still signed in. ${explain(error)}`);
+  }
+}
+
+/**
+ * @param {Session} session
+ * @param {string} current
+ */
+function bar({ name, role }, current) {
+  const links = Array.from(PAGES.keys(), (page) => {
+    const attributes = { href: `#/${page}`, "aria-current": page === current && "page" };
+    return el("a", attributes, capital(page), page === "approvals" && waitingBadge);
+  });
+  return el(
+    "header",
+    "bar",
+    el("span", "brand", el("img", { src: "/assets/icon.svg", alt: "" }), "Wicket"),
+    el("nav", { "aria-label": "Pages" }, links),
+    el("span", "who", el("b", "", name), " ", el("span", "muted", role)),
+    el("button", { type: "button", class: "quiet", click: signOut }, "Sign out"),
+  );
+}
+
+function showPage() {
+  if (!session) return;
+  leave();
+  const { signal } = visit;
+  const [, name, item, search] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
+  const current = name || "approvals";
+  const content =
+    PAGES.get(current)?.({ session, item: item || undefined, query: new URLSearchParams(search), signal }) ??
+    empty("There is no such page", "Choose one above.");
+  if (current !== "approvals" || item) {
+    const show = (/** @type {Approval[]} */ waiting) => showWaiting(waiting.length);
+    poll(signal, () => "approvals", show, WAITING_EVERY_MS);
+  }
+  document.body.replaceChildren(bar(session, current), el("main", "", content), trouble);
+  scrollTo(0, 0);
+  document.querySelector("h1")?.focus({ preventScroll: true });
+}
+
+async function start() {
+  const token = location.hash.match(/^#token=(.*)/)?.[1];
+  if (token !== undefined) history.replaceState(null, "", "#/approvals");
+  try {
+    enter(await (token ? request("POST", "session", { token }) : request("GET", "session")));
+  } catch (error) {
+    const isExpected = !token && error instanceof ApiError && error.status === 401;
+    showSignIn(isExpected ? undefined : explain(error));
+  }
+}
+
+addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? start() : showPage()));
+connection.addEventListener("signed-out", () => session && showSignIn("You were signed out."));
+polls.addEventListener("change", () => patch(trouble, failures.values().next().value));
+start();

@@ -1,0 +1,119 @@
+// One call that waits for a person.
+
+import { ApiError, explain, request } from "../lib/api.js";
+import { el, patch } from "../lib/dom.js";
+import { moment, span } from "../lib/format.js";
+import { jsonBlock } from "../lib/json.js";
+import { badge, code, facts, input, muted, tone } from "../lib/parts.js";
+
+/** A click this soon after a card appears was meant for something else. */
+const ARMING_MS = 500;
+const URGENT_SECONDS = 60;
+
+export class ApprovalCard {
+  #id;
+  #mayDecide;
+  #isBusy = false;
+  #clock = el("span");
+  #status = el("p", { class: "status", role: "status" });
+  #controls = el("div", "controls");
+  isPending = true;
+  reason = input({ "aria-label": "Reason", placeholder: "Reason (optional)", spellcheck: "true" });
+
+  /**
+   * @param {Approval} approval
+   * @param {boolean} mayDecide
+   */
+  constructor(approval, mayDecide) {
+    this.#id = approval.id;
+    this.#mayDecide = mayDecide;
+    const { id, tool, server, grant, risk, category, asks, arguments_text } = approval;
+    const title = el("h2", { id: `approval-${id}` }, code(tool), muted(" on "), code(server));
+    const why = asks.map(({ message, plugin, rule }) => el("p", "", message, el("small", "muted", plugin, ": ", rule)));
+    const about = facts({
+      Who: el("b", "", grant),
+      Why: why,
+      Asked: [moment(approval.created), el("small", "", el("a", { href: `#/approvals/${id}` }, code(id)))],
+    });
+    const values = arguments_text ? jsonBlock(arguments_text) : el("p", "block muted", "No arguments are kept.");
+    this.element = el(
+      "article",
+      { class: "card approval", "data-approval": id, tabindex: -1, "aria-labelledby": title.id },
+      el("header", "", title, badge(risk, `${risk} risk`), badge(category), this.#clock),
+      el("div", "body", about, el("section", { "aria-label": "Arguments" }, values)),
+      el("footer", "", this.#status, this.#controls),
+    );
+    if (mayDecide) this.#offerDecision();
+    else patch(this.#controls, muted("Your role can look, but not decide."));
+  }
+
+  #offerDecision() {
+    const deny = el("button", { type: "button", class: "danger", click: () => this.decide("deny") }, "Deny");
+    const approve = el("button", { type: "button", class: "primary", click: () => this.decide("approve") }, "Approve");
+    const arm = (/** @type {boolean} */ isArmed) => {
+      deny.disabled = approve.disabled = !isArmed;
+    };
+    arm(false);
+    setTimeout(arm, ARMING_MS, true);
+    this.#controls.append(this.reason, deny, approve);
+  }
+
+  focus() {
+    this.element.focus({ preventScroll: true });
+    this.element.scrollIntoView({ block: this.element.offsetHeight > innerHeight ? "start" : "nearest" });
+  }
+
+  /** @param {Approval} approval */
+  update({ state, seconds_left, approver, reason }) {
+    if (state === "pending") {
+      // An answer that was on its way when the call was decided must not reopen it.
+      if (!this.isPending) return;
+      this.#clock.className = seconds_left < URGENT_SECONDS ? "clock urgent" : "clock";
+      patch(this.#clock, `${span(seconds_left)} left`);
+      return;
+    }
+    const verb = state === "denied" ? "Denied" : "Approved";
+    const words = state === "expired" ? "Expired" : `${verb} by ${approver}`;
+    this.#settle(state, [el("b", "", words), reason && ` · ${reason}`]);
+  }
+
+  /**
+   * @param {string} state
+   * @param {Child} words
+   */
+  #settle(state, words) {
+    this.isPending = false;
+    if (this.#controls.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    // The hidden parts keep their room, so the cards below stay where they are.
+    this.element.dataset.state = state;
+    this.#status.className = `status ${tone(state)}`;
+    patch(this.#status, words);
+  }
+
+  /** Finds out why it left the queue. After a failure the next poll asks again. */
+  async learnFate() {
+    if (!this.isPending || this.#isBusy) return;
+    try {
+      this.update(await request("GET", `approvals/${this.#id}`));
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 404) this.#settle("expired", "No longer waiting");
+    }
+  }
+
+  /** @param {"approve" | "deny"} verb */
+  async decide(verb) {
+    if (!this.#mayDecide || !this.isPending || this.#isBusy) return;
+    this.#isBusy = true;
+    try {
+      const reason = this.reason.value.trim() || undefined;
+      this.update(await request("POST", `approvals/${this.#id}/${verb}`, { reason }));
+    } catch (error) {
+      const isLate = error instanceof ApiError && error.status === 409;
+      const words = isLate ? `Your decision came too late: ${explain(error)}` : explain(error);
+      this.element.querySelector(".problem")?.remove();
+      this.element.append(el("p", { class: "problem", role: "alert" }, words));
+    }
+    this.#isBusy = false;
+    if (this.isPending) this.learnFate();
+  }
+}

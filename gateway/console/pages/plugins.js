@@ -1,0 +1,63 @@
+// Each server's chain, in the order in which it runs.
+
+import { hasRole } from "../lib/api.js";
+import { el, patch } from "../lib/dom.js";
+import { elapsed, moment, number } from "../lib/format.js";
+import { badge, code, heading, muted, table } from "../lib/parts.js";
+import { poll } from "../lib/poll.js";
+import { textLines } from "../lib/text.js";
+import { trialForm } from "./plugins-trial.js";
+
+/** As many digits as people compare by eye. The whole digest is in the tooltip. */
+const DIGEST_DIGITS = 12;
+
+/** @param {Visit} visit */
+export function plugins({ session, signal }) {
+  const body = el("div", "stack");
+  const trial = hasRole(session, "approver") ? trialForm() : undefined;
+  /** @param {Plugins} state */
+  function show(state) {
+    patch(body, reload(state), state.chains.map(chain));
+    trial?.offer(state.chains.map(({ server }) => server));
+  }
+  poll(signal, () => "plugins", show);
+  return [heading("Plugins", "Each server's chain, in the order in which it runs."), body, trial?.element];
+}
+
+/** @param {Plugins} state */
+function reload({ last_reload, started }) {
+  if (!last_reload) return el("p", "notice plain", `Running since ${moment(started)}, with no reload.`);
+  const { time, error } = last_reload;
+  if (!error) return el("p", "notice good", `Reloaded at ${moment(time)}.`);
+  const title = el("b", "", `The reload at ${moment(time)} failed. The chains below still apply.`);
+  return el("div", "notice bad", title, el("pre", "", textLines(error)));
+}
+
+/** @param {ChainLink} plugin */
+function permissions({ permissions: { store, rewrite, http } }) {
+  const given = [store && "store", rewrite && "rewrite", ...http].filter((name) => name !== false);
+  return given.length ? given.map((name) => el("span", "badge plain", name)) : muted("none");
+}
+
+/** @param {Plugins["chains"][number]} chain */
+function chain({ server, plugins }) {
+  const rows = table("chain", plugins, {
+    Plugin: ({ name, built_in, shared }) => [
+      el("b", "", name),
+      el("small", "muted", built_in ? "built in" : "component", shared && ", shared"),
+    ],
+    Mode: ({ mode }) => el("span", mode === "shadow" ? "badge shadow plain" : "badge good", mode),
+    Digest: ({ digest }) => el("code", { title: digest }, digest.replace("sha256:", "").slice(0, DIGEST_DIGITS)),
+    Permissions: permissions,
+    Runs: ({ hooks_run }) => number(hooks_run),
+    Mean: ({ hooks_run, mean_us }) => (hooks_run ? elapsed(mean_us) : muted("–")),
+    Slowest: ({ hooks_run, max_us }) => (hooks_run ? elapsed(max_us) : muted("–")),
+    Faults: ({ faults }) => (faults ? badge("fault", number(faults)) : muted("0")),
+  });
+  const faults = plugins.map(
+    ({ name, last_fault }) =>
+      last_fault && el("p", "fault", code(name), ` last failed at ${moment(last_fault.time)}: `, last_fault.message),
+  );
+  const content = plugins.length ? [rows, faults] : el("p", "padded muted", "No plugin decides this server's calls.");
+  return el("section", { class: "card", "data-key": server }, el("h2", "card-title", server), content);
+}

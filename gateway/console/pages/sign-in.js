@@ -1,0 +1,26 @@
+import { request } from "../lib/api.js";
+import { el } from "../lib/dom.js";
+import { code, field, form, input } from "../lib/parts.js";
+
+/**
+ * @param {(session: Session) => void} enter
+ * @param {string} [problem]
+ */
+export function signIn(enter, problem) {
+  const token = input({ type: "password", required: true, placeholder: "wka_…", autocomplete: "current-password" });
+  const send = async () => enter(await request("POST", "session", { token: token.value.trim() }));
+  return el(
+    "main",
+    "sign-in",
+    el("img", { src: "/assets/icon.svg", alt: "" }),
+    el("h1", "", "Wicket"),
+    el("p", "muted", "Approve calls, and see what agents do."),
+    el(
+      "div",
+      "card padded",
+      problem && el("p", { class: "problem", role: "alert" }, problem),
+      form(send, field("Admin token", token), el("button", "primary", "Sign in")),
+    ),
+    el("p", "muted", "To get a token, run this beside the gateway:", code("wicket admin create NAME --role approver")),
+  );
+}

@@ -1,0 +1,125 @@
+// What the API gives, as far as the console reads it.
+
+type Role = "viewer" | "approver" | "admin";
+type Session = { name: string; role: Role };
+
+/** A page being shown. `signal` aborts when the person leaves it. */
+type Visit = { session: Session; item: string | undefined; query: URLSearchParams; signal: AbortSignal };
+
+type Child = Node | string | number | false | null | undefined | Child[];
+
+type Approval = {
+  id: string;
+  state: "pending" | "approved" | "denied" | "used" | "expired";
+  created: string;
+  grant: string;
+  server: string;
+  kind: string;
+  tool: string;
+  category: string;
+  risk: string;
+  seconds_left: number;
+  asks: { plugin: string; rule: string; message: string }[];
+  arguments_text: string | null;
+  approver: string | null;
+  reason: string | null;
+};
+
+type Verdict = { plugin: string; mode: string; verdict: string; rule: string | null };
+type Charge = { plugin: string; counter: string; amount: number; max: number };
+
+type Entry = {
+  id: number;
+  time: string;
+  kind: string;
+  name: string;
+  outcome: string;
+  call: string | null;
+  grant: string | null;
+  session: string | null;
+  server: string | null;
+  plugin: string | null;
+  rule: string | null;
+  approval: string | null;
+  approver: string | null;
+  category: string | null;
+  verdicts: Verdict[];
+  charges: Charge[];
+  refunded: boolean;
+  result: string | null;
+  duration_ms: number | null;
+  argument_names: string[];
+  arguments_omitted: "not_recorded" | "too_large" | "not_json" | null;
+  arguments_text?: string | null;
+  actor: string | null;
+  detail: string | null;
+};
+
+type Outcome = "allowed" | "denied" | "limited" | "held" | "failed";
+type Chart = { bucket_seconds: number; buckets: ({ time: string } & Record<Outcome, number>)[] };
+
+type Quota = { counter: string; plugin: string; holder: string | null; used: number; max: number; seconds: number };
+
+type Tool = {
+  name: string;
+  description: string;
+  category: string;
+  severity: string;
+  confidence: string;
+  evidence: string[];
+  patterns: { id: string; why: string; answer: string }[];
+  flags: { id: string; detail: string }[];
+  policy: { outcome: string; plugin: string | null; rule: string | null; message: string | null };
+  quotas: Quota[];
+};
+
+type Server = {
+  name: string;
+  transport: string;
+  health: "up" | "down" | "unknown";
+  error: string | null;
+  checked: string | null;
+  grade: string | null;
+  score: number | null;
+  counts: Record<string, number> | null;
+  tools?: Tool[];
+};
+
+type ChainLink = {
+  name: string;
+  shared: boolean;
+  built_in: boolean;
+  digest: string;
+  mode: string;
+  permissions: { store: boolean; rewrite: boolean; http: string[] };
+  hooks_run: number;
+  mean_us: number | null;
+  max_us: number | null;
+  faults: number;
+  last_fault: { time: string; message: string } | null;
+};
+
+type Plugins = {
+  last_reload: { time: string; error: string | null } | null;
+  started: string;
+  chains: { server: string; plugins: ChainLink[] }[];
+};
+
+type Trial = {
+  outcome: string;
+  message: string | null;
+  category: string | null;
+  verdicts: Verdict[];
+  charges: Charge[];
+  arguments_text: string | null;
+};
+
+type Grant = {
+  name: string;
+  status: "active" | "expired" | "revoked";
+  servers: string[] | null;
+  has_policy: boolean;
+  created: string;
+  rotated: string | null;
+  expires: string | null;
+};
