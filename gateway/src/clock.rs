@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-/// The end of the year 9999.
-const LAST: u64 = 253_402_300_799_999;
+/// The end of the year 9999, past which RFC 3339 cannot write a time.
+pub const LAST: u64 = 253_402_300_799_999;
 
 pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)

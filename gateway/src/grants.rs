@@ -1,29 +1,24 @@
-//! Issues grants and their tokens. Listing and revoking need nothing but the [`Store`].
+//! Issues grants and their tokens. Revoking needs nothing but the [`Store`].
 
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use sha2::{Digest, Sha256};
-
-use crate::clock;
 use crate::config::ConfigError;
 use crate::config::grant_policy::{self, GrantPolicy};
 use crate::decision::PluginKeys;
 use crate::plugin::{Blueprint, Host, LoadError, Plugin};
-use crate::store::Store;
-use crate::store::grants::{ChangeError, NewGrant, TokenDigest};
+use crate::store::grants::{ChangeError, Grant, NewGrant, TokenDigest};
+use crate::store::{Store, StoreError};
+use crate::{clock, token};
 
 /// Lets a secret scanner, and the gateway, tell a grant's token from others.
 pub const TOKEN_PREFIX: &str = "wkt_";
-const TOKEN_BYTES: usize = 32;
 
 /// A name goes into every audit row and counter key of its grant.
 const MAX_NAME_BYTES: usize = 64;
 
 /// More than a gateway has.
 const MAX_SERVERS: usize = 256;
-
-/// The end of the year 9999, past which RFC 3339 cannot write a time.
-const LAST_EXPIRY: u64 = 253_402_300_799_999;
 
 pub struct Terms {
     pub name: String,
@@ -41,12 +36,26 @@ pub struct Issued {
     pub token: String,
 }
 
+#[derive(serde::Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub status: &'static str,
+    pub servers: Option<Vec<String>>,
+    pub has_policy: bool,
+    pub created: String,
+    rotated: Option<String>,
+    pub expires: Option<String>,
+    revoked: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("name is 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 . _ - @, and starts with a letter or digit")]
+pub struct BadName;
+
 #[derive(Debug, thiserror::Error)]
 pub enum GrantError {
-    #[error(
-        "a grant's name is 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 . _ - @, and starts with a letter or digit"
-    )]
-    Name,
+    #[error("a grant's {0}")]
+    Name(#[from] BadName),
     #[error("the name `local` belongs to callers without a token; choose another")]
     Reserved,
     #[error("{0:?} cannot be a server's name: {1}")]
@@ -85,7 +94,7 @@ pub async fn create(
             other => policy.locate(&other.to_string()),
         })?;
     }
-    let (token, digest) = new_token();
+    let (token, digest) = token::bearer(TOKEN_PREFIX);
     let grant = NewGrant {
         name: name.clone(),
         token: digest,
@@ -105,7 +114,7 @@ pub async fn rotate(
     actor: String,
 ) -> Result<Issued, GrantError> {
     check_expiry(expires)?;
-    let (token, digest) = new_token();
+    let (token, digest) = token::bearer(TOKEN_PREFIX);
     store.rotate_grant(name.clone(), digest, expires, actor).await?;
     Ok(Issued { name, token })
 }
@@ -119,32 +128,58 @@ pub async fn load_policy(
     host.load(blueprint, keys).await
 }
 
-/// None if no grant could have this token. A fast hash will do, since a token cannot be guessed.
+/// None if no grant could have this token.
 pub fn digest_of(token: &str) -> Option<TokenDigest> {
-    let random = token.strip_prefix(TOKEN_PREFIX)?;
-    (random.len() == 2 * TOKEN_BYTES).then(|| Sha256::digest(token).into())
+    token::digest_of(TOKEN_PREFIX, token)
 }
 
-fn new_token() -> (String, TokenDigest) {
-    let mut bytes = [0; TOKEN_BYTES];
-    getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
-    let token = format!("{TOKEN_PREFIX}{}", hex::encode(bytes));
-    let digest = Sha256::digest(&token).into();
-    (token, digest)
+/// Every grant as programs get it, by name.
+pub async fn list(store: &Store) -> Result<Vec<Listed>, StoreError> {
+    let (mut grants, now) = (store.grants_since(0).await?, clock::now());
+    grants.sort_by(|one, other| one.name.cmp(&other.name));
+    let listed = |grant: Grant| Listed {
+        status: match grant.revoked {
+            Some(_) => "revoked",
+            None if grant.has_expired(now) => "expired",
+            None => "active",
+        },
+        name: grant.name,
+        servers: grant.servers,
+        has_policy: grant.has_policy,
+        created: clock::rfc3339(grant.created),
+        rotated: grant.rotated.map(clock::rfc3339),
+        expires: grant.expires.map(clock::rfc3339),
+        revoked: grant.revoked.map(clock::rfc3339),
+    };
+    Ok(grants.into_iter().map(listed).collect())
+}
+
+/// Gives milliseconds since 1970.
+pub fn parse_expiry(text: &str) -> Result<u64, &'static str> {
+    let time = match humantime::parse_duration(text) {
+        Ok(duration) => SystemTime::now().checked_add(duration),
+        Err(_) => humantime::parse_rfc3339(text).ok(),
+    };
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok())
+        .ok_or("write a duration such as 12h or 90d, or a UTC time such as 2030-01-31T00:00:00Z")
 }
 
 /// With no `:`, a name is never that of an OAuth caller.
-fn check_name(name: &str) -> Result<(), GrantError> {
+pub fn parse_name(name: &str) -> Result<String, BadName> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte));
-    if !is_plain || name.len() > MAX_NAME_BYTES || !name.starts_with(char::is_alphanumeric) {
-        return Err(GrantError::Name);
-    }
+    let is_good =
+        is_plain && name.len() <= MAX_NAME_BYTES && name.starts_with(char::is_alphanumeric);
+    if is_good { Ok(name.to_owned()) } else { Err(BadName) }
+}
+
+fn check_name(name: &str) -> Result<(), GrantError> {
+    parse_name(name)?;
     if name.eq_ignore_ascii_case("local") { Err(GrantError::Reserved) } else { Ok(()) }
 }
 
 fn check_expiry(expires: Option<u64>) -> Result<(), GrantError> {
     match expires {
-        Some(time) if time <= clock::now() || time > LAST_EXPIRY => Err(GrantError::Expiry),
+        Some(time) if time <= clock::now() || time > clock::LAST => Err(GrantError::Expiry),
         _ => Ok(()),
     }
 }

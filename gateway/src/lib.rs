@@ -1,7 +1,8 @@
 //! Wicket, an MCP gateway whose WebAssembly plugins decide every tool call.
 //!
-//! Imports run one way: `cli` → `front`, `cases` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
+//! Imports run one way: `cli` → `admin` → `front`, `cases` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
 
+mod admin;
 mod authoring;
 mod cases;
 mod catalog;

@@ -3,11 +3,25 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
+use sha2::{Digest, Sha256};
+
 /// 128 bits that nobody can guess.
 pub fn secret() -> Arc<str> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
     hex::encode(bytes).into()
+}
+
+/// A bearer token and the digest by which it is stored. A fast hash will do, since it cannot be guessed.
+pub fn bearer(prefix: &str) -> (String, [u8; 32]) {
+    let token = format!("{prefix}{}{}", secret(), secret());
+    let digest = Sha256::digest(&token).into();
+    (token, digest)
+}
+
+/// None if [`bearer`] could not have made `token` with this prefix.
+pub fn digest_of(prefix: &str, token: &str) -> Option<[u8; 32]> {
+    (token.strip_prefix(prefix)?.len() == 64).then(|| Sha256::digest(token).into())
 }
 
 /// Never repeated within this process.

@@ -7,7 +7,6 @@ use anyhow::anyhow;
 use super::flags::State;
 use super::output::{print, print_json};
 use crate::clock;
-use crate::protocol::Json;
 use crate::store::approvals::{self, Approval, Decision, Undecidable};
 use crate::text::visible;
 
@@ -97,8 +96,7 @@ fn describe(approval: &Approval) -> String {
         field("why", &format!("{} [{}: {}]", ask.message, ask.plugin, ask.rule));
     }
     approval.reason.iter().for_each(|reason| field("reason", reason));
-    if let Some(stored) = &approval.arguments {
-        let text = Json::parse(stored.clone().into()).map_or(stored.clone(), |it| it.indented());
+    if let Some(text) = approval.arguments_laid_out() {
         for (index, line) in text.split('\n').enumerate() {
             field(if index == 0 { "arguments" } else { "" }, line);
         }

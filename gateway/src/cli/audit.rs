@@ -67,7 +67,7 @@ pub struct Flags {
     #[arg(long, value_name = "ID")]
     approval: Option<String>,
     /// Only calls or events of this kind
-    #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "login", "approval", "pin"])]
+    #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "admin", "login", "approval", "pin"])]
     kind: Option<String>,
     /// Only calls to which a plugin in shadow objected
     #[arg(long)]

@@ -1,17 +1,14 @@
 //! `wicket grant`
 
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::json;
 
 use super::flags::State;
 use super::running::host;
 use super::{actor, output};
-use crate::clock::{self, rfc3339};
 use crate::config::grant_policy::GrantPolicy;
-use crate::grants::{self, Issued, Terms};
-use crate::store::grants::Grant;
+use crate::grants::{self, Issued, Listed, Terms, parse_expiry};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -64,7 +61,7 @@ pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
         Command::Rotate { name, expires } => {
             show_token(&grants::rotate(&store, name, expires, actor()).await?, json)
         }
-        Command::List => list(store.grants_since(0).await?, json),
+        Command::List => list(grants::list(&store).await?, json),
         Command::Revoke { name } => {
             let is_news = store.revoke_grant(name.clone(), actor()).await?;
             if json {
@@ -85,28 +82,9 @@ fn show_token(issued: &Issued, json: bool) -> anyhow::Result<()> {
     Ok(output::print(&issued.token)?)
 }
 
-fn list(mut grants: Vec<Grant>, json: bool) -> anyhow::Result<()> {
-    grants.sort_by(|one, other| one.name.cmp(&other.name));
-    let now = clock::now();
-    let status = |grant: &Grant| match grant.revoked {
-        Some(_) => "revoked",
-        None if grant.has_expired(now) => "expired",
-        None => "active",
-    };
+fn list(grants: Vec<Listed>, json: bool) -> anyhow::Result<()> {
     if json {
-        let describe = |grant: &Grant| {
-            json!({
-                "name": grant.name,
-                "status": status(grant),
-                "servers": grant.servers,
-                "has_policy": grant.has_policy,
-                "created": rfc3339(grant.created),
-                "rotated": grant.rotated.map(rfc3339),
-                "expires": grant.expires.map(rfc3339),
-                "revoked": grant.revoked.map(rfc3339),
-            })
-        };
-        return Ok(output::print_json(&grants.iter().map(describe).collect::<Vec<_>>())?);
+        return Ok(output::print_json(&grants)?);
     }
     if grants.is_empty() {
         return Ok(output::print(
@@ -116,23 +94,13 @@ fn list(mut grants: Vec<Grant>, json: bool) -> anyhow::Result<()> {
     let rows = grants.iter().map(|grant| {
         vec![
             grant.name.clone(),
-            status(grant).to_owned(),
+            grant.status.to_owned(),
             grant.servers.as_ref().map_or_else(|| "*".to_owned(), |names| names.join(",")),
             if grant.has_policy { "yes" } else { "no" }.to_owned(),
-            rfc3339(grant.created),
-            grant.expires.map_or_else(|| "never".to_owned(), rfc3339),
+            grant.created.clone(),
+            grant.expires.clone().unwrap_or_else(|| "never".to_owned()),
         ]
     });
     let header = ["NAME", "STATUS", "SERVERS", "POLICY", "CREATED", "EXPIRES"];
     Ok(output::print(output::table(&header, rows))?)
-}
-
-/// Gives milliseconds since 1970.
-fn parse_expiry(text: &str) -> Result<u64, &'static str> {
-    let time = match humantime::parse_duration(text) {
-        Ok(duration) => SystemTime::now().checked_add(duration),
-        Err(_) => humantime::parse_rfc3339(text).ok(),
-    };
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok())
-        .ok_or("write a duration such as 12h or 90d, or a UTC time such as 2030-01-31T00:00:00Z")
 }

@@ -1,7 +1,9 @@
 //! The command line.
 
+mod admin;
 mod approvals;
 mod audit;
+mod console;
 mod difference;
 mod flags;
 mod grant;
@@ -74,6 +76,8 @@ enum Command {
     Pin(pin::Flags),
     /// Give agents tokens, and take them away
     Grant(grant::Flags),
+    /// Give people tokens for the console, and take them away
+    Admin(admin::Flags),
     /// Sign the gateway in to a server that uses OAuth
     Login(login::Flags),
     /// See and decide the calls that wait for a person
@@ -113,6 +117,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Plugin(command)) => plugin::run(command).await?,
             Some(Command::Test(flags)) => return test::run(flags).await,
             Some(Command::Grant(flags)) => grant::run(flags).await?,
+            Some(Command::Admin(flags)) => admin::run(flags).await?,
             Some(Command::Login(flags)) => login::run(flags).await?,
             Some(Command::Approvals(flags)) => approvals::run(flags).await?,
             Some(Command::Audit(flags)) => audit::run(flags).await?,

@@ -21,7 +21,7 @@ pub struct Presence {
     store: Store,
     id: String,
     file: Option<String>,
-    started: Moment,
+    pub started: Moment,
     last_reload: Mutex<Option<Reload>>,
     /// Reloads that the store has yet to take.
     unrecorded: tokio::sync::Mutex<VecDeque<Event>>,
@@ -78,6 +78,10 @@ impl Presence {
         self.announce(gateway).await;
     }
 
+    pub fn last_reload(&self) -> Option<Reload> {
+        self.last_reload.lock().clone()
+    }
+
     pub async fn sign_off(&self) {
         // Failing that, the instance drops out as a dead one does.
         let _ = self.store.sign_off(self.id.clone()).await;
@@ -105,7 +109,7 @@ impl Presence {
             seen: Moment::now(),
             servers: generation.upstreams().map(|server| server.name.to_string()).collect(),
             plugins: plugins.collect(),
-            last_reload: self.last_reload.lock().clone(),
+            last_reload: self.last_reload(),
         };
         self.store.heartbeat(instance, self.keep(generation.audit)).await
     }

@@ -23,7 +23,7 @@ pub fn builder(store: Store) -> anyhow::Result<Builder> {
 
 pub struct Running {
     pub gateway: Arc<Gateway>,
-    presence: Arc<Presence>,
+    pub presence: Arc<Presence>,
     reloader: Reloader,
     interrupt: Signal,
     terminate: Signal,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
+use super::console::AdminPort;
 use super::flags::{Configuration, State};
 use super::running::Running;
 use crate::config::Sources;
@@ -22,6 +23,8 @@ pub struct Flags {
     configuration: Configuration,
     #[command(flatten)]
     state: State,
+    #[command(flatten)]
+    admin: AdminPort,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -64,7 +67,7 @@ impl Listen {
     }
 }
 
-fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
+pub fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
     match text.trim_start_matches('[').trim_end_matches(']') {
         "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
         address => address
@@ -74,13 +77,21 @@ fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    serve(flags.configuration.into_sources()?, flags.state, *flags.listen, DEFAULT_PORT).await
+    serve(
+        flags.configuration.into_sources()?,
+        flags.state,
+        *flags.listen,
+        flags.admin,
+        DEFAULT_PORT,
+    )
+    .await
 }
 
 pub async fn serve(
     sources: Sources,
     state: State,
     listen: Listen,
+    admin: AdminPort,
     default_port: u16,
 ) -> anyhow::Result<()> {
     let Listen {
@@ -96,7 +107,7 @@ pub async fn serve(
     let running = Running::start(sources, || state.open()).await?;
     let bind = bind.unwrap_or(Ipv4Addr::LOCALHOST.into());
     let address = SocketAddr::new(bind, port.unwrap_or(default_port));
-    let front = HttpFront::bind(running.gateway.clone(), address, allow_anonymous, tls)
+    let front = HttpFront::bind(running.gateway.clone(), address, allow_anonymous, tls.clone())
         .with_context(|| format!("cannot listen on {address}"))?;
     let AuthConfig { public_url, oauth } = running.gateway.current().auth.clone();
     let expects_tokens = public_url.is_some() || oauth.is_some();
@@ -107,7 +118,8 @@ pub async fn serve(
             "{bind} is not loopback, so callers without a token are refused; see --allow-anonymous"
         );
     }
-    tracing::info!("listening on {}", front.url()?);
+    admin.open(&running, tls).await?;
+    tracing::info!("listening on {}", front.url());
     running.run(front.serve()).await;
     Ok(())
 }

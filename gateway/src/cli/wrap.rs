@@ -5,6 +5,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{anyhow, bail};
 
+use super::console::AdminPort;
 use super::flags::{Configuration, State};
 use super::running::Running;
 use super::serve::{self, Listen};
@@ -26,6 +27,8 @@ pub struct Flags {
     listen: Listen,
     #[command(flatten)]
     state: State,
+    #[command(flatten)]
+    admin: AdminPort,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -36,7 +39,7 @@ enum Transport {
 }
 
 pub async fn run(
-    Flags { transport, grant, configuration, listen, state }: Flags,
+    Flags { transport, grant, configuration, listen, state, admin }: Flags,
 ) -> anyhow::Result<ExitCode> {
     let mut sources = configuration.into_sources()?;
     match (transport, &mut sources.upstream) {
@@ -55,10 +58,11 @@ pub async fn run(
         bail!("--grant is for stdio; over HTTP, a client presents its grant's token");
     }
     if transport != Transport::Stdio {
-        return serve::serve(sources, state, listen, 0).await.map(|()| ExitCode::SUCCESS);
+        return serve::serve(sources, state, listen, admin, 0).await.map(|()| ExitCode::SUCCESS);
     }
     let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
     let running = Running::start(sources, || state.open()).await?;
+    admin.open(&running, None).await?;
     let gateway = running.gateway.clone();
     let caller = match &grant {
         Some(name) => gateway.caller_named(name).await?,

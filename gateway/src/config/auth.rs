@@ -187,7 +187,7 @@ fn parse_issuer(text: &str) -> Result<String, String> {
 }
 
 /// The endpoint's own URL, with `/mcp` at the end, means the same as the one without.
-fn parse_public_url(text: &str) -> Result<PublicUrl, String> {
+pub fn parse_public_url(text: &str) -> Result<PublicUrl, String> {
     let url = parse_web_url(text)?;
     if url.query().is_some() || !url.as_str().bytes().all(is_quotable) {
         return Err("the public URL cannot have a `?` part or a quotation mark".to_owned());

@@ -20,6 +20,10 @@ impl GrantPolicy {
         Snapshot::default().document(&file, ConfigError::new).map(Self)
     }
 
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        Ok(Self(Arc::new(Document::parse("policy".into(), text.as_bytes())?)))
+    }
+
     /// Its blueprint's `config` is what the store keeps.
     pub fn plugin(&self, grant: &str) -> Result<PluginConfig, ConfigError> {
         let mut plugin = plugins::rules(&self.0, &self.0.root)?;

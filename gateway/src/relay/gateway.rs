@@ -1,6 +1,6 @@
 //! The running gateway: the current generation, and what it holds for its clients.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -14,7 +14,7 @@ use super::sessions::Sessions;
 use super::tasks::Tasks;
 use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
 use crate::config::Config;
-use crate::plugin::Kind;
+use crate::plugin::{Host, Kind};
 use crate::store::Store;
 
 /// How often things that have been idle too long are looked for.
@@ -29,6 +29,8 @@ pub struct Gateway {
     pub(super) tasks: Arc<Tasks>,
     pub(super) waiting: Waiting,
     pub(super) closing: CancellationToken,
+    /// Where people reach the console, if it is on.
+    pub console_url: OnceLock<String>,
 }
 
 impl Gateway {
@@ -43,6 +45,7 @@ impl Gateway {
             tasks,
             waiting,
             closing,
+            console_url: OnceLock::new(),
         });
         gateway.reconfigure(config).await?;
         gateway.follow_grants();
@@ -70,6 +73,10 @@ impl Gateway {
             .for_each(|guarded| guarded.pool.drop_idle(generation.limits.session_idle));
         self.suspended.drop_expired();
         self.tasks.0.drop_expired();
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.builder.host
     }
 
     pub fn store(&self) -> &Store {

@@ -43,7 +43,8 @@ pub(super) fn start(gateway: &Arc<Gateway>) {
         while let Some(gateway) = weak.upgrade() {
             wake_settled(&gateway).await;
             if let Some(webhook) = &gateway.current().approvals.webhook {
-                announcer.send_due(gateway.store(), webhook).await;
+                let console = gateway.console_url.get().map(String::as_str);
+                announcer.send_due(gateway.store(), webhook, console).await;
             }
             drop(gateway);
             tokio::time::sleep(LOOK_EVERY).await;

@@ -19,6 +19,7 @@ pub const MIGRATIONS: &[&str] = &[concat!(
     include_str!("schema/1/approvals.sql"),
     include_str!("schema/1/logins.sql"),
     include_str!("schema/1/status.sql"),
+    include_str!("schema/1/admins.sql"),
 )];
 
 /// "Wckt", in the file's header.

@@ -3,6 +3,7 @@
 //! [`Store`] puts jobs on a queue. One writer thread runs all that have gathered there in one
 //! SQLite transaction, and answers them once it is committed.
 
+pub mod admins;
 pub mod approvals;
 pub mod audit;
 mod checkpoint;

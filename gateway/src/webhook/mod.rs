@@ -30,7 +30,12 @@ pub struct Announcer {
 
 impl Announcer {
     /// Starts the requests that are due, and does not wait for them.
-    pub async fn send_due(&mut self, store: &Store, webhook: &WebhookConfig) {
+    pub async fn send_due(
+        &mut self,
+        store: &Store,
+        webhook: &WebhookConfig,
+        console: Option<&str>,
+    ) {
         while self.sending.try_join_next().is_some() {}
         let room = (MAX_IN_FLIGHT - self.sending.len()) as u32;
         if room == 0 {
@@ -40,7 +45,8 @@ impl Announcer {
         let due =
             store.claim_announcements(webhook.digest(), room, LEASE).await.unwrap_or_default();
         for (approval, attempt) in due {
-            let request = self.client(webhook).map(|client| request(client, webhook, &approval));
+            let request =
+                self.client(webhook).map(|client| request(client, webhook, &approval, console));
             self.sending.spawn(deliver(store.clone(), request, approval, attempt));
         }
     }
@@ -58,8 +64,9 @@ fn request(
     client: &reqwest::Client,
     webhook: &WebhookConfig,
     approval: &Approval,
+    console: Option<&str>,
 ) -> reqwest::RequestBuilder {
-    let (body, seconds) = (message::body(approval, webhook), clock::now() / 1000);
+    let (body, seconds) = (message::body(approval, webhook, console), clock::now() / 1000);
     let key = hmac::Key::new(hmac::HMAC_SHA256, &webhook.key().unwrap_or_default());
     let signature = hmac::sign(&key, format!("{}.{seconds}.{body}", approval.id).as_bytes());
     client

@@ -1,12 +1,11 @@
 //! Decides whether a request is meant for this gateway.
 
-use std::net::IpAddr;
-
-use http::header::{HOST, ORIGIN};
+use http::header::ORIGIN;
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderValue, StatusCode};
 
+use super::host::{address, authority, hosts, is_loopback};
 use super::reply::Rejection;
 use crate::relay::Generation;
 
@@ -67,11 +66,6 @@ impl Guard {
     }
 }
 
-fn hosts(request: &Parts) -> impl Iterator<Item = &[u8]> {
-    let in_target = request.uri.authority().map(|authority| authority.as_str().as_bytes());
-    request.headers.get_all(HOST).iter().map(HeaderValue::as_bytes).chain(in_target)
-}
-
 pub(super) fn is_listed(origin: &HeaderValue, allowed: &[String]) -> bool {
     allowed.iter().any(|allowed| allowed.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
 }
@@ -82,19 +76,6 @@ fn forbidden(what: &str, value: &[u8]) -> Rejection {
         "The {what} \"{value:.200}\" is not allowed; the operator can add it with --allow-{what}"
     );
     Rejection::new(StatusCode::FORBIDDEN, message)
-}
-
-fn authority(text: &[u8]) -> Option<Authority> {
-    Authority::try_from(text).ok().filter(|_| !text.contains(&b'@'))
-}
-
-fn address(host: &str) -> Option<IpAddr> {
-    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || address(host).is_some_and(|address| address.is_loopback())
 }
 
 fn is_loopback_origin(origin: &HeaderValue) -> bool {

@@ -20,12 +20,6 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use super::endpoint::Endpoint;
-use super::guard::Guard;
-use super::identity::{Anonymous, Identities};
-use crate::relay::Gateway;
-use crate::workers;
-
 /// Connections that the kernel holds until they are accepted.
 const BACKLOG: u32 = 4096;
 
@@ -43,75 +37,57 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
-pub struct HttpFront {
-    listener: TcpListener,
-    endpoint: Arc<Endpoint>,
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
     connections: Arc<Connections>,
-    workers: Vec<Handle>,
 }
 
-impl HttpFront {
-    pub fn bind(
-        gateway: Arc<Gateway>,
-        address: SocketAddr,
-        allow_anonymous: bool,
-        tls: Option<TlsAcceptor>,
-    ) -> io::Result<Self> {
+impl Listener {
+    pub fn bind(address: SocketAddr, tls: Option<TlsAcceptor>) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
-        let on_loopback = address.ip().to_canonical().is_loopback();
-        let anonymous = match (allow_anonymous, on_loopback) {
-            (true, _) => Anonymous::Always,
-            (false, true) => Anonymous::UntilShared,
-            (false, false) => Anonymous::Never,
-        };
-        let connections = Arc::new(Connections::new(tls));
-        let endpoint = Endpoint {
-            guard: Guard::new(on_loopback, connections.scheme()),
-            identities: Identities::new(gateway.clone(), anonymous),
-            gateway,
-            legacy_streams: Arc::default(),
-        };
         Ok(Self {
-            listener: socket.listen(BACKLOG)?,
-            endpoint: Arc::new(endpoint),
-            connections,
-            workers: workers::start()?,
+            address: socket.local_addr()?,
+            socket: socket.listen(BACKLOG)?,
+            connections: Arc::new(Connections::new(tls)),
         })
     }
 
-    pub fn url(&self) -> io::Result<String> {
-        Ok(format!("{}://{}/mcp", self.connections.scheme(), self.listener.local_addr()?))
+    pub fn scheme(&self) -> &'static str {
+        self.connections.scheme()
     }
 
-    pub async fn serve(self) -> Infallible {
-        tokio::select! {
-            never = self.endpoint.identities.review() => never,
-            never = self.accept() => never,
-        }
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
-    async fn accept(&self) -> Infallible {
+    /// Gives each connection to the next of `workers`.
+    pub async fn serve<F, B>(
+        &self,
+        workers: &[Handle],
+        handle: impl Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
+    ) -> Infallible
+    where
+        F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
+        B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+    {
         let mut turn = 0;
         loop {
-            let stream =
-                match self.listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
-                    Ok(stream) => stream,
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        tokio::time::sleep(ACCEPT_PAUSE).await;
-                        continue;
-                    }
-                };
-            let _ = stream.set_nodelay(true);
-            let (connections, endpoint) = (self.connections.clone(), self.endpoint.clone());
-            let handle = move |request| {
-                let endpoint = endpoint.clone();
-                async move { Ok(endpoint.handle(request).await) }
+            let stream = match self.socket.accept().await.and_then(|(stream, _)| stream.into_std())
+            {
+                Ok(stream) => stream,
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
+                }
             };
-            turn = (turn + 1) % self.workers.len();
-            self.workers[turn].spawn(async move {
+            let _ = stream.set_nodelay(true);
+            let (connections, handle) = (self.connections.clone(), handle.clone());
+            turn = (turn + 1) % workers.len();
+            workers[turn].spawn(async move {
                 let serving =
                     async { connections.serve(TcpStream::from_std(stream)?, handle).await };
                 if let Err(error) = serving.await {

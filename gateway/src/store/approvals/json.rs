@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{Approval, Ask};
 use crate::clock::rfc3339;
+use crate::protocol::Json;
 
 #[derive(Serialize)]
 struct Published<'a> {
@@ -22,6 +23,13 @@ struct Published<'a> {
     arguments: Option<&'a RawValue>,
     approver: Option<&'a str>,
     reason: Option<&'a str>,
+}
+
+impl Approval {
+    pub fn arguments_laid_out(&self) -> Option<String> {
+        let stored = self.arguments.clone()?;
+        Some(Json::parse(stored.clone().into()).map_or(stored, |it| it.indented()))
+    }
 }
 
 impl Serialize for Approval {

@@ -35,7 +35,7 @@ pub struct Settlement {
 /// Something other than a call that the log keeps.
 #[derive(Debug, Clone, Default)]
 pub struct Event {
-    /// `reload`, `grant`, `login`, `approval` or `pin`.
+    /// `reload`, `grant`, `admin`, `login`, `approval` or `pin`.
     pub kind: &'static str,
     /// What happened, as a past participle.
     pub outcome: &'static str,

@@ -1,0 +1,59 @@
+//! `/api/approvals`
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Asked, Problem, servers};
+use crate::clock;
+use crate::protocol::Json;
+use crate::store::approvals::{Approval, Decision, Undecidable};
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    approval: &'a Approval,
+    risk: &'static str,
+    seconds_left: u64,
+    /// A browser would round large numbers and merge keys if it laid the arguments out itself.
+    arguments_text: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Verdict {
+    reason: Option<String>,
+}
+
+pub async fn list(asked: &Asked) -> Answer {
+    asked.only_queries(&[])?;
+    let pending = asked.store().pending_approvals().await?;
+    Ok(Json::array(pending.iter().map(|approval| describe(asked, approval))))
+}
+
+pub async fn show(asked: &Asked, id: &str) -> Answer {
+    let approval = asked.store().approval(id.into()).await?.ok_or(Undecidable::Unknown)?;
+    Ok(describe(asked, &approval))
+}
+
+pub async fn decide(asked: &Asked, id: &str, approves: bool) -> Answer {
+    let Verdict { reason } = asked.body()?;
+    let decision = Decision { approves, approver: asked.actor(), reason };
+    Ok(describe(asked, &asked.store().decide(id.into(), decision).await??))
+}
+
+fn describe(asked: &Asked, approval: &Approval) -> Json {
+    Json::of(&Shown {
+        approval,
+        risk: servers::risk_of(&asked.console.gateway, approval),
+        seconds_left: approval.expires.saturating_sub(clock::now()) / 1000,
+        arguments_text: approval.arguments_laid_out(),
+    })
+}
+
+impl From<Undecidable> for Problem {
+    fn from(why: Undecidable) -> Self {
+        match why {
+            Undecidable::Unknown => Self::not_found(why),
+            _ => Self::conflict(why),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! `wicket admin`
+
+use anyhow::anyhow;
+use serde_json::json;
+
+use super::flags::State;
+use super::{actor, output};
+use crate::admin::TOKEN_PREFIX;
+use crate::store::admins::{Admin, Role};
+use crate::{grants, token};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    state: State,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make an admin and show its token, once
+    Create {
+        /// What the audit log calls this person or program
+        name: String,
+        /// What it may do
+        #[arg(long, value_enum)]
+        role: Role,
+    },
+    /// Show every admin, without its token
+    List,
+    /// End an admin's token and sign-ins, for good
+    Revoke { name: String },
+}
+
+pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
+    let store = state.open()?;
+    match command {
+        Command::Create { name, role } => {
+            let name = grants::parse_name(&name).map_err(|rule| anyhow!("an admin's {rule}"))?;
+            let (token, digest) = token::bearer(TOKEN_PREFIX);
+            store.create_admin(name.clone(), role, digest, actor()).await?;
+            if json {
+                output::print_json(&json!({"name": name, "role": role, "token": token}))?
+            } else {
+                eprintln!("The console token of {name}. It is not shown again.");
+                output::print(token)?
+            }
+        }
+        Command::List if json => output::print_json(&store.admins().await?)?,
+        Command::List => output::print(table(&store.admins().await?))?,
+        Command::Revoke { name } => match store.revoke_admin(name.clone(), actor()).await? {
+            _ if json => output::print_json(&json!({"name": name, "status": "revoked"}))?,
+            true => output::print(format!("The admin {name} is revoked."))?,
+            false => output::print(format!("The admin {name} is already revoked."))?,
+        },
+    }
+    Ok(())
+}
+
+fn table(admins: &[Admin]) -> String {
+    if admins.is_empty() {
+        return "There are no admins. Make one with `wicket admin create NAME --role admin`."
+            .into();
+    }
+    let rows = admins.iter().map(|Admin { name, role, created, revoked }| {
+        let status = if revoked.is_some() { "revoked" } else { "active" };
+        vec![name.clone(), role.as_str().into(), status.into(), created.to_string()]
+    });
+    output::table(&["NAME", "ROLE", "STATUS", "CREATED"], rows)
+}
