@@ -40,7 +40,7 @@ export function heading(title, summary, ...actions) {
  * @param {Child[]} advice
  */
 export function empty(title, ...advice) {
-  const gate = svg("path", { d: "M8 27V14a8 8 0 0 1 16 0v13M16 6v21M8 17h16M3 27h26" });
+  const gate = svg("path", { d: "M4 28V5M28 28V5M10 25V9M16 25V7M22 25V9M4 13h24M4 21h24" });
   const picture = svg("svg", { viewBox: "0 0 32 32", "aria-hidden": "true" }, gate);
   return el("div", "empty", picture, el("h2", "", title), el("p", "muted", advice));
 }

@@ -49,7 +49,7 @@ export function chart({ buckets, bucket_seconds }) {
     return el("div", tone(outcome), el("dt", "", outcome), el("dd", "", number(total)));
   });
   const levels = [0, HEIGHT / 2, HEIGHT].map((y) => svg("line", { x1: 0, x2: buckets.length, y1: y, y2: y }));
-  const label = `Calls in each ${span(bucket_seconds)}`;
+  const label = `Calls per ${span(bucket_seconds).replace(/^1m$/, "minute")}`;
   const plot = svg(
     "svg",
     { viewBox: `0 0 ${buckets.length} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": label },

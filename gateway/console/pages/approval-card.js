@@ -83,7 +83,10 @@ export class ApprovalCard {
    */
   #settle(state, words) {
     this.isPending = false;
-    if (this.#controls.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    // The field keeps the focus, or the rest of a half-typed reason would be taken for commands.
+    this.reason.readOnly = true;
+    this.reason.tabIndex = -1;
+    if (this.#controls.querySelector("button:focus")) this.element.focus({ preventScroll: true });
     // The hidden parts keep their room, so the cards below stay where they are.
     this.element.dataset.state = state;
     this.#status.className = `status ${tone(state)}`;
@@ -103,6 +106,9 @@ export class ApprovalCard {
   /** @param {"approve" | "deny"} verb */
   async decide(verb) {
     if (!this.#mayDecide || !this.isPending || this.#isBusy) return;
+    const { top, bottom } = this.element.getBoundingClientRect();
+    // A key can reach a card that has been scrolled away. Nobody should decide what they cannot see.
+    if (bottom < 0 || top > innerHeight) return this.focus();
     this.#isBusy = true;
     try {
       const reason = this.reason.value.trim() || undefined;

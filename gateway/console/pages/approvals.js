@@ -8,6 +8,9 @@ import { poll } from "../lib/poll.js";
 import { showWaiting } from "../lib/waiting.js";
 import { ApprovalCard } from "./approval-card.js";
 
+/** On a screen that nobody clears, more decided cards than this go once no call waits. */
+const MAX_DECIDED = 50;
+
 /** @param {Visit} visit */
 export function approvals({ session, item, signal }) {
   const mayDecide = hasRole(session, "approver");
@@ -41,10 +44,11 @@ export function approvals({ session, item, signal }) {
   function showQueue(pending) {
     const listed = new Set(pending.map(show));
     for (const card of cards.values()) if (!listed.has(card)) card.learnFate();
+    if (pending.length === 0 && cards.size > MAX_DECIDED) clearDecided();
     clear.hidden = Array.from(cards.values()).every((card) => card.isPending);
     showWaiting(pending.length);
     patch(summary, pending.length ? `${count(pending.length, "call")} waiting, oldest first.` : "The queue is empty.");
-    const advice = ["A call appears here as soon as a plugin, or a rule with ", code("require_approval"), ", asks."];
+    const advice = ["Calls held by a plugin or a ", code("require_approval"), " rule appear here as they arrive."];
     patch(nothing, cards.size === 0 && el("div", "card", empty("No call is waiting", advice)));
   }
 

@@ -21,7 +21,7 @@ export function plugins({ session, signal }) {
     trial?.offer(state.chains.map(({ server }) => server));
   }
   poll(signal, () => "plugins", show);
-  return [heading("Plugins", "Each server's chain, in the order in which it runs."), body, trial?.element];
+  return [heading("Plugins", "Each server's chain, in running order."), body, trial?.element];
 }
 
 /** @param {Plugins} state */

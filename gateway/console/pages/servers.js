@@ -18,9 +18,38 @@ export function servers({ item, signal }) {
   if (item) return serverPage(encodeURIComponent(item), item, signal);
   const list = el("div", "tiles");
   const none = empty("No server is configured", "Name one under ", code("servers"), " in the gateway file.");
-  const show = (/** @type {Server[]} */ all) => patch(list, all.length ? all.map(tile) : el("div", "card whole", none));
-  poll(signal, () => "servers", show, EVERY_MS);
-  return [heading("Servers", "What each one can do, and what the policy makes of it."), list];
+  /** @type {Server[]} */
+  let all = [];
+
+  /** @param {Server[]} answer */
+  function show(answer) {
+    all = answer;
+    patch(list, all.length ? all.map(tile) : el("div", "card whole", none));
+  }
+
+  const refresh = poll(signal, () => "servers", show, EVERY_MS);
+  const { button, problem } = checker("Check all", () =>
+    Promise.all(all.map(({ name }) => request("POST", `servers/${encodeURIComponent(name)}/check`).then(refresh))),
+  );
+  return [heading("Servers", "What each can do, and may do.", button), problem, list];
+}
+
+/**
+ * A button that runs one check at a time, and the place for its error.
+ * @param {string} label
+ * @param {() => Promise<unknown>} check
+ */
+function checker(label, check) {
+  const problem = el("p", { class: "problem", role: "alert" });
+  const button = el("button", { type: "button", click }, label);
+  async function click() {
+    if (button.ariaBusy === "true") return;
+    button.ariaBusy = "true";
+    patch(problem);
+    await check().catch((error) => patch(problem, explain(error)));
+    button.ariaBusy = "false";
+  }
+  return { button, problem };
 }
 
 /** @param {Server} server */
@@ -32,7 +61,12 @@ function tile(server) {
 /** @param {Server} server */
 function overview({ name, transport, health, error, checked, grade, score, counts }) {
   const total = Object.values(counts ?? {}).reduce((sum, value) => sum + value, 0);
-  const notes = [transport, grade && count(total, "tool"), grade && `score ${score}`, checked && moment(checked)];
+  const notes = [
+    transport,
+    grade && count(total, "tool"),
+    grade && `score ${score}`,
+    checked && `checked ${moment(checked)}`,
+  ];
   const kinds = CATEGORIES.filter((kind) => counts?.[kind]).map((kind) => badge(kind, `${counts?.[kind]} ${kind}`));
   return [
     el("span", { class: `grade ${tone(grade)}`, title: "Grade" }, grade ?? "?"),
@@ -52,8 +86,7 @@ function overview({ name, transport, health, error, checked, grade, score, count
  */
 function serverPage(path, name, signal) {
   const body = el("div", "stack");
-  const problem = el("p", { class: "problem", role: "alert" });
-  const button = el("button", { type: "button", click: check }, "Check now");
+  const { button, problem } = checker("Check now", async () => show(await request("POST", `servers/${path}/check`)));
 
   /** @param {Server} server */
   function show(server) {
@@ -64,22 +97,18 @@ function serverPage(path, name, signal) {
     patch(body, el("section", "card padded server", overview(server)), el("section", "card", tools));
   }
 
-  async function check() {
-    if (button.ariaBusy === "true") return;
-    button.ariaBusy = "true";
-    patch(problem);
-    try {
-      show(await request("POST", `servers/${path}/check`));
-    } catch (error) {
-      patch(problem, explain(error));
-    }
-    button.ariaBusy = "false";
-  }
-
   poll(signal, () => `servers/${path}`, show, EVERY_MS);
   const back = el("a", { href: "#/servers" }, "All servers");
   const calls = el("a", { class: "button", href: `#/activity?server=${path}` }, "Its calls");
   return [heading(name, back, calls, button), problem, body];
+}
+
+/**
+ * Sets what stands between backticks as code.
+ * @param {string} text
+ */
+function prose(text) {
+  return text.split("`").map((part, index) => (index % 2 ? code(part) : part));
 }
 
 /** @param {Quota} quota */
@@ -105,7 +134,9 @@ function toolRow({ name, description, category, severity, confidence, evidence, 
     Evidence: [evidence.map((line) => el("div", "", line)), muted(`${confidence} confidence`)],
     Attacks:
       patterns.length > 0 &&
-      patterns.map(({ id, why, answer }) => el("p", "", el("b", "", id), " ", why, el("small", "muted", answer))),
+      patterns.map(({ id, why, answer }) =>
+        el("p", "", el("b", "", id), " ", why, el("small", "muted", "Answer: ", prose(answer))),
+      ),
     Policy: policy.message && [policy.message, el("small", "muted", policy.plugin)],
     Quotas:
       quotas.length > 0 &&
