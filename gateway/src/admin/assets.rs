@@ -10,7 +10,37 @@ macro_rules! embed {
     };
 }
 
-const FILES: &[(&str, &[u8])] = embed!["index.html"];
+const FILES: &[(&str, &[u8])] = embed![
+    "icon.svg",
+    "index.html",
+    "lib/api.js",
+    "lib/dom.js",
+    "lib/format.js",
+    "lib/json.js",
+    "lib/parts.js",
+    "lib/poll.js",
+    "lib/text.js",
+    "lib/waiting.js",
+    "main.js",
+    "pages/activity-chart.js",
+    "pages/activity-entry.js",
+    "pages/activity.css",
+    "pages/activity.js",
+    "pages/approval-card.js",
+    "pages/approvals.css",
+    "pages/approvals.js",
+    "pages/grants.css",
+    "pages/grants.js",
+    "pages/plugins-trial.js",
+    "pages/plugins.css",
+    "pages/plugins.js",
+    "pages/servers.css",
+    "pages/servers.js",
+    "pages/sign-in.css",
+    "pages/sign-in.js",
+    "styles/base.css",
+    "styles/parts.css",
+];
 
 pub fn get(path: &str) -> Result<Response, Problem> {
     let name = if path == "/" { Some("index.html") } else { path.strip_prefix("/assets/") };
