@@ -80,11 +80,7 @@ impl Chain {
     /// Refuses an entry that this caller is not shown.
     pub async fn shows(&self, call: &Arc<Call>) -> Result<(), Denial> {
         for plugin in self.interested(call.kind, Interests::LISTINGS) {
-            if !plugin.on_list(call).await.map_err(|fault| Denial::of_hook(plugin, fault))? {
-                let message = format!("{:.200} is not available.", call.name);
-                let denial = Denial::by(plugin, Reason { rule: "hide".into(), message });
-                return Err(Denial { ground: Ground::Hidden, ..denial });
-            }
+            show(plugin, call).await?;
         }
         Ok(())
     }
@@ -149,8 +145,18 @@ fn ruling(plugin: &Plugin, verdict: &'static str, rule: Option<String>) -> Rulin
     Ruling { plugin: plugin.name().clone(), in_shadow, verdict, rule }
 }
 
+/// Runs one `on-list` hook.
+pub(super) async fn show(plugin: &Plugin, call: &Arc<Call>) -> Result<(), Denial> {
+    if !plugin.on_list(call).await.map_err(|fault| Denial::of_hook(plugin, fault))? {
+        let message = format!("{:.200} is not available.", call.name);
+        let denial = Denial::by(plugin, Reason { rule: "hide".into(), message });
+        return Err(Denial { ground: Ground::Hidden, ..denial });
+    }
+    Ok(())
+}
+
 /// Runs one `on-call` hook, and applies its rewrite.
-async fn ask(
+pub(super) async fn ask(
     plugin: &Plugin,
     call: &mut Arc<Call>,
     max_depth: usize,
@@ -197,7 +203,7 @@ impl Claim {
         Denial::limited(self.cause.clone(), self.message.clone(), retry_after)
     }
 
-    fn new(plugin: &Plugin, quota: Quota, call: &Call) -> Self {
+    pub fn new(plugin: &Plugin, quota: Quota, call: &Call) -> Self {
         let server = call.server.clone();
         let scope = match (quota.scope, call.session.clone()) {
             (Scope::Session, Some(session)) => store::Scope::Session { server, session },

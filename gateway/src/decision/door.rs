@@ -19,7 +19,7 @@ pub struct Door {
     /// Methods that the gateway does not know and the operator lets through.
     allow_methods: Vec<String>,
     pub(super) store: Store,
-    max_depth: usize,
+    pub(super) max_depth: usize,
     audit: AuditConfig,
     logs_denials: bool,
 }

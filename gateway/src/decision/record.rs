@@ -20,13 +20,7 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditCo
             Kind::Prompt => "prompt",
         },
         name: call.name.clone(),
-        category: match call.category {
-            Category::Read => "read",
-            Category::Write => "write",
-            Category::Execute => "execute",
-            Category::Destructive => "destructive",
-            Category::Financial => "financial",
-        },
+        category: category_name(call.category),
         argument_names: arguments
             .into_iter()
             .flat_map(Object::iter)
@@ -48,5 +42,15 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditCo
         shadow_charges: Vec::new(),
         given_arguments: None,
         is_completion: false,
+    }
+}
+
+pub(super) fn category_name(category: Category) -> &'static str {
+    match category {
+        Category::Read => "read",
+        Category::Write => "write",
+        Category::Execute => "execute",
+        Category::Destructive => "destructive",
+        Category::Financial => "financial",
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 
-use super::{Category, Kind, Quota, Verdict};
+use super::{Category, DryRun, Kind, Quota, Verdict};
 
 /// What a hook is asked about. The `call` interface in `wit/policy.wit` describes each field.
 #[derive(Debug, Clone)]
@@ -25,6 +25,8 @@ pub struct Call {
     pub arguments: ByteString,
     pub catalog: Option<Arc<dyn Catalog>>,
     pub unrecorded: Unrecorded,
+    /// Set if the call will not be made, so that its hooks leave nothing behind.
+    pub dry_run: Option<Arc<DryRun>>,
 }
 
 /// The server's list that the call's entry is in, or would be in.

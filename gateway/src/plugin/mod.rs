@@ -8,6 +8,7 @@ mod blueprint;
 mod call;
 mod compile;
 mod destination;
+mod dry_run;
 mod error;
 mod host;
 mod inspect;
@@ -22,6 +23,7 @@ pub use bindings::types::{
 pub use blueprint::*;
 pub use call::{Answer, Call, Catalog, KeyStore, Unrecorded};
 pub use destination::{Destination, InvalidDestination};
+pub use dry_run::{DryRun, Input};
 pub use error::{Fault, HostError, LoadError};
 pub use host::Host;
 pub use inspect::Inspection;

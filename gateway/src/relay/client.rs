@@ -101,6 +101,14 @@ impl Client {
 
     /// This client's use of `name`, as plugins see it, without arguments.
     pub fn call(&self, on: &Guarded, kind: Kind, name: &str, entry: Option<&Entry>) -> Call {
+        let session = self.session.as_ref().map(|session| session.label.clone());
+        Call { session, ..self.caller.call(on, kind, name, entry) }
+    }
+}
+
+impl Caller {
+    /// Its use of `name` outside a session, without arguments.
+    pub(super) fn call(&self, on: &Guarded, kind: Kind, name: &str, entry: Option<&Entry>) -> Call {
         Call {
             id: token::unique(),
             kind,
@@ -112,13 +120,14 @@ impl Client {
             } else {
                 Category::Read
             },
-            grant: self.caller.grant.clone(),
-            session: self.session.as_ref().map(|session| session.label.clone()),
-            claims: self.caller.claims.clone(),
+            grant: self.grant.clone(),
+            session: None,
+            claims: self.claims.clone(),
             time: crate::clock::now(),
             arguments: Json::EMPTY_OBJECT.into_source(),
             catalog: entry.map(|entry| entry.family.clone() as _),
             unrecorded: Default::default(),
+            dry_run: None,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Route;
+use super::overview::Overview;
 use super::pool::Pool;
 use super::views::Views;
 use crate::config::approvals::ApprovalsConfig;
@@ -32,6 +33,7 @@ pub struct Generation {
     /// Whether the whole has several servers, however few of them a view has.
     pub(super) has_several: bool,
     pub(super) views: Arc<Views>,
+    pub(super) overview: Arc<Overview>,
     pub limits: Limits,
     pub allow_hosts: Vec<String>,
     pub allow_origins: Vec<String>,

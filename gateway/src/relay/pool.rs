@@ -11,7 +11,7 @@ use serde_json::json;
 use super::Caller;
 use crate::protocol::Revision;
 use crate::protocol::meta::{Profile, own_info};
-use crate::upstream::{Greeting, Link, Server};
+use crate::upstream::{Failure, Greeting, Link, List, Server};
 
 /// A session-based server needs a link for each set of capabilities. Past this the least used goes.
 const MAX_LINKS_PER_GRANT: usize = 16;
@@ -20,7 +20,12 @@ pub(super) struct Pool {
     server: Arc<Server>,
     /// By grant, so that what a server remembers of one never shows to another.
     links: Mutex<HashMap<Arc<str>, Vec<Pooled>>>,
+    /// Locked while an operator's check runs.
+    pub last_check: tokio::sync::Mutex<Option<Check>>,
 }
+
+/// When it ended, and how.
+type Check = (Instant, Result<Arc<List>, Failure>);
 
 struct Pooled {
     /// A digest, since a client chooses their size.
@@ -44,7 +49,7 @@ impl Lane {
 
 impl Pool {
     pub fn new(server: Arc<Server>) -> Arc<Self> {
-        Arc::new(Self { server, links: Mutex::default() })
+        Arc::new(Self { server, links: Mutex::default(), last_check: Default::default() })
     }
 
     pub fn link(&self, caller: &Caller, client: &Profile) -> Arc<Link> {

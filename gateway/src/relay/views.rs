@@ -42,7 +42,7 @@ impl Generation {
     }
 
     fn with_servers(&self, servers: Vec<Guarded>) -> Arc<Self> {
-        Arc::new(Self { servers, views: Arc::default(), ..self.clone() })
+        Arc::new(Self { servers, views: Arc::default(), overview: Arc::default(), ..self.clone() })
     }
 }
 

@@ -120,6 +120,7 @@ impl Recorded {
             arguments: arguments.unwrap_or("{}").into(),
             catalog: None,
             unrecorded: Unrecorded { arguments: arguments.is_none(), claims: claims.is_none() },
+            dry_run: None,
         }
     }
 

@@ -14,7 +14,7 @@ mod server;
 mod tool;
 
 pub use grade::{Counts, Grade, score};
-pub use probe::{Listed, list};
+pub use probe::{Listed, greeting, list};
 pub use report::{Report, level};
-use secrets::Secrets;
+pub use secrets::Secrets;
 pub use tool::{ToolRecord, assess};

@@ -190,7 +190,7 @@ fn is_encrypted(http: &HttpConfig) -> bool {
 }
 
 /// Some servers list a tool only to a client that can answer its questions. Any that come are refused.
-fn greeting() -> Greeting {
+pub fn greeting() -> Greeting {
     let client = Profile {
         revision: Revision::LATEST_WITH_SESSIONS,
         capabilities: json!({"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}})

@@ -29,13 +29,7 @@ impl Report {
         let mut report = Self { servers: Vec::new(), tools: Vec::new() };
         for ((target, listed), mut tools) in targets.iter().zip(listed).zip(assess(&lists)) {
             for tool in &mut tools {
-                if let Some(category) = target.categories.get(&tool.name) {
-                    tool.set_category(*category);
-                }
-                let details = tool.flags.iter_mut().map(|flag| &mut flag.detail);
-                for text in details.chain(&mut tool.evidence).chain([&mut tool.description]) {
-                    *text = target.secrets.mask(text);
-                }
+                tool.adjust(target.categories.get(&tool.name).copied(), &target.secrets);
             }
             let mut server = listed.server.clone();
             if server.error.is_none() {

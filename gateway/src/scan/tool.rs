@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wicket_risk::{Category, Confidence, Level, Siblings, classify};
 
+use super::Secrets;
 use super::flags::{self, Flag, Names};
 use super::patterns::{self, Pattern};
 
@@ -24,6 +25,17 @@ pub struct ToolRecord {
 }
 
 impl ToolRecord {
+    /// Applies what the operator has given the server: a category for this tool, and secrets.
+    pub fn adjust(&mut self, category: Option<Category>, secrets: &Secrets) {
+        if let Some(category) = category {
+            self.set_category(category);
+        }
+        let details = self.flags.iter_mut().map(|flag| &mut flag.detail);
+        for text in details.chain(&mut self.evidence).chain([&mut self.description]) {
+            *text = secrets.mask(text);
+        }
+    }
+
     /// The operator's word beats the classifier's.
     pub fn set_category(&mut self, category: Category) {
         let note = format!(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::{Connection, Result};
 
 use super::counters::{Tally, window_start};
-use super::{Cause, Charge, Counter};
+use super::{Cause, Charge, Counter, Store, StoreError};
 
 /// Where an amount was counted, so that a refund reaches that place and no other.
 #[derive(Debug)]
@@ -31,14 +31,34 @@ const FOREVER: i64 = i64::MAX;
 pub struct Ledger<'a> {
     db: &'a Connection,
     now: i64,
+    may_write: bool,
     tallies: Vec<Tally>,
     /// Indexes into `tallies`, by window start and counter.
     index: HashMap<i64, HashMap<Counter, usize>>,
 }
 
+impl Store {
+    /// What would keep a call at `time` from taking its charges. Takes none of them.
+    pub async fn weigh(
+        &self,
+        time: u64,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<Option<Excess>, StoreError> {
+        if charges.is_empty() {
+            return Ok(None);
+        }
+        Charge::check_windows(&charges)?;
+        self.read(move |db, now| {
+            Ledger { may_write: false, ..Ledger::new(db, now) }
+                .exceeded(time.cast_signed(), &charges)
+        })
+        .await
+    }
+}
+
 impl<'a> Ledger<'a> {
     pub fn new(db: &'a Connection, now: i64) -> Self {
-        Self { db, now, tallies: Vec::new(), index: HashMap::new() }
+        Self { db, now, may_write: true, tallies: Vec::new(), index: HashMap::new() }
     }
 
     /// Takes all of one call's charges, or none.
@@ -115,7 +135,9 @@ impl<'a> Ledger<'a> {
             return Ok(index);
         }
         let mut tally = Tally::load(self.db, counter.clone(), start)?;
-        tally.recover_from_future(self.db, time.max(self.now))?;
+        if self.may_write {
+            tally.recover_from_future(self.db, time.max(self.now))?;
+        }
         loaded.insert(counter.clone(), self.tallies.len());
         self.tallies.push(tally);
         Ok(self.tallies.len() - 1)

@@ -20,7 +20,7 @@ pub enum Window {
 }
 
 impl Window {
-    pub(super) fn seconds(self) -> u32 {
+    pub fn seconds(self) -> u32 {
         let (Self::Fixed(seconds) | Self::Sliding(seconds)) = self;
         seconds
     }
@@ -117,7 +117,7 @@ pub struct ShadowCharges {
 }
 
 impl Ruling {
-    pub(super) fn limit(&mut self, cause: &Cause) {
+    pub fn limit(&mut self, cause: &Cause) {
         (self.verdict, self.rule) = ("limit", Some(cause.rule.clone()));
     }
 }

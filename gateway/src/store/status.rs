@@ -99,6 +99,11 @@ impl Store {
             .await
     }
 
+    /// The counters that hold something, the fullest first.
+    pub async fn quotas(&self) -> Result<Vec<QuotaUse>, StoreError> {
+        self.read(|db, now| Ok(counters::in_use(db, now)?.0)).await
+    }
+
     pub async fn status(&self) -> Result<Status, StoreError> {
         self.read(|db, now| {
             let (quotas, quotas_truncated) = counters::in_use(db, now)?;

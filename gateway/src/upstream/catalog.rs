@@ -155,6 +155,9 @@ impl Link {
                 None => {
                     let list = Arc::new(list);
                     self.catalog.lists[listing as usize].store(Some(list.clone()));
+                    if listing == Listing::Tools {
+                        self.server.health.note_tools(&list);
+                    }
                     return Ok((first.clone(), list));
                 }
             }

@@ -85,13 +85,20 @@ impl Exchange {
     }
 
     pub async fn next(&mut self) -> Result<Event, Failure> {
-        match timeout_at(self.deadline, self.advance()).await {
+        let event = match timeout_at(self.deadline, self.advance()).await {
             Ok(event) => event,
             Err(_) if self.flight.is_some() => Err(Failure::TimedOut(self.timeout)),
             Err(_) => {
                 Err(Failure::Unreachable("it timed out before the request could be sent".into()))
             }
+        };
+        match &event {
+            Ok(Event::Response(_)) => self.link.server.health.note_answer(),
+            // One slow call says little about the server.
+            Ok(Event::Unprompted(_)) | Err(Failure::TimedOut(_)) => {}
+            Err(failure) => self.link.server.health.note_failure(failure),
         }
+        event
     }
 
     /// The response alone. Other messages go to whoever listens to the link.

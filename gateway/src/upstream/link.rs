@@ -135,7 +135,8 @@ impl Link {
             let peer = timeout(START_TIMEOUT, opening)
                 .await
                 .unwrap_or(Err(Failure::TimedOut(START_TIMEOUT)));
-            peer.map(Arc::new).map_err(|failure| {
+            peer.inspect(|_| server.health.note_answer()).map(Arc::new).map_err(|failure| {
+ server.health.note_failure(&failure);
                 tracing::warn!(server = %server.name, "the server {}", failure.to_string().escape_debug());
                 if failure.never_left() { failure } else { Failure::Unreachable(format!("it {failure}")) }
             })

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Failure;
 use super::audience::Audience;
 use super::connection::Connection;
 use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
 use super::stdio::{Launcher, Traces};
 use super::wire::{Context, Wire};
+use super::{Failure, Health};
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::store::Store;
 
@@ -49,6 +49,7 @@ impl Upstreams {
 pub struct Server {
     pub name: Arc<str>,
     pub config: UpstreamConfig,
+    pub health: Health,
     pub(super) upstreams: Arc<Upstreams>,
     /// Set once a process has shown that it has only sessions, to spare later ones the probe.
     pub(super) needs_sessions: AtomicBool,
@@ -79,6 +80,7 @@ impl Server {
         Ok(Self {
             name: name.into(),
             config,
+            health: Health::default(),
             upstreams,
             needs_sessions: AtomicBool::new(false),
             is_muted: Arc::default(),

@@ -66,6 +66,7 @@ pub fn call(arguments: Value) -> Arc<Call> {
     Arc::new(Call {
         catalog: None,
         unrecorded: Default::default(),
+        dry_run: None,
         id: "call-1".into(),
         kind: Kind::Tool,
         server: "tmux".into(),

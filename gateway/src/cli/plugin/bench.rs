@@ -131,6 +131,7 @@ async fn time_call(
     let call = Arc::new(Call {
         catalog: None,
         unrecorded: Default::default(),
+        dry_run: None,
         id: token::unique(),
         kind: Kind::Tool,
         server: "bench".into(),

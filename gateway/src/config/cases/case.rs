@@ -52,6 +52,7 @@ pub fn read(
     let call = Call {
         catalog: None,
         unrecorded: Default::default(),
+        dry_run: None,
         id: text("id")?.unwrap_or_else(|| format!("case-{}", earlier.len() + 1)).into(),
         kind,
         server: server(item, &section, servers)?.into(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmtime::Result;
 
 use super::{Sandbox, check};
-use crate::plugin::{Call, Category, Fault, Kind, Quota, bindings};
+use crate::plugin::{Call, Category, Fault, Input, Kind, Quota, bindings};
 
 /// Far more limits than a policy puts on one call, and still one quick transaction.
 const MAX_CHARGES: usize = 256;
@@ -69,6 +69,12 @@ impl Turn {
 }
 
 impl Sandbox {
+    fn note(&self, input: Input) {
+        if let Some(dry_run) = self.turn.call.as_ref().and_then(|call| call.dry_run.as_ref()) {
+            dry_run.note(&self.name, input);
+        }
+    }
+
     fn hand_over(&mut self, value: Value, text: String) -> String {
         self.earn(value, text.len());
         text
@@ -124,14 +130,17 @@ impl bindings::call::Host for Sandbox {
     }
 
     fn grant(&mut self) -> Result<String> {
+        self.note(Input::Caller);
         Ok(self.turn.call("grant")?.grant.as_ref().into())
     }
 
     fn session(&mut self) -> Result<Option<String>> {
+        self.note(Input::Caller);
         Ok(self.turn.call("session")?.session.as_deref().map(String::from))
     }
 
     fn claims(&mut self) -> Result<String> {
+        self.note(Input::Caller);
         let call = self.turn.call("claims")?;
         if call.unrecorded.claims {
             return Err(Fault::Unrecorded("claims").into());
@@ -149,6 +158,7 @@ impl bindings::call::Host for Sandbox {
         if self.turn.hook == Hook::List {
             return Ok("{}".into());
         }
+        self.note(Input::Arguments);
         // The plugin's own text earns it no time.
         if let Some(rewritten) = &self.turn.arguments {
             return Ok(rewritten.clone());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmtime::Result;
 
 use super::{Meter, check};
-use crate::plugin::{Fault, KeyStore, bindings};
+use crate::plugin::{DryRun, Fault, KeyStore, bindings};
 
 /// Room for a URI or a few identifiers.
 const MAX_KEY_BYTES: usize = 1 << 10;
@@ -20,6 +20,9 @@ const NO_STORE: &str = "this plugin may not use the store; to let it, add \
     `permit: {store: true}` to its entry in the gateway file";
 
 pub struct Keys {
+    plugin: Arc<str>,
+    /// Takes the writes of the running hook, if there is one.
+    dry_run: Option<Arc<DryRun>>,
     /// `None` without the permission.
     store: Option<Arc<dyn KeyStore>>,
     meter: Arc<Meter>,
@@ -28,11 +31,12 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn new(store: Option<Arc<dyn KeyStore>>, meter: Arc<Meter>) -> Self {
-        Self { store, meter, operations: 0, written: 0 }
+    pub fn new(plugin: Arc<str>, store: Option<Arc<dyn KeyStore>>, meter: Arc<Meter>) -> Self {
+        Self { plugin, dry_run: None, store, meter, operations: 0, written: 0 }
     }
 
-    pub fn reset(&mut self) {
+    pub fn reset(&mut self, dry_run: Option<Arc<DryRun>>) {
+        self.dry_run = dry_run;
         self.operations = 0;
         self.written = 0;
     }
@@ -49,7 +53,10 @@ impl bindings::store::Host for Keys {
         self.admit(&key)?;
         let Some(store) = &self.store else { return Ok(Err(NO_STORE.into())) };
         let _waiting = self.meter.waiting_for_store();
-        Ok(store.get(key).await)
+        Ok(match &self.dry_run {
+            Some(dry_run) => Box::pin(dry_run.get(&self.plugin, &**store, key)).await,
+            None => store.get(key).await,
+        })
     }
 
     async fn swap(
@@ -69,7 +76,12 @@ impl bindings::store::Host for Keys {
 
         let ttl = ttl_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let _waiting = self.meter.waiting_for_store();
-        let swapped = store.swap(key, expected, value, ttl).await;
+        let swapped = match &self.dry_run {
+            Some(dry_run) => {
+                Box::pin(dry_run.swap(&self.plugin, &**store, key, expected, value)).await
+            }
+            None => store.swap(key, expected, value, ttl).await,
+        };
         if swapped == Ok(true) {
             self.written = written;
         }

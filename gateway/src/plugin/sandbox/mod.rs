@@ -40,6 +40,7 @@ const MAX_ADDED_BYTES: usize = 32 << 20;
 
 /// The host's side of one instance.
 pub struct Sandbox {
+    name: Arc<str>,
     turn: Turn,
     may_rewrite: bool,
     meter: Arc<Meter>,
@@ -85,14 +86,19 @@ impl Sandbox {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         Self {
+            name: name.clone(),
             turn: Turn::default(),
             may_rewrite: blueprint.permit.rewrite,
             meter: meter.clone(),
             memory: MemoryCap::new(blueprint.limits.memory),
-            keys: Keys::new(blueprint.permit.store.then(|| keys.clone()), meter.clone()),
+            keys: Keys::new(
+                name.clone(),
+                blueprint.permit.store.then(|| keys.clone()),
+                meter.clone(),
+            ),
             clock: Clock::new(),
             output,
-            http: Http::new(client.clone(), meter.clone()),
+            http: Http::new(name.clone(), client.clone(), meter.clone()),
             wasi,
             handles,
         }
@@ -128,7 +134,9 @@ impl Sandbox {
         let sandbox = store.data_mut();
         sandbox.turn = Turn::new(hook, call.cloned());
         sandbox.meter.reset();
-        sandbox.keys.reset();
+        let dry_run = call.and_then(|call| call.dry_run.as_ref());
+        sandbox.keys.reset(dry_run.cloned());
+        sandbox.http.begin(dry_run.cloned());
     }
 
     /// Gives what the hook asked for, and lets go of its call.
@@ -136,6 +144,7 @@ impl Sandbox {
         self.output.finish();
         self.http.check(&mut self.handles)?;
         self.http.finish();
+        self.keys.reset(None);
         Ok(std::mem::take(&mut self.turn))
     }
 

@@ -16,7 +16,7 @@ use wasmtime_wasi_http::{
 
 pub use self::client::HttpClient;
 use super::{Meter, Sandbox, check};
-use crate::plugin::Fault;
+use crate::plugin::{DryRun, Fault, Input};
 
 /// For the headers, a body chunk or the request line that one handle keeps in the host's memory.
 /// Web servers accept no more than this.
@@ -30,11 +30,24 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(client: Arc<HttpClient>, meter: Arc<Meter>) -> Self {
+    pub fn new(plugin: Arc<str>, client: Arc<HttpClient>, meter: Arc<Meter>) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_PART_BYTES);
-        let hooks = Requests { client, meter, made: 0, hook: None, bodies: Arc::default() };
+        let hooks = Requests {
+            plugin,
+            dry_run: None,
+            client,
+            meter,
+            made: 0,
+            hook: None,
+            bodies: Arc::default(),
+        };
         Self { context, hooks }
+    }
+
+    /// In a dry run, no request is sent.
+    pub fn begin(&mut self, dry_run: Option<Arc<DryRun>>) {
+        self.hooks.dry_run = dry_run;
     }
 
     /// For the bounds that cannot trap at the moment they are passed.
@@ -45,7 +58,7 @@ impl Http {
 
     /// Cancels the requests that are still under way, and renews the bounds.
     pub fn finish(&mut self) {
-        (self.hooks.made, self.hooks.hook) = (0, None);
+        (self.hooks.made, self.hooks.hook, self.hooks.dry_run) = (0, None, None);
     }
 
     /// Whether the guest has kept more bodies in the host's memory than one hook can fetch.
@@ -74,6 +87,8 @@ fn check_unsent(handles: &mut ResourceTable) -> Result<(), Fault> {
 }
 
 struct Requests {
+    plugin: Arc<str>,
+    dry_run: Option<Arc<DryRun>>,
     client: Arc<HttpClient>,
     meter: Arc<Meter>,
     made: usize,
@@ -114,7 +129,11 @@ impl WasiHttpHooks for Requests {
         {
             Err(Error::HttpRequestUriTooLong)
         } else {
-            self.client.admit(request)
+            self.client.admit(request).and_then(|admitted| {
+                let Some(dry_run) = &self.dry_run else { return Ok(admitted) };
+                dry_run.note(&self.plugin, Input::Network);
+                Err(Error::HttpRequestDenied)
+            })
         };
         let hook = self.hook.get_or_insert_with(|| CancellationToken::new().drop_guard());
         let hook = hook.token().clone();
