@@ -1,17 +1,191 @@
+//! `/api/servers`
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use wicket_risk::Category;
+
 use super::{Answer, Asked, Problem};
+use crate::decision::Outlook;
+use crate::protocol::Json;
+use crate::relay::{Gateway, Generation, Rating};
+use crate::scan::{self, Counts, Grade, Secrets, ToolRecord};
+use crate::store::approvals::Approval;
+use crate::store::status::QuotaUse;
+use crate::store::{Charge, Moment, Scope};
+use crate::upstream::Server;
 
-pub async fn list(_: &Asked) -> Answer {
-    Err(Problem::unavailable("not built"))
+/// Of the sessions or grants that have a counter each, a tool shows this many: the fullest.
+const MAX_HOLDERS: usize = 5;
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    name: &'a str,
+    transport: &'static str,
+    health: &'static str,
+    error: Option<String>,
+    checked: Option<Moment>,
+    grade: Option<Grade>,
+    score: Option<usize>,
+    counts: Counts,
 }
 
-pub async fn show(_: &Asked, _: &str) -> Answer {
-    Err(Problem::unavailable("not built"))
+#[derive(Serialize)]
+struct Detail<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    tools: Vec<Tool<'a>>,
+    /// All that are in use here, including any that no tool's sample call reached.
+    quotas: Vec<Quota<'a>>,
 }
 
-pub async fn check(_: &Asked, _: &str) -> Answer {
-    Err(Problem::unavailable("not built"))
+#[derive(Serialize)]
+struct Tool<'a> {
+    #[serde(flatten)]
+    record: &'a ToolRecord,
+    policy: &'a Outlook,
+    quotas: Vec<Quota<'a>>,
 }
 
-pub fn risk_of(_: &crate::relay::Gateway, _: &crate::store::approvals::Approval) -> &'static str {
-    "high"
+#[derive(Serialize)]
+struct Quota<'a> {
+    counter: &'a str,
+    plugin: &'a str,
+    scope: &'a str,
+    holder: Option<&'a str>,
+    used: u128,
+    max: u128,
+    seconds: u32,
+}
+
+pub async fn list(asked: &Asked) -> Answer {
+    asked.only_queries(&[])?;
+    let generation = asked.console.gateway.current();
+    let ratings = generation.ratings().await.map_err(Problem::unavailable)?;
+    let servers = generation.upstreams().zip(&ratings);
+    Ok(Json::array(servers.map(|(server, rating)| Json::of(&summary(server, rating.as_deref())))))
+}
+
+pub async fn show(asked: &Asked, name: &str) -> Answer {
+    asked.only_queries(&[])?;
+    describe(asked, &asked.console.gateway.current(), name).await
+}
+
+pub async fn check(asked: &Asked, name: &str) -> Answer {
+    asked.only_queries(&[])?;
+    let generation = asked.console.gateway.current();
+    generation.check(name).await;
+    describe(asked, &generation, name).await
+}
+
+/// As a scan would rate the tool, with the category that the call was judged by.
+pub fn risk_of(gateway: &Gateway, approval: &Approval) -> &'static str {
+    let category = Category::parse(&approval.category).unwrap_or(Category::Execute);
+    if approval.kind != "tool" {
+        return category.risk().as_str();
+    }
+    let generation = gateway.current();
+    let server = generation.upstreams().find(|server| *server.name == *approval.server);
+    let listed = server.and_then(|it| it.health.tools()?.find(&approval.name)?.definition.read());
+    let definition: Value = listed.unwrap_or_else(|| json!({"name": approval.name}));
+    let records = scan::assess(&[(&approval.server, &[definition])]);
+    let levels = records.into_iter().flatten().map(|mut record| {
+        if record.category != category {
+            record.set_category(category);
+        }
+        scan::level(&record)
+    });
+    levels.fold(category.risk(), Ord::max).as_str()
+}
+
+async fn describe(asked: &Asked, generation: &Generation, name: &str) -> Answer {
+    let ratings = generation.ratings().await.map_err(Problem::unavailable)?;
+    let (server, rating) = generation
+        .upstreams()
+        .zip(ratings)
+        .find(|(server, _)| *server.name == *name)
+        .ok_or_else(|| Problem::not_found(format!("there is no server named {name:?}")))?;
+    let outlooks = match &rating {
+        Some(rating) => generation.outlooks(name, rating).await,
+        None => Arc::default(),
+    };
+    let mut in_use = asked.store().quotas().await?;
+    let chain = generation.chain(name);
+    in_use.retain(|quota| match &quota.server {
+        Some(server) => server == name,
+        None => chain.enforced().iter().any(|plugin| **plugin.state_name() == *quota.plugin),
+    });
+    let mut by_counter = HashMap::<_, Vec<_>>::new();
+    for quota in &in_use {
+        by_counter.entry(&*quota.counter).or_default().push(quota);
+    }
+    let records = rating.iter().flat_map(|rating| &rating.tools);
+    let tools = records.zip(outlooks.iter()).map(|(record, policy)| {
+        let quotas = policy.charges.iter().flat_map(|charge| {
+            uses(charge, by_counter.get(&*charge.counter.name).map_or(&[], Vec::as_slice))
+        });
+        Tool { record, policy, quotas: quotas.collect() }
+    });
+    Ok(Json::of(&Detail {
+        summary: summary(server, rating.as_deref()),
+        tools: tools.collect(),
+        quotas: in_use.iter().map(Quota::from).collect(),
+    }))
+}
+
+fn summary<'a>(server: &'a Server, rating: Option<&Rating>) -> Summary<'a> {
+    let (checked, failure) = (server.health.checked(), server.health.failure());
+    Summary {
+        name: &server.name,
+        transport: if server.is_process() { "stdio" } else { "http" },
+        health: match (checked, &failure) {
+            (_, Some(_)) => "down",
+            (Some(_), None) => "up",
+            (None, None) => "unknown",
+        },
+        error: failure
+            .map(|it| Secrets::of(&server.config, "").mask(&it.to_error(&server.name).message)),
+        checked: checked.map(|time| Moment(time.cast_signed())),
+        grade: rating.map(|rating| rating.grade),
+        score: rating.map(|rating| rating.score),
+        counts: rating.map(|rating| rating.counts).unwrap_or_default(),
+    }
+}
+
+/// What the charge's counter holds, for each holder. `named` are the counters of its name.
+fn uses<'a>(Charge { counter, max, .. }: &'a Charge, named: &[&'a QuotaUse]) -> Vec<Quota<'a>> {
+    // A client without a session is counted by its grant.
+    let scopes: &[&str] = match counter.scope {
+        Scope::Session { .. } => &["session", "grant"],
+        Scope::Grant { .. } => &["grant"],
+        Scope::Server(_) => &["server"],
+        Scope::Global => &["global"],
+    };
+    let (seconds, max) = (counter.window.seconds(), u128::from(*max));
+    let held = named.iter().filter(|it| {
+        *it.plugin == *counter.plugin && it.seconds == seconds && scopes.contains(&&*it.scope)
+    });
+    let mut uses: Vec<_> =
+        held.take(MAX_HOLDERS).map(|quota| Quota { max, ..Quota::from(*quota) }).collect();
+    if uses.is_empty() {
+        let (plugin, counter, scope) = (&*counter.plugin, &*counter.name, scopes[0]);
+        uses.push(Quota { counter, plugin, scope, holder: None, used: 0, max, seconds });
+    }
+    uses
+}
+
+impl<'a> From<&'a QuotaUse> for Quota<'a> {
+    fn from(quota: &'a QuotaUse) -> Self {
+        Self {
+            counter: &quota.counter,
+            plugin: &quota.plugin,
+            scope: &quota.scope,
+            holder: quota.holder.as_deref(),
+            used: quota.used,
+            max: quota.max,
+            seconds: quota.seconds,
+        }
+    }
 }
