@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import START_PATIENCE, WICKET, Process, Session, descendants, is_running, wait_until, wicket
+from harness.console import Api
+from harness.grants import bearer
 
 
 @pytest.fixture
@@ -35,13 +37,22 @@ def test_the_demo_shows_each_outcome_then_serves(demo):
     assert "Refunded 129.00 on order 1042." in demo.log
 
     session = Session(url_of(demo))
-    assert session.call("close_account", order=1041).outcome == "denied"
+    assert session.call("issue_refund", order=1041, cents=90000).outcome == "denied"
     policy = Path(re.search(r"^ +(/.*policy\.yaml)$", demo.log, re.MULTILINE)[1])
     with demo.logs("reload failed"):
         policy.write_text("default: alow")
     with demo.logs("configuration reloaded"):
         policy.write_text("default: allow")
     assert session.call("close_account", order=1041).text.startswith("Closed")
+
+
+def test_the_demo_leaves_an_approval_that_its_link_can_decide(demo):
+    origin, token = re.search(r"(http://\S+)/#token=(\S+)", demo.log).groups()
+    api = Api(origin, bearer(token))
+    waiting = api.next_approval()
+    assert (waiting["tool"], waiting["arguments"]) == ("close_account", {"order": 1043})
+    api.post(f"approvals/{waiting['id']}/approve")
+    demo.wait_for("Closed the account that placed order 1043.")
 
 
 STOPS = {

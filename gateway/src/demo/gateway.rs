@@ -26,11 +26,16 @@ impl Gateway {
         let mut command = Command::new(&wicket);
         command.arg("serve").arg("-c").arg(policy).arg("--state-dir").arg(state);
         command.args(["--name", "shop", "--log-level", "info", "--port", &port.to_string()]);
-        command.arg("--").arg(&wicket).arg("demo-server");
+        command.args(["--admin-port", "0"]).arg("--").arg(&wicket).arg("demo-server");
         command.stdin(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = command.spawn().context("cannot start the gateway")?;
         let log = BufReader::new(child.stderr.take().context("the gateway has no log")?).lines();
         Ok(Self { child, log })
+    }
+
+    /// Waits until the console listens, which is before the endpoint does, and gives its URL.
+    pub async fn console(&mut self) -> anyhow::Result<String> {
+        Ok(self.wait_for("console at ").await?.trim().to_owned())
     }
 
     /// Waits until the gateway listens, and gives its URL.

@@ -11,6 +11,9 @@ use std::path::Path;
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::store::Store;
+use crate::store::admins::Role;
+use crate::{admin, token};
 use gateway::Gateway;
 pub use shop::serve_stdio;
 
@@ -32,18 +35,18 @@ pub async fn run(port: Option<u16>) -> anyhow::Result<()> {
     fs::write(&policy, POLICY).with_context(|| format!("cannot write {}", policy.display()))?;
 
     println!("Starting Wicket in front of a pretend shop's MCP server.");
-    let mut gateway = Gateway::spawn(
-        &policy,
-        &folder.path().join("state"),
-        port.unwrap_or_else(usual_port_or_any),
-    )?;
+    let state = folder.path().join("state");
+    let store = Store::open(&state, "")?;
+    let (token, digest) = token::bearer(admin::TOKEN_PREFIX);
+    store.create_admin("you".into(), Role::Admin, digest, "demo".into()).await?;
+    let mut gateway = Gateway::spawn(&policy, &state, port.unwrap_or_else(usual_port_or_any))?;
     let outcome = tokio::select! {
         // Ctrl-C reaches the gateway too; its exit is then no failure.
         biased;
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
         _ = hangup.recv() => Ok(()),
-        outcome = show_and_serve(&mut gateway, &policy) => outcome,
+        outcome = show_and_serve(&mut gateway, &policy, &store, &token) => outcome,
     };
     outcome.and(gateway.stop().await)
 }
@@ -52,12 +55,16 @@ fn usual_port_or_any() -> u16 {
     if TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT)).is_ok() { USUAL_PORT } else { 0 }
 }
 
-async fn show_and_serve(gateway: &mut Gateway, policy: &Path) -> anyhow::Result<()> {
+async fn show_and_serve(gateway: &mut Gateway, policy: &Path, store: &Store, token: &str) -> anyhow::Result<()> {
+    let console = gateway.console().await?;
     let url = gateway.listening().await?;
-    tour::run(gateway, &url, policy).await?;
+    let _waiting = tour::run(gateway, &url, policy, store).await?;
     println!(
         r#"
 Your turn. The gateway is still running at {url}
+
+   Approve or deny the waiting call in the console. This link signs you in:
+     {console}#token={token}
 
    Point any MCP client at it:
      {{"mcpServers": {{"shop": {{"type": "http", "url": "{url}"}}}}}}

@@ -21,6 +21,6 @@ tools:
 
   close_account:
     rules:
-      - name: never
-        action: deny
-        on_deny: Only a person may close an account.
+      - name: second look
+        action: require_approval
+        reason: Closing an account cannot be undone.

@@ -13,11 +13,14 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::POLICY;
 use super::gateway::Gateway;
+use crate::store::Store;
+use crate::text;
 
-/// The shop answers at once; this only keeps a fault from hanging the demo.
+/// Longer than a hold. It only keeps a fault from hanging the demo.
 const REPLY_WAIT: Duration = Duration::from_secs(60);
 const OLD_BOUND: &str = "value: 5000";
 const NEW_BOUND: &str = "value: 20000";
@@ -26,7 +29,8 @@ const BOLD: &str = "1";
 const GREEN: &str = "32";
 const RED: &str = "31";
 
-pub async fn run(gateway: &mut Gateway, url: &str, policy: &Path) -> anyhow::Result<()> {
+/// Gives the task of the agent whose last call still waits for a person.
+pub async fn run(gateway: &mut Gateway, url: &str, policy: &Path, store: &Store) -> anyhow::Result<AbortOnDropHandle<()>> {
     let agent = Agent::connect(url).await?;
     println!("This is its policy:\n");
     for line in
@@ -62,7 +66,19 @@ pub async fn run(gateway: &mut Gateway, url: &str, policy: &Path) -> anyhow::Res
     gateway.reloaded().await?;
     agent.call("issue_refund", refund, "allowed").await?;
 
-    agent.0.cancel().await?;
+    heading("5. A call that needs a person waits for one");
+    let waiting = AbortOnDropHandle::new(tokio::spawn(async move {
+        // It fails when the gateway stops, which the demo reports itself.
+        let _ = agent.wait_for_person("close_account", json!({"order": 1043})).await;
+    }));
+    timeout(REPLY_WAIT, approval_is_asked(store)).await.context("no approval was asked for")??;
+    Ok(waiting)
+}
+
+async fn approval_is_asked(store: &Store) -> anyhow::Result<()> {
+    while store.pending_approvals().await?.is_empty() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
     Ok(())
 }
 
@@ -92,26 +108,45 @@ impl Agent {
         expected: &str,
     ) -> anyhow::Result<()> {
         println!("   → {tool} {arguments}");
-        let request =
-            CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
-        let reply = timeout(REPLY_WAIT, self.0.call_tool(request))
-            .await
-            .with_context(|| format!("{tool} got no answer"))?
-            .with_context(|| format!("{tool} failed"))?;
-
+        let reply = self.send(tool, arguments).await?;
+        show(&reply);
         let outcome = outcome(&reply);
-        let text: String =
-            reply.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-        println!(
-            "   ← {}  {text}",
-            paint(if outcome == "allowed" { GREEN } else { RED }, &format!("{outcome:7}"))
-        );
         ensure!(
             outcome == expected,
             "{tool} should have been {expected}, but the outcome was: {outcome}"
         );
         Ok(())
     }
+
+    /// Repeats the call each time its hold ends, as the gateway's answer tells an agent to.
+    async fn wait_for_person(&self, tool: &'static str, arguments: Value) -> anyhow::Result<()> {
+        println!("   → {tool} {arguments}");
+        loop {
+            let reply = self.send(tool, arguments.clone()).await?;
+            if outcome(&reply) != "pending" {
+                heading(&format!("The call to {tool} has its answer"));
+                show(&reply);
+                return Ok(());
+            }
+        }
+    }
+
+    async fn send(&self, tool: &'static str, arguments: Value) -> anyhow::Result<CallToolResult> {
+        let request =
+            CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
+        timeout(REPLY_WAIT, self.0.call_tool(request))
+            .await
+            .with_context(|| format!("{tool} got no answer"))?
+            .with_context(|| format!("{tool} failed"))
+    }
+}
+
+fn show(reply: &CallToolResult) {
+    let outcome = outcome(reply);
+    let text: String =
+        reply.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
+    let label = paint(if outcome == "allowed" { GREEN } else { RED }, &format!("{outcome:7}"));
+    println!("   ← {label}  {}", text::visible(&text));
 }
 
 fn outcome(reply: &CallToolResult) -> &str {
