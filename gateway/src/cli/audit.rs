@@ -1,12 +1,11 @@
 //! `wicket audit`
 
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::flags::State;
 use super::output::{print, print_json, table};
-use crate::clock;
-use crate::store::audit::{Entry, Filter, Seek};
+use crate::store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, parse_time};
 use crate::store::{Moment, Store};
 use crate::text::shorten;
 
@@ -31,11 +30,6 @@ const HEADER: [&str; 7] = [
 
 /// `--json` has the whole text.
 const MAX_CELL_BYTES: usize = 200;
-
-const OUTCOMES: [&str; 13] = [
-    "allowed", "denied", "limited", "held", "failed", "approved", "expired", "reloaded", "created",
-    "rotated", "revoked", "removed", "accepted",
-];
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -67,7 +61,7 @@ pub struct Flags {
     #[arg(long, value_name = "ID")]
     approval: Option<String>,
     /// Only calls or events of this kind
-    #[arg(long, value_parser = ["tool", "resource", "prompt", "method", "reload", "grant", "admin", "login", "approval", "pin"])]
+    #[arg(long, value_parser = KINDS)]
     kind: Option<String>,
     /// Only calls to which a plugin in shadow objected
     #[arg(long)]
@@ -103,6 +97,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let filter = Filter {
         since,
         until,
+        after: None,
         grant,
         server,
         name: tool,
@@ -237,22 +232,4 @@ fn shadow_objections(entry: &Entry) -> Option<String> {
         format!("{} would {}{rule}", it.plugin, it.verdict)
     });
     described.reduce(|all, next| format!("{all}, {next}"))
-}
-
-/// A time without an offset is in UTC.
-pub(super) fn parse_time(text: &str) -> Result<u64, String> {
-    if let Ok(age) = humantime::parse_duration(text) {
-        return Ok(clock::now().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX)));
-    }
-    if let Ok(time) = chrono::DateTime::parse_from_rfc3339(text) {
-        return Ok(time.timestamp_millis().max(0).cast_unsigned());
-    }
-    humantime::parse_rfc3339_weak(text)
-        .or_else(|_| humantime::parse_rfc3339_weak(&format!("{text}T00:00:00")))
-        .ok()
-        .and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok())
-        .map(|since| since.as_millis() as u64)
-        .ok_or_else(|| {
-            "write an age such as 24h, or a time such as 2026-03-01 or 2026-03-01T09:30:00Z".into()
-        })
 }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::audit::parse_time;
 use super::flags::State;
 use super::output::{print, print_json};
 use super::running::host;
 use crate::config::{self, Sources};
 use crate::replay::report::{Decision, Finding, Group, Report, Skip, Topic};
 use crate::replay::{self, Selection};
+use crate::store::audit::parse_time;
 use crate::text::visible;
 
 /// With `--fail-on-change`. 1 is an error, and 2 a wrong flag.

@@ -16,6 +16,7 @@ mod instance;
 mod offline;
 mod pool;
 mod sandbox;
+mod stats;
 
 pub use bindings::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,
@@ -29,3 +30,4 @@ pub use host::Host;
 pub use inspect::Inspection;
 pub use offline::Offline;
 pub use pool::Plugin;
+pub use stats::Stats;

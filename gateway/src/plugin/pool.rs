@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::instance::{Instance, Recipe};
+use super::stats::{Recorder, Stats};
 use super::{Answer, Blueprint, Call, Fault, Interests, Isolation, LoadError, Review};
 use crate::text;
 
@@ -21,6 +23,7 @@ pub struct Plugin {
     /// The last one in is the first one out, as its memory is still in the CPU's caches.
     idle: Mutex<Vec<Instance>>,
     turns: Semaphore,
+    recorder: Recorder,
 }
 
 /// An instance taken from the pool. Unless it is given back, after a fault or a cancellation for
@@ -40,6 +43,7 @@ impl Plugin {
             interests,
             idle,
             turns: Semaphore::new(MAX_INSTANCES),
+            recorder: Recorder::default(),
         })
     }
 
@@ -64,27 +68,31 @@ impl Plugin {
         self.interests
     }
 
+    pub fn stats(&self) -> Stats {
+        self.recorder.read()
+    }
+
     /// Whether the caller is shown this entry. The plugin reads the arguments as `{}`.
     pub async fn on_list(&self, call: &Arc<Call>) -> Result<bool, Fault> {
-        let mut lease = self.lease().await?;
-        let shown = lease.instance.on_list(&self.recipe, call).await?;
-        self.give_back(lease);
-        Ok(shown)
+        let started = Instant::now();
+        let mut lease = self.lease(started).await?;
+        let shown = lease.instance.on_list(&self.recipe, call).await;
+        self.finish(lease, started, shown)
     }
 
     pub async fn on_call(&self, call: &Arc<Call>) -> Result<Answer, Fault> {
-        let mut lease = self.lease().await?;
-        let answer = lease.instance.on_call(&self.recipe, call).await?;
-        self.give_back(lease);
-        Ok(answer)
+        let started = Instant::now();
+        let mut lease = self.lease(started).await?;
+        let answer = lease.instance.on_call(&self.recipe, call).await;
+        self.finish(lease, started, answer)
     }
 
     /// Of a replacement, only the JSON syntax is checked.
     pub async fn on_result(&self, call: &Arc<Call>, response: &str) -> Result<Review, Fault> {
-        let mut lease = self.lease().await?;
-        let review = lease.instance.on_result(&self.recipe, call, response).await?;
-        self.give_back(lease);
-        Ok(review)
+        let started = Instant::now();
+        let mut lease = self.lease(started).await?;
+        let review = lease.instance.on_result(&self.recipe, call, response).await;
+        self.finish(lease, started, review)
     }
 
     /// Starts and drops one more instance, to learn what that costs.
@@ -92,7 +100,7 @@ impl Plugin {
         Instance::start(&self.recipe).await.map(drop)
     }
 
-    async fn lease(&self) -> Result<Lease<'_>, Fault> {
+    async fn lease(&self, started: Instant) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
         let warm = self.idle.lock().pop();
         let instance = match warm {
@@ -100,18 +108,31 @@ impl Plugin {
             // Boxed, so that the rare start does not enlarge every hook's future.
             None => match Box::pin(Instance::start(&self.recipe)).await {
                 Ok((instance, _)) => instance,
-                Err(LoadError::Start(fault)) => return Err(fault),
-                Err(refusal) => return Err(Fault::Reconfigure(text::line(refusal))),
+                Err(error) => {
+                    let fault = match error {
+                        LoadError::Start(fault) => fault,
+                        refusal => Fault::Reconfigure(text::line(refusal)),
+                    };
+                    self.recorder.record(started, Some(&fault));
+                    return Err(fault);
+                }
             },
         };
         Ok(Lease { instance, _turn: turn })
     }
 
-    fn give_back(&self, lease: Lease<'_>) {
-        let reused = self.recipe.blueprint.isolation == Isolation::Pooled;
+    fn finish<T>(
+        &self,
+        lease: Lease<'_>,
+        started: Instant,
+        answer: Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.recorder.record(started, answer.as_ref().err());
+        let reused = answer.is_ok() && self.recipe.blueprint.isolation == Isolation::Pooled;
         if reused && !lease.instance.has_grown_large() {
             self.idle.lock().push(lease.instance);
         }
+        answer
     }
 }
 

@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
+use super::tally::Tally;
 use crate::store::database::number;
 
 /// The marks of this many rows fill one page, and take a fraction of a millisecond to make.
@@ -102,9 +103,10 @@ pub fn summarise_next(db: &Connection) -> Result<bool> {
 
     let mut marks = [[Mark::default(); ROWS as usize]; SEARCHABLE.len()];
     let (mut earliest, mut latest, mut bytes) = (i64::MAX, i64::MIN, newest_total(db)?);
-    let mut has_refusals = false;
+    let (mut has_refusals, mut tally) = (false, Tally::new());
     let mut select = db.prepare_cached(&format!(
-        "SELECT id, time, outcome != 'allowed', {ROW_BYTES}, {} FROM audit WHERE id BETWEEN ? AND ?",
+        "SELECT id, time, outcome != 'allowed', {ROW_BYTES}, call IS NOT NULL, {}
+         FROM audit WHERE id BETWEEN ? AND ?",
         SEARCHABLE.join(", ")
     ))?;
     let mut rows = select.query(ids)?;
@@ -113,15 +115,22 @@ pub fn summarise_next(db: &Connection) -> Result<bool> {
         (earliest, latest) = (earliest.min(time), latest.max(time));
         has_refusals |= row.get::<_, bool>(2)?;
         bytes += row.get::<_, i64>(3)?;
+        let mut values: [&[u8]; SEARCHABLE.len()] = Default::default();
         for (column, marks) in marks.iter_mut().enumerate() {
-            if let Ok(Some(value)) = row.get_ref(4 + column)?.as_bytes_or_null() {
+            if let Ok(Some(value)) = row.get_ref(5 + column)?.as_bytes_or_null() {
                 marks[(id % ROWS) as usize] = mark(hash(value), block);
+                values[column] = value;
             }
+        }
+        if row.get::<_, bool>(4)? {
+            let [.., grant, server, outcome, _kind] = values;
+            tally.add((id % ROWS) as usize, outcome, server, grant);
         }
     }
     let marks = marks.as_flattened().as_flattened();
-    db.prepare_cached("INSERT INTO audit_blocks VALUES (?, ?, ?, ?, ?)")?
-        .execute(params![block, earliest, latest, bytes, marks])?;
+    let [servers, grants, calls] = tally.into_columns();
+    db.prepare_cached("INSERT INTO audit_blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+        .execute(params![block, earliest, latest, bytes, servers, grants, calls, marks])?;
     if has_refusals {
         db.prepare_cached(&format!(
             "INSERT INTO audit_refusals {REFUSALS} ON CONFLICT DO UPDATE SET denied = denied + excluded.denied,

@@ -2,8 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use rusqlite::{CachedStatement, Connection, Result, ToSql};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Result, ToSql};
 
+use super::Filter;
 use super::blocks::{self, ROWS, SEARCHABLE};
 use super::entry::{COLUMNS, Entry};
 use crate::store::database::number;
@@ -13,25 +14,6 @@ use crate::store::{Store, StoreError};
 /// A page ends with the entry that reaches either of these.
 const MAX_PAGE_ENTRIES: usize = 1000;
 const MAX_PAGE_BYTES: usize = 16 << 20;
-
-/// An entry must match all that is given. Text matches exactly.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    /// At or after this time.
-    pub since: Option<u64>,
-    /// Before this time.
-    pub until: Option<u64>,
-    pub session: Option<String>,
-    pub approval: Option<String>,
-    pub rule: Option<String>,
-    pub name: Option<String>,
-    pub grant: Option<String>,
-    pub server: Option<String>,
-    pub outcome: Option<String>,
-    pub kind: Option<String>,
-    /// Only calls to which a plugin in shadow objected.
-    pub shadow: bool,
-}
 
 /// The id beside which a page starts.
 #[derive(Debug, Clone, Copy)]
@@ -66,12 +48,22 @@ impl Store {
     ) -> Result<Page, StoreError> {
         self.read(move |db, _| search(db, filter, seek, limit.clamp(1, MAX_PAGE_ENTRIES))).await
     }
+
+    pub async fn audit_entry(&self, id: i64) -> Result<Option<Entry>, StoreError> {
+        self.read(move |db, _| {
+            db.prepare_cached(&format!("SELECT {COLUMNS} FROM audit WHERE id = ?"))?
+                .query_row([id], Entry::read)
+                .optional()
+        })
+        .await
+    }
 }
 
 fn search(db: &Connection, filter: Filter, seek: Seek, limit: usize) -> Result<Page> {
     let Filter {
         since,
         until,
+        after,
         session,
         approval,
         rule,
@@ -95,6 +87,7 @@ fn search(db: &Connection, filter: Filter, seek: Seek, limit: usize) -> Result<P
         Seek::After(id) => (id.saturating_add(1), i64::MAX, "ASC"),
         Seek::Before(id) => (0, id.saturating_sub(1), "DESC"),
     };
+    let first = first.max(after.unwrap_or(0).saturating_add(1));
 
     let table = if shadow { "audit INDEXED BY audit_by_shadow" } else { "audit" };
     let mut conditions: Vec<_> =

@@ -54,6 +54,11 @@ CREATE TABLE audit_blocks (
     latest        INTEGER NOT NULL,
     -- The size of this block and of those before it.
     bytes_through INTEGER NOT NULL,
+    -- The names that its calls have, each ended by the byte 0xff.
+    servers       BLOB NOT NULL,
+    grants        BLOB NOT NULL,
+    -- Three bytes a row: its outcome (0xff unless it is a call), and its places in those lists.
+    calls         BLOB NOT NULL,
     -- For each column that can be searched, a two-byte hash of its value in each row.
     marks         BLOB NOT NULL
 ) STRICT;
