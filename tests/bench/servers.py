@@ -64,6 +64,13 @@ def start_wicket(binary: Path, upstream: Server, folder: Path, state: Path) -> A
     return _running("wicket", command, folder, _announced_port)
 
 
+def start_console(binary: Path, folder: Path, state: Path) -> AbstractContextManager[Server]:
+    """The port is the console's."""
+    command = [str(binary), "serve", "-c", str(HERE / "policy.yaml"), "--port", "0", "--admin-port", "0"]
+    command += ["--state-dir", str(state), "--name", "shop", "--", str(binary), "demo-server"]
+    return _running("console", command, folder, _console_port)
+
+
 @contextmanager
 def _running(name: str, command: list[str], folder: Path, ready: Callable[[str], int | None]) -> Iterator[Server]:
     """Runs `command` for the length of the block. `ready` reads its log, and gives its port once it listens."""
@@ -88,6 +95,11 @@ def _running(name: str, command: list[str], folder: Path, ready: Callable[[str],
 
 def _announced_port(log: str) -> int | None:
     found = re.search(r"listening on http://127\.0\.0\.1:(\d+)/mcp", log)
+    return int(found[1]) if found else None
+
+
+def _console_port(log: str) -> int | None:
+    found = re.search(r"console at http://127\.0\.0\.1:(\d+)/", log)
     return int(found[1]) if found else None
 
 
