@@ -1,13 +1,102 @@
+//! The audit log: searches, single entries and the chart.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
 use super::{Answer, Asked, Problem};
+use crate::protocol::Json;
+use crate::store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, parse_time};
+use crate::text;
 
-pub async fn list(_: &Asked) -> Answer {
-    Err(Problem::unavailable("not built"))
+const DEFAULT_LIMIT: usize = 100;
+
+/// More than anyone reads at once. `before` gives the rest.
+const MAX_LIMIT: usize = 500;
+
+const DEFAULT_CHART_SINCE: &str = "1h";
+
+const SEARCH_QUERIES: [&str; 14] = [
+    "grant", "server", "tool", "outcome", "session", "rule", "approval", "kind", "shadow", "since",
+    "until", "before", "after", "limit",
+];
+
+#[derive(Serialize)]
+struct Found {
+    entries: Vec<Entry>,
+    newest: i64,
+    more: bool,
 }
 
-pub async fn chart(_: &Asked) -> Answer {
-    Err(Problem::unavailable("not built"))
+#[derive(Serialize)]
+struct Detail {
+    #[serde(flatten)]
+    entry: Entry,
+    arguments_text: Option<String>,
 }
 
-pub async fn show(_: &Asked, _: &str) -> Answer {
-    Err(Problem::unavailable("not built"))
+pub async fn list(asked: &Asked) -> Answer {
+    asked.only_queries(&SEARCH_QUERIES)?;
+    let text = |name| asked.query(name).map(String::from);
+    let filter = Filter {
+        since: asked.query("since").map(|text| time("since", text)).transpose()?,
+        until: asked.query("until").map(|text| time("until", text)).transpose()?,
+        after: number(asked, "after", 0, i64::MAX)?,
+        session: text("session"),
+        approval: text("approval"),
+        rule: text("rule"),
+        name: text("tool"),
+        grant: text("grant"),
+        server: text("server"),
+        outcome: one_of(asked, "outcome", &OUTCOMES)?,
+        kind: one_of(asked, "kind", &KINDS)?,
+        shadow: one_of(asked, "shadow", &["true", "false"])?.is_some_and(|it| it == "true"),
+    };
+    let seek = number(asked, "before", 0, i64::MAX)?.map_or(Seek::NEWEST, Seek::Before);
+    let limit = number(asked, "limit", 1, MAX_LIMIT)?.unwrap_or(DEFAULT_LIMIT);
+
+    // One more than is shown tells whether there are more.
+    let mut page = asked.console.gateway.store().search_audit(filter, seek, limit + 1).await?;
+    page.entries.truncate(limit);
+    Ok(Json::of(&Found { entries: page.entries, newest: page.newest, more: page.next.is_some() }))
+}
+
+pub async fn show(asked: &Asked, id: &str) -> Answer {
+    asked.only_queries(&[])?;
+    let missing = || Problem::not_found(format!("the audit log has no entry {}", text::line(id)));
+    let store = asked.console.gateway.store();
+    let entry = store.audit_entry(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)?;
+    let arguments_text = entry.arguments.as_ref().map(|json| Json::of(json).indented());
+    Ok(Json::of(&Detail { entry, arguments_text }))
+}
+
+pub async fn chart(asked: &Asked) -> Answer {
+    asked.only_queries(&["since", "server", "grant"])?;
+    let since = time("since", asked.query("since").unwrap_or(DEFAULT_CHART_SINCE))?;
+    let store = asked.console.gateway.store();
+    Ok(Json::of(&store.chart_audit(since, asked.query("server"), asked.query("grant")).await?))
+}
+
+fn time(name: &str, text: &str) -> Result<u64, Problem> {
+    parse_time(text).map_err(|error| Problem::bad_request(format!("{name}: {error}")))
+}
+
+fn number<T>(asked: &Asked, name: &str, min: T, max: T) -> Result<Option<T>, Problem>
+where
+    T: FromStr + PartialOrd + std::fmt::Display,
+{
+    let Some(text) = asked.query(name) else { return Ok(None) };
+    match text.parse() {
+        Ok(number) if min <= number && number <= max => Ok(Some(number)),
+        _ => Err(Problem::bad_request(format!("{name}: write a whole number from {min} to {max}"))),
+    }
+}
+
+fn one_of(asked: &Asked, name: &str, values: &[&str]) -> Result<Option<String>, Problem> {
+    match asked.query(name) {
+        Some(text) if !values.contains(&text) => {
+            Err(Problem::bad_request(format!("{name}: write one of {}", values.join(", "))))
+        }
+        text => Ok(text.map(String::from)),
+    }
 }

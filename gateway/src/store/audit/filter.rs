@@ -9,8 +9,9 @@ pub const OUTCOMES: [&str; 13] = [
     "rotated", "revoked", "removed", "accepted",
 ];
 
-pub const KINDS: [&str; 9] =
-    ["tool", "resource", "prompt", "method", "reload", "grant", "login", "approval", "pin"];
+pub const KINDS: [&str; 10] = [
+    "tool", "resource", "prompt", "method", "reload", "grant", "login", "approval", "pin", "admin",
+];
 
 /// An entry must match all that is given. Text matches exactly.
 #[derive(Debug, Clone, Default)]
