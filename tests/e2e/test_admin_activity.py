@@ -204,6 +204,9 @@ def test_chains_are_listed_in_order_with_their_figures(start_console, write, pro
     assert first["last_fault"]["message"].startswith("crashed")
     assert 0 <= now() - millis(first["last_fault"]["time"]) < 60_000
 
+    assert console.api().post("try", server="main", tool="pay", arguments={})["outcome"] == "failed"
+    assert api.get("plugins")["chains"][0]["plugins"][0] == first
+
     write(servers=servers, plugins=[prober], nonsense=1)
     failed = wait_until(lambda: api.get("plugins")["last_reload"], "the failed reload")
     assert "nonsense" in failed["error"]

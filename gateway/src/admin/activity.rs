@@ -56,7 +56,7 @@ pub async fn list(asked: &Asked) -> Answer {
     let limit = number(asked, "limit", 1, MAX_LIMIT)?.unwrap_or(DEFAULT_LIMIT);
 
     // One more than is shown tells whether there are more.
-    let mut page = asked.console.gateway.store().search_audit(filter, seek, limit + 1).await?;
+    let mut page = asked.store().search_audit(filter, seek, limit + 1).await?;
     page.entries.truncate(limit);
     Ok(Json::of(&Found { entries: page.entries, newest: page.newest, more: page.next.is_some() }))
 }
@@ -64,7 +64,7 @@ pub async fn list(asked: &Asked) -> Answer {
 pub async fn show(asked: &Asked, id: &str) -> Answer {
     asked.only_queries(&[])?;
     let missing = || Problem::not_found(format!("the audit log has no entry {}", text::line(id)));
-    let store = asked.console.gateway.store();
+    let store = asked.store();
     let entry = store.audit_entry(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)?;
     let arguments_text = entry.arguments.as_ref().map(|json| Json::of(json).indented());
     Ok(Json::of(&Detail { entry, arguments_text }))
@@ -73,7 +73,7 @@ pub async fn show(asked: &Asked, id: &str) -> Answer {
 pub async fn chart(asked: &Asked) -> Answer {
     asked.only_queries(&["since", "server", "grant"])?;
     let since = time("since", asked.query("since").unwrap_or(DEFAULT_CHART_SINCE))?;
-    let store = asked.console.gateway.store();
+    let store = asked.store();
     Ok(Json::of(&store.chart_audit(since, asked.query("server"), asked.query("grant")).await?))
 }
 

@@ -74,14 +74,14 @@ impl Plugin {
 
     /// Whether the caller is shown this entry. The plugin reads the arguments as `{}`.
     pub async fn on_list(&self, call: &Arc<Call>) -> Result<bool, Fault> {
-        let started = Instant::now();
+        let started = start_timing(call);
         let mut lease = self.lease(started).await?;
         let shown = lease.instance.on_list(&self.recipe, call).await;
         self.finish(lease, started, shown)
     }
 
     pub async fn on_call(&self, call: &Arc<Call>) -> Result<Answer, Fault> {
-        let started = Instant::now();
+        let started = start_timing(call);
         let mut lease = self.lease(started).await?;
         let answer = lease.instance.on_call(&self.recipe, call).await;
         self.finish(lease, started, answer)
@@ -89,7 +89,7 @@ impl Plugin {
 
     /// Of a replacement, only the JSON syntax is checked.
     pub async fn on_result(&self, call: &Arc<Call>, response: &str) -> Result<Review, Fault> {
-        let started = Instant::now();
+        let started = start_timing(call);
         let mut lease = self.lease(started).await?;
         let review = lease.instance.on_result(&self.recipe, call, response).await;
         self.finish(lease, started, review)
@@ -100,7 +100,7 @@ impl Plugin {
         Instance::start(&self.recipe).await.map(drop)
     }
 
-    async fn lease(&self, started: Instant) -> Result<Lease<'_>, Fault> {
+    async fn lease(&self, started: Option<Instant>) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
         let warm = self.idle.lock().pop();
         let instance = match warm {
@@ -124,7 +124,7 @@ impl Plugin {
     fn finish<T>(
         &self,
         lease: Lease<'_>,
-        started: Instant,
+        started: Option<Instant>,
         answer: Result<T, Fault>,
     ) -> Result<T, Fault> {
         self.recorder.record(started, answer.as_ref().err());
@@ -134,6 +134,11 @@ impl Plugin {
         }
         answer
     }
+}
+
+/// A dry run is left out of the figures.
+fn start_timing(call: &Call) -> Option<Instant> {
+    call.dry_run.is_none().then(Instant::now)
 }
 
 impl fmt::Debug for Plugin {

@@ -32,7 +32,8 @@ pub struct Stats {
 }
 
 impl Recorder {
-    pub fn record(&self, started: Instant, fault: Option<&Fault>) {
+    pub fn record(&self, started: Option<Instant>, fault: Option<&Fault>) {
+        let Some(started) = started else { return };
         let nanos = started.elapsed().as_nanos() as u64;
         self.hooks_run.fetch_add(1, Relaxed);
         self.total_nanos.fetch_add(nanos, Relaxed);
