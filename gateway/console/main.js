@@ -1,6 +1,6 @@
 // Signs in, draws the frame, and shows the page that the address names.
 
-import { ApiError, connection, explain, request } from "./lib/api.js";
+import { ApiError, connection, endSession, explain, request, startSession } from "./lib/api.js";
 import { el, patch } from "./lib/dom.js";
 import { capital } from "./lib/format.js";
 import { empty } from "./lib/parts.js";
@@ -44,7 +44,7 @@ function enter(signedIn) {
 
 async function signOut() {
   try {
-    await request("DELETE", "session");
+    await endSession();
     showSignIn();
   } catch (error) {
     if (error instanceof ApiError && error.status === 401) showSignIn();
@@ -64,7 +64,7 @@ function bar({ name, role }, current) {
   return el(
     "header",
     "bar",
-    el("span", "brand", el("img", { src: "/assets/icon.svg", alt: "" }), "Wicket"),
+    el("span", "brand", el("img", { src: "assets/icon.svg", alt: "" }), "Wicket"),
     el("nav", { "aria-label": "Pages" }, links),
     el("span", "who", el("b", "", name), " ", el("span", "muted", role)),
     el("button", { type: "button", class: "quiet", click: signOut }, "Sign out"),
@@ -93,7 +93,7 @@ async function start() {
   const token = location.hash.match(/^#token=(.*)/)?.[1];
   if (token !== undefined) history.replaceState(null, "", "#/approvals");
   try {
-    enter(await (token ? request("POST", "session", { token }) : request("GET", "session")));
+    enter(await (token ? startSession(token) : request("GET", "session")));
   } catch (error) {
     const isExpected = !token && error instanceof ApiError && error.status === 401;
     showSignIn(isExpected ? undefined : explain(error));

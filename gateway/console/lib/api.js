@@ -5,6 +5,9 @@ const POST_TIMEOUT_MS = 90_000;
 /** A read that takes longer counts as an unreachable gateway. */
 const GET_TIMEOUT_MS = 10_000;
 
+/** Where the proof of a sign-in is kept. Unlike the cookie, no other port of this host gets it. */
+const PROOF_KEY = `proof ${location.pathname}`;
+
 /** Announces `signed-out`. */
 export const connection = new EventTarget();
 
@@ -31,9 +34,9 @@ export async function request(method, path, body) {
   let response;
   let text;
   try {
-    response = await fetch(`/api/${path}`, {
+    response = await fetch(`api/${path}`, {
       method,
-      headers: reads ? {} : { "Content-Type": "application/json", "X-Wicket-Console": "1" },
+      headers: reads ? {} : { "Content-Type": "application/json", "X-Wicket-Console": proof() },
       body: method === "POST" ? JSON.stringify(body ?? {}) : undefined,
       signal: AbortSignal.timeout(reads ? GET_TIMEOUT_MS : POST_TIMEOUT_MS),
     });
@@ -45,6 +48,26 @@ export async function request(method, path, body) {
   if (response.status === 401 && path !== "session") connection.dispatchEvent(new Event("signed-out"));
   const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
   throw new ApiError(response.status, (isJson && JSON.parse(text).error) || `The gateway answered ${response.status}.`);
+}
+
+function proof() {
+  return localStorage.getItem(PROOF_KEY) ?? "none";
+}
+
+/**
+ * @param {string} token
+ * @returns {Promise<Session>}
+ */
+export async function startSession(token) {
+  /** @type {Session & { proof: string }} */
+  const { proof, ...session } = await request("POST", "session", { token });
+  localStorage.setItem(PROOF_KEY, proof);
+  return session;
+}
+
+export async function endSession() {
+  await request("DELETE", "session");
+  localStorage.removeItem(PROOF_KEY);
 }
 
 /** @param {unknown} error */

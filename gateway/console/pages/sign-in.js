@@ -1,4 +1,4 @@
-import { request } from "../lib/api.js";
+import { startSession } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { code, field, form, input } from "../lib/parts.js";
 
@@ -8,11 +8,11 @@ import { code, field, form, input } from "../lib/parts.js";
  */
 export function signIn(enter, problem) {
   const token = input({ type: "password", required: true, placeholder: "wka_…", autocomplete: "current-password" });
-  const send = async () => enter(await request("POST", "session", { token: token.value.trim() }));
+  const send = async () => enter(await startSession(token.value.trim()));
   return el(
     "main",
     "sign-in",
-    el("img", { src: "/assets/icon.svg", alt: "" }),
+    el("img", { src: "assets/icon.svg", alt: "" }),
     el("h1", "", "Wicket"),
     el("p", "muted", "Approve calls, and see what agents do."),
     el(

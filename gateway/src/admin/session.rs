@@ -4,6 +4,7 @@ use http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use hyper::body::Incoming;
+use sha2::{Digest, Sha256};
 
 use super::asked::{parse_body, read_body};
 use super::{Console, Problem, Response, json};
@@ -16,7 +17,9 @@ use crate::token;
 pub const TOKEN_PREFIX: &str = "wka_";
 const COOKIE_PREFIX: &str = "wkc_";
 
-/// A page from another origin cannot send it without a preflight, which is never granted.
+/// A page from another origin cannot send it without a preflight, which is never granted. After a
+/// sign-in it carries the proof that the cookie was made from: a browser gives the cookie to every
+/// port of the host, an agent's own server among them, but keeps the proof for this origin.
 const CONSOLE_HEADER: &str = "x-wicket-console";
 
 /// Anyone may send this body, so it has room for a token and little more.
@@ -38,7 +41,9 @@ pub async fn identify(console: &Console, request: &Parts) -> Result<Admin, Probl
         .ok_or_else(|| unknown("sign in, or send an admin's bearer token"))?;
     let admin = console.gateway.store().admin_with(Credential::Cookie(cookie)).await?;
     let admin = admin.ok_or_else(|| unknown("the sign-in has ended; sign in again"))?;
-    check_sender(request)?;
+    if !request.method.is_safe() && cookie_for(console_header(request)?).1 != cookie {
+        return Err(unknown("X-Wicket-Console is not the proof of this sign-in; sign in again"));
+    }
     Ok(admin)
 }
 
@@ -47,12 +52,14 @@ pub async fn sign_in(
     request: &Parts,
     body: Incoming,
 ) -> Result<Response, Problem> {
-    check_sender(request)?;
+    console_header(request)?;
     let SignIn { token } = parse_body(&read_body(body, MAX_SIGN_IN_BYTES).await?)?;
     let admin = holder_of(console, token.trim()).await?;
-    let (cookie, digest) = token::bearer(COOKIE_PREFIX);
+    let proof = token::secret();
+    let (cookie, digest) = cookie_for(proof.as_bytes());
     console.gateway.store().sign_in(admin.name.clone(), digest).await?;
-    with_cookie(console, request, &admin, &cookie, SIGN_IN_LASTS.as_secs())
+    let body = about(&admin).with("proof", &*proof).to_json();
+    with_cookie(console, request, body, &cookie, SIGN_IN_LASTS.as_secs())
 }
 
 pub async fn sign_out(console: &Console, request: &Parts) -> Result<Response, Problem> {
@@ -60,11 +67,15 @@ pub async fn sign_out(console: &Console, request: &Parts) -> Result<Response, Pr
     if let Some(cookie) = cookie_digest(request) {
         console.gateway.store().sign_out(cookie).await?;
     }
-    with_cookie(console, request, &admin, "", 0)
+    with_cookie(console, request, describe(&admin), "", 0)
 }
 
 pub fn describe(admin: &Admin) -> Json {
-    Object::default().with("name", &*admin.name).with("role", admin.role.as_str()).to_json()
+    about(admin).to_json()
+}
+
+fn about(admin: &Admin) -> Object {
+    Object::default().with("name", &*admin.name).with("role", admin.role.as_str())
 }
 
 async fn holder_of(console: &Console, token: &str) -> Result<Admin, Problem> {
@@ -75,11 +86,18 @@ async fn holder_of(console: &Console, token: &str) -> Result<Admin, Problem> {
     admin.ok_or_else(|| unknown("the token is unknown or revoked"))
 }
 
-fn check_sender(request: &Parts) -> Result<(), Problem> {
-    if request.method.is_safe() || request.headers.contains_key(CONSOLE_HEADER) {
-        return Ok(());
-    }
-    Err(Problem::forbidden("a change from a browser needs the X-Wicket-Console header"))
+fn console_header(request: &Parts) -> Result<&[u8], Problem> {
+    let value = request.headers.get(CONSOLE_HEADER).map(HeaderValue::as_bytes);
+    value.ok_or_else(|| {
+        Problem::forbidden("a change from a browser needs the X-Wicket-Console header")
+    })
+}
+
+/// The cookie, and the digest by which it is stored.
+fn cookie_for(proof: &[u8]) -> (String, [u8; 32]) {
+    let cookie = format!("{COOKIE_PREFIX}{}", hex::encode(Sha256::digest(proof)));
+    let digest = Sha256::digest(&cookie).into();
+    (cookie, digest)
 }
 
 /// Browsers share cookies among ports, so two consoles on one host need two names.
@@ -103,7 +121,7 @@ fn cookie_digest(request: &Parts) -> Option<[u8; 32]> {
 fn with_cookie(
     console: &Console,
     request: &Parts,
-    admin: &Admin,
+    body: Json,
     value: &str,
     seconds: u64,
 ) -> Result<Response, Problem> {
@@ -111,7 +129,7 @@ fn with_cookie(
         (cookie_name(request), if console.site.is_https() { "; Secure" } else { "" });
     let cookie =
         format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
-    let mut response = json(describe(admin));
+    let mut response = json(body);
     response
         .headers_mut()
         .insert(SET_COOKIE, HeaderValue::try_from(cookie).map_err(Problem::unavailable)?);

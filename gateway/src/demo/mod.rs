@@ -55,7 +55,12 @@ fn usual_port_or_any() -> u16 {
     if TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT)).is_ok() { USUAL_PORT } else { 0 }
 }
 
-async fn show_and_serve(gateway: &mut Gateway, policy: &Path, store: &Store, token: &str) -> anyhow::Result<()> {
+async fn show_and_serve(
+    gateway: &mut Gateway,
+    policy: &Path,
+    store: &Store,
+    token: &str,
+) -> anyhow::Result<()> {
     let console = gateway.console().await?;
     let url = gateway.listening().await?;
     let _waiting = tour::run(gateway, &url, policy, store).await?;

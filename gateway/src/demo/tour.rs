@@ -30,7 +30,12 @@ const GREEN: &str = "32";
 const RED: &str = "31";
 
 /// Gives the task of the agent whose last call still waits for a person.
-pub async fn run(gateway: &mut Gateway, url: &str, policy: &Path, store: &Store) -> anyhow::Result<AbortOnDropHandle<()>> {
+pub async fn run(
+    gateway: &mut Gateway,
+    url: &str,
+    policy: &Path,
+    store: &Store,
+) -> anyhow::Result<AbortOnDropHandle<()>> {
     let agent = Agent::connect(url).await?;
     println!("This is its policy:\n");
     for line in

@@ -20,7 +20,7 @@ from .process import START_PATIENCE, Process, wait_until
 from .wire import Headers, Reply, post
 
 ROLES = ["viewer", "approver", "admin"]
-# What a page adds to each request that is not a GET.
+# What a page adds to a sign-in.
 FROM_CONSOLE = {"X-Wicket-Console": "1"}
 
 
@@ -94,8 +94,8 @@ class Console:
     def sign_in(self, role: str = "admin", name: str | None = None) -> Api:
         """Calls with a new cookie, as a page does."""
         reply = Api(self.origin, FROM_CONSOLE).request("POST", "session", {"token": self.token(role, name)})
-        _success(reply)
-        return Api(self.origin, FROM_CONSOLE | {"Cookie": reply.headers["Set-Cookie"].split(";")[0]})
+        proof = _success(reply)["proof"]
+        return Api(self.origin, {"X-Wicket-Console": proof, "Cookie": reply.headers["Set-Cookie"].split(";")[0]})
 
 
 @pytest.fixture
