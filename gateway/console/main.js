@@ -81,8 +81,8 @@ function showPage() {
     PAGES.get(current)?.({ session, item: item || undefined, query: new URLSearchParams(search), signal }) ??
     empty("There is no such page", "Choose one above.");
   if (current !== "approvals" || item) {
-    const show = (/** @type {Approval[]} */ waiting) => showWaiting(waiting.length);
-    poll(signal, () => "approvals", show, WAITING_EVERY_MS);
+    const show = (/** @type {Place[]} */ waiting) => showWaiting(waiting.length);
+    poll(signal, () => "queue", show, WAITING_EVERY_MS);
   }
   document.body.replaceChildren(bar(session, current), el("main", "", content), trouble);
   scrollTo(0, 0);

@@ -8,6 +8,8 @@ type Visit = { session: Session; item: string | undefined; query: URLSearchParam
 
 type Child = Node | string | number | false | null | undefined | Child[];
 
+type Place = { id: string; seconds_left: number };
+
 type Approval = {
   id: string;
   state: "pending" | "approved" | "denied" | "used" | "expired";
@@ -83,6 +85,7 @@ type Server = {
   score: number | null;
   counts: Record<string, number> | null;
   tools?: Tool[];
+  quotas_truncated?: boolean;
 };
 
 type ChainLink = {

@@ -114,8 +114,9 @@ def test_the_cookie_is_kept_from_scripts_and_other_sites(console):
 
 
 def test_a_public_address_is_accepted_and_https_makes_the_cookie_secure(start_console, config):
-    console = start_console(config, "--admin-url", "https://console.example")
-    assert "Secure" in cookie_flags(console, {"Host": "console.example", "Origin": "https://console.example"})
+    console = start_console(config, "--admin-url", "https://console.example/a")
+    flags = cookie_flags(console, {"Host": "console.example", "Origin": "https://console.example"})
+    assert {"Secure", "Path=/a/"} <= flags
     for headers in ({"Host": "other.example"}, {"Host": "console.example", "Origin": "https://other.example"}):
         assert console.api().request("POST", "grants", {"name": "new"}, headers).status == 403
 
@@ -149,7 +150,7 @@ def test_a_cookie_changes_nothing_from_another_page(console, agent):
 def test_a_cookie_alone_changes_nothing(console, agent):
     """A browser sends it to every port of the host."""
     approval, page, other = hold(agent), console.sign_in(), console.sign_in()
-    changes = [route for route in GUARDED if route[0] != "GET"]
+    changes = [route for route in GUARDED if route[0] == "POST"]
     for proof in ["1", page.headers["Cookie"].split("=")[1], other.headers["X-Wicket-Console"]]:
         assert statuses(page, changes, {"X-Wicket-Console": proof}, approval, "agent") == dict.fromkeys(changes, 401)
     assert page.next_approval()["id"] == approval
@@ -243,6 +244,24 @@ def test_of_many_decisions_at_once_one_counts(console, agent):
     assert decision["approver"] == f"admin:{people[got.index(200)][1]}"
 
 
+def test_the_approval_of_a_revoked_grant_cannot_be_decided(console, agent):
+    api, approval = console.api(), hold(agent)
+    api.post("grants/agent/revoke")
+    assert (api.get("queue"), api.get(f"approvals/{approval}")["state"]) == ([], "expired")
+    assert api.request("POST", f"approvals/{approval}/approve", {}).status == 409
+
+
+def test_a_check_never_starts_a_wrapped_command(wrap, server, tmp_path):
+    token = Admins(tmp_path / "state").create("ann", "viewer")
+    client = wrap("default: allow", "--name", "shop", "--admin-port", "0")
+    api = Api(console_origin(client), bearer(token))
+    assert api.post("servers/shop/check")["tools"] == [] and server.received() == []
+    client.initialize()
+    assert client.call("echo").outcome == "ran"
+    assert api.post("servers/shop/check")["tools"]
+    assert len({each.pid for each in server.received()}) == 1
+
+
 def test_bad_input_is_named_and_changes_nothing(console, agent):
     api, approval = console.api(), hold(agent)
     for path, body, status, cause in [
@@ -302,6 +321,7 @@ def test_the_description_is_valid_and_every_answer_matches_it(console, agent):
     assert agent.call("echo").outcome == "ran" and agent.call("secret").outcome != "ran"
     first, second = hold(agent, 1), hold(agent, 2)
     assert len(check("GET", "approvals")) == 2
+    assert [place["id"] for place in check("GET", "queue")] == [first, second]
     check("POST", "approvals/{id}/approve", id=first)
     check("POST", "approvals/{id}/deny", {"reason": "No."}, id=second)
     check("GET", "approvals/{id}", id=second)

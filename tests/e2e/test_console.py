@@ -177,6 +177,21 @@ def test_markup_and_invisible_characters_are_shown_as_text(visit, agent, pool):
     is_harmless(r"Safe.\u{202e}")
 
 
+def test_arguments_keep_their_order_and_their_place(visit, agent, pool):
+    page = visit("approver", viewport=PHONE)
+    pool.submit(agent.call, "pay", command="mv \u05d0 100 200 \u05d1", note="a" + "\u0301" * 200)
+    shows(page, r"\u{301}\u{301}")
+    left_edges = """value => ["100", "200"].map((part) => {
+        const [text, range] = [value.firstChild, new Range()];
+        range.setStart(text, text.data.indexOf(part));
+        range.setEnd(text, text.data.indexOf(part) + 3);
+        return range.getBoundingClientRect().left;
+    })"""
+    first, second = page.locator(".value", has_text="100").evaluate(left_edges)
+    assert first < second
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
 def test_a_viewer_cannot_approve(visit, console, agent, pool, server):
     page = visit("viewer")
     pool.submit(agent.call, "pay", cents=5)

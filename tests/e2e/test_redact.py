@@ -20,6 +20,7 @@ SECRETS = [
     ("id ", AWS, "."),
     ("é😀", GITHUB, "é"),
     ("", "sk" + "-proj-" + NOISE, "\n"),
+    ("token ", "wk" + "t_" + "9f8e7d6c5b4a3021" * 4, "\n"),
     ("jwt=", JWT, "; Path=/"),
     ("Authorization: Bearer ", NOISE, "\r\nHost: a"),
     ("postgres://app:", "p@ss:w0rd", "@db/main"),

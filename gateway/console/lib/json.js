@@ -3,8 +3,9 @@
 import { el } from "./dom.js";
 import { textLines } from "./text.js";
 
-/** Longer text is shown whole but plain, since an element for each line would stall the page. */
-const MAX_COLOURED_LENGTH = 50_000;
+/** More are shown whole but plain, since an element for each would stall the page. */
+const MAX_COLOURED_LINES = 5000;
+const MAX_BROKEN_LENGTH = 50_000;
 /** A line of indented JSON: its indent and any key, then the rest. */
 const LINE = /^( *(?:"(?:[^"\\]|\\.)*": )?)(.*)$/s;
 
@@ -13,6 +14,7 @@ const LINE = /^( *(?:"(?:[^"\\]|\\.)*": )?)(.*)$/s;
  * @param {string} value
  */
 function broken(value) {
+  if (value.length > MAX_BROKEN_LENGTH) return value;
   const lines = value.match(/(?:[^\\]|\\[^n])*(?:\\n)?/g) ?? [];
   return lines.filter(Boolean).map((line, index) => [index > 0 && el("br"), line]);
 }
@@ -26,5 +28,6 @@ function line(text) {
 
 /** @param {string} text */
 export function jsonBlock(text) {
-  return el("pre", "block json", text.length > MAX_COLOURED_LENGTH ? textLines(text) : text.split("\n").map(line));
+  const lines = text.split("\n");
+  return el("pre", "block json", lines.length > MAX_COLOURED_LINES ? textLines(text) : lines.map(line));
 }

@@ -38,7 +38,7 @@ export function poll(signal, path, show, everyMs = 1000) {
     try {
       if (target !== null) {
         const answer = await request("GET", target);
-        if (isCurrent()) show(/** @type {T} */ (answer));
+        if (isCurrent()) await show(/** @type {T} */ (answer));
       }
       if (isCurrent()) report();
     } catch (error) {

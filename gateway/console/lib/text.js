@@ -1,8 +1,8 @@
 // The one way by which text gets onto the page.
 
-/** The set of `is_unseen` in src/text.rs: what a reader could miss, or take for a plain space. */
+/** The set of `is_unseen` in src/text.rs: what a reader could miss, or take for a plain space. And piles of accents. */
 const UNSEEN =
-  /((?:(?! )[\p{Cc}\p{Cf}\p{Z}\p{Co}\p{Cn}\p{Cs}\u115f\u1160\u2800\u3164\uffa0]|\u034f|\u17b4|\u17b5|[\u180b-\u180f]|[\ufe00-\ufe0f]|[\u{e0100}-\u{e01ef}]){1,1000})/u;
+  /(\p{M}{5,1000}|(?:(?! )[\p{Cc}\p{Cf}\p{Z}\p{Co}\p{Cn}\p{Cs}\u115f\u1160\u2800\u3164\uffa0]|\u034f|\u17b4|\u17b5|[\u180b-\u180f]|[\ufe00-\ufe0f]|[\u{e0100}-\u{e01ef}]){1,1000})/u;
 
 /** @type {Record<string, string>} */
 const SHORT_ESCAPES = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };

@@ -10,6 +10,7 @@ import { openEntry } from "./activity-entry.js";
 const PAGE_ROWS = 50;
 /** The chart counts many rows, and its bars change slowly. */
 const CHART_EVERY_MS = 5000;
+const CHART_FILTERS = ["since", "server", "grant"];
 const PERIODS = { "15m": "15 minutes", "1h": "Hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
 /** Filters that come from links, and have no field. */
 const LINKED = ["session", "rule", "approval", "kind", "until"];
@@ -33,7 +34,7 @@ export function activity({ query, signal }) {
   }
 
   function chartPath() {
-    const kept = Array.from(query).filter(([name]) => ["since", "server", "grant"].includes(name));
+    const kept = Array.from(query).filter(([name]) => CHART_FILTERS.includes(name));
     return `activity/chart?${new URLSearchParams(kept)}`;
   }
 
@@ -72,7 +73,14 @@ export function activity({ query, signal }) {
   }
 
   const readRows = poll(signal, rowsPath, showRows);
-  const readChart = poll(signal, chartPath, (/** @type {Chart} */ data) => patch(graph, chart(data)), CHART_EVERY_MS);
+  const readChart = poll(signal, chartPath, (/** @type {Chart} */ data) => showChart(data), CHART_EVERY_MS);
+
+  /** @param {Chart} data */
+  function showChart(data) {
+    const isWider = Array.from(query.keys()).some((name) => !CHART_FILTERS.includes(name));
+    patch(graph, chart(data), isWider && el("small", "muted", "The chart follows only the time, server and grant."));
+  }
+
   const controls = filters(query, () => {
     history.replaceState(null, "", `#/activity?${query}`);
     cursors.length = 0;

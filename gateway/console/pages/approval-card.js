@@ -8,12 +8,14 @@ import { badge, code, facts, input, muted, tone } from "../lib/parts.js";
 
 /** A click this soon after a card appears was meant for something else. */
 const ARMING_MS = 500;
+/** The height of the buttons, or of the title. */
+const LEAST_SEEN_PX = 40;
 const URGENT_SECONDS = 60;
 
 export class ApprovalCard {
   #id;
-  #mayDecide;
   #isBusy = false;
+  #isArmed = false;
   #clock = el("span");
   #status = el("p", { class: "status", role: "status" });
   #controls = el("div", "controls");
@@ -26,9 +28,9 @@ export class ApprovalCard {
    */
   constructor(approval, mayDecide) {
     this.#id = approval.id;
-    this.#mayDecide = mayDecide;
-    const { id, tool, server, grant, risk, category, asks, arguments_text } = approval;
-    const title = el("h2", { id: `approval-${id}` }, code(tool), muted(" on "), code(server));
+    const { id, kind, tool, server, grant, risk, category, asks, arguments_text } = approval;
+    const what = kind !== "tool" && muted(`${kind} `);
+    const title = el("h2", { id: `approval-${id}` }, what, code(tool), muted(" on "), code(server));
     const why = asks.map(({ message, plugin, rule }) => el("p", "", message, el("small", "muted", plugin, ": ", rule)));
     const about = facts({
       Who: el("b", "", grant),
@@ -51,6 +53,7 @@ export class ApprovalCard {
     const deny = el("button", { type: "button", class: "danger", click: () => this.decide("deny") }, "Deny");
     const approve = el("button", { type: "button", class: "primary", click: () => this.decide("approve") }, "Approve");
     const arm = (/** @type {boolean} */ isArmed) => {
+      this.#isArmed = isArmed;
       deny.disabled = approve.disabled = !isArmed;
     };
     arm(false);
@@ -63,15 +66,17 @@ export class ApprovalCard {
     this.element.scrollIntoView({ block: this.element.offsetHeight > innerHeight ? "start" : "nearest" });
   }
 
+  /** @param {number} secondsLeft */
+  tick(secondsLeft) {
+    // An answer that was on its way when the call was decided must not reopen it.
+    if (!this.isPending) return;
+    this.#clock.className = secondsLeft < URGENT_SECONDS ? "clock urgent" : "clock";
+    patch(this.#clock, `${span(secondsLeft)} left`);
+  }
+
   /** @param {Approval} approval */
   update({ state, seconds_left, approver, reason }) {
-    if (state === "pending") {
-      // An answer that was on its way when the call was decided must not reopen it.
-      if (!this.isPending) return;
-      this.#clock.className = seconds_left < URGENT_SECONDS ? "clock urgent" : "clock";
-      patch(this.#clock, `${span(seconds_left)} left`);
-      return;
-    }
+    if (state === "pending") return this.tick(seconds_left);
     const verb = state === "denied" ? "Denied" : "Approved";
     const words = state === "expired" ? "Expired" : `${verb} by ${approver}`;
     this.#settle(state, [el("b", "", words), reason && ` · ${reason}`]);
@@ -105,10 +110,10 @@ export class ApprovalCard {
 
   /** @param {"approve" | "deny"} verb */
   async decide(verb) {
-    if (!this.#mayDecide || !this.isPending || this.#isBusy) return;
+    if (!this.#isArmed || !this.isPending || this.#isBusy) return;
     const { top, bottom } = this.element.getBoundingClientRect();
     // A key can reach a card that has been scrolled away. Nobody should decide what they cannot see.
-    if (bottom < 0 || top > innerHeight) return this.focus();
+    if (bottom < LEAST_SEEN_PX || top > innerHeight - LEAST_SEEN_PX) return this.focus();
     this.#isBusy = true;
     try {
       const reason = this.reason.value.trim() || undefined;

@@ -10,6 +10,8 @@ import { ApprovalCard } from "./approval-card.js";
 
 /** On a screen that nobody clears, more decided cards than this go once no call waits. */
 const MAX_DECIDED = 50;
+/** In one turn. */
+const MAX_NEW_CARDS = 25;
 
 /** @param {Visit} visit */
 export function approvals({ session, item, signal }) {
@@ -40,16 +42,25 @@ export function approvals({ session, item, signal }) {
     clear.hidden = true;
   }
 
-  /** @param {Approval[]} pending */
-  function showQueue(pending) {
-    const listed = new Set(pending.map(show));
-    for (const card of cards.values()) if (!listed.has(card)) card.learnFate();
+  /** @param {Place[]} pending */
+  async function showQueue(pending) {
+    const listed = new Map(pending.map((place) => [place.id, place.seconds_left]));
+    for (const [id, card] of cards) {
+      const seconds = listed.get(id);
+      if (seconds === undefined) card.learnFate();
+      else card.tick(seconds);
+    }
+    const fresh = pending.filter(({ id }) => !cards.has(id)).slice(0, MAX_NEW_CARDS);
+    const arrivals = await Promise.allSettled(fresh.map(({ id }) => request("GET", `approvals/${id}`)));
+    if (signal.aborted) return;
+    // One that failed is asked for again at the next turn.
+    for (const arrival of arrivals) if (arrival.status === "fulfilled") show(/** @type {Approval} */ (arrival.value));
     if (pending.length === 0 && cards.size > MAX_DECIDED) clearDecided();
     clear.hidden = Array.from(cards.values()).every((card) => card.isPending);
     showWaiting(pending.length);
     patch(summary, pending.length ? `${count(pending.length, "call")} waiting, oldest first.` : "The queue is empty.");
     const advice = ["Calls held by a plugin or a ", code("require_approval"), " rule appear here as they arrive."];
-    patch(nothing, cards.size === 0 && el("div", "card", empty("No call is waiting", advice)));
+    patch(nothing, cards.size + pending.length === 0 && el("div", "card", empty("No call is waiting", advice)));
   }
 
   /** @param {string} id */
@@ -76,7 +87,7 @@ export function approvals({ session, item, signal }) {
       list,
     ];
   }
-  poll(signal, () => "approvals", showQueue);
+  poll(signal, () => "queue", showQueue);
   // Nobody is pointing at a hidden tab.
   document.addEventListener("visibilitychange", () => document.hidden && clearDecided(), { signal });
   return [heading("Approvals", summary, legend(mayDecide), clear), nothing, list];

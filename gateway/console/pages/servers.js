@@ -94,7 +94,8 @@ function serverPage(path, name, signal) {
     const tools = server.tools?.length
       ? [el("div", { class: "tool-titles", "aria-hidden": "true" }, titles), server.tools.map(toolRow)]
       : empty("No tools are known", "A check connects to the server and lists them.");
-    patch(body, el("section", "card padded server", overview(server)), el("section", "card", tools));
+    const caveat = server.quotas_truncated && el("p", "muted", "Too many counters are in use to show every quota.");
+    patch(body, el("section", "card padded server", overview(server)), caveat, el("section", "card", tools));
   }
 
   poll(signal, () => `servers/${path}`, show, EVERY_MS);

@@ -1,6 +1,7 @@
 //! `/api/approvals`
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{Answer, Asked, Problem, servers};
 use crate::clock;
@@ -29,6 +30,17 @@ pub async fn list(asked: &Asked) -> Answer {
     Ok(Json::array(pending.iter().map(|approval| describe(asked, approval))))
 }
 
+/// Small enough to ask for every second, whatever the calls hold.
+pub async fn queue(asked: &Asked) -> Answer {
+    asked.only_queries(&[])?;
+    let place = |it: &Approval| json!({"id": it.id, "seconds_left": seconds_left(it)}).into();
+    Ok(Json::array(asked.store().approval_queue().await?.iter().map(place)))
+}
+
+fn seconds_left(approval: &Approval) -> u64 {
+    approval.expires.saturating_sub(clock::now()) / 1000
+}
+
 pub async fn show(asked: &Asked, id: &str) -> Answer {
     let approval = asked.store().approval(id.into()).await?.ok_or(Undecidable::Unknown)?;
     Ok(describe(asked, &approval))
@@ -44,7 +56,7 @@ fn describe(asked: &Asked, approval: &Approval) -> Json {
     Json::of(&Shown {
         approval,
         risk: servers::risk_of(&asked.console.gateway, approval),
-        seconds_left: approval.expires.saturating_sub(clock::now()) / 1000,
+        seconds_left: seconds_left(approval),
         arguments_text: approval.arguments_laid_out(),
     })
 }

@@ -28,6 +28,7 @@ pub async fn answer(asked: &Asked, method: &Method, path: &str) -> Answer {
     }
     match (method.as_str(), &*parts) {
         ("GET", ["session"]) => Ok(session::describe(&asked.admin)),
+        ("GET", ["queue"]) => approvals::queue(asked).await,
         ("GET", ["approvals"]) => approvals::list(asked).await,
         ("GET", ["approvals", id]) => approvals::show(asked, id).await,
         ("POST", ["approvals", id, "approve"]) => approvals::decide(asked, id, true).await,

@@ -39,6 +39,7 @@ struct Detail<'a> {
     tools: Vec<Tool<'a>>,
     /// All that are in use here, including any that no tool's sample call reached.
     quotas: Vec<Quota<'a>>,
+    quotas_truncated: bool,
 }
 
 #[derive(Serialize)]
@@ -111,7 +112,7 @@ async fn describe(asked: &Asked, generation: &Generation, name: &str) -> Answer 
         Some(rating) => generation.outlooks(name, rating).await,
         None => Arc::default(),
     };
-    let mut in_use = asked.store().quotas().await?;
+    let (mut in_use, quotas_truncated) = asked.store().quotas().await?;
     let chain = generation.chain(name);
     in_use.retain(|quota| match &quota.server {
         Some(server) => server == name,
@@ -126,12 +127,15 @@ async fn describe(asked: &Asked, generation: &Generation, name: &str) -> Answer 
         let quotas = policy.charges.iter().flat_map(|charge| {
             uses(charge, by_counter.get(&*charge.counter.name).map_or(&[], Vec::as_slice))
         });
+        // A counter that is not in a partial list may still be in use.
+        let quotas = quotas.filter(|quota| quota.used > 0 || !quotas_truncated);
         Tool { record, policy, quotas: quotas.collect() }
     });
     Ok(Json::of(&Detail {
         summary: summary(server, rating.as_deref()),
         tools: tools.collect(),
         quotas: in_use.iter().map(Quota::from).collect(),
+        quotas_truncated,
     }))
 }
 

@@ -32,6 +32,14 @@ struct SignIn {
 }
 
 pub async fn identify(console: &Console, request: &Parts) -> Result<Admin, Problem> {
+    recognise(console, request, true).await
+}
+
+async fn recognise(
+    console: &Console,
+    request: &Parts,
+    needs_proof: bool,
+) -> Result<Admin, Problem> {
     if let Some(header) = request.headers.get(AUTHORIZATION) {
         let words = header.to_str().ok().and_then(|text| text.split_once(' '));
         let token = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
@@ -41,7 +49,8 @@ pub async fn identify(console: &Console, request: &Parts) -> Result<Admin, Probl
         .ok_or_else(|| unknown("sign in, or send an admin's bearer token"))?;
     let admin = console.gateway.store().admin_with(Credential::Cookie(cookie)).await?;
     let admin = admin.ok_or_else(|| unknown("the sign-in has ended; sign in again"))?;
-    if !request.method.is_safe() && cookie_for(console_header(request)?).1 != cookie {
+    if !request.method.is_safe() && cookie_for(console_header(request)?).1 != cookie && needs_proof
+    {
         return Err(unknown("X-Wicket-Console is not the proof of this sign-in; sign in again"));
     }
     Ok(admin)
@@ -63,7 +72,8 @@ pub async fn sign_in(
 }
 
 pub async fn sign_out(console: &Console, request: &Parts) -> Result<Response, Problem> {
-    let admin = identify(console, request).await?;
+    // Needs no proof, so that a page which has lost it can still end its sign-in.
+    let admin = recognise(console, request, false).await?;
     if let Some(cookie) = cookie_digest(request) {
         console.gateway.store().sign_out(cookie).await?;
     }
@@ -127,8 +137,10 @@ fn with_cookie(
 ) -> Result<Response, Problem> {
     let (name, secure) =
         (cookie_name(request), if console.site.is_https() { "; Secure" } else { "" });
-    let cookie =
-        format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
+    let path = console.site.path_for(request);
+    let cookie = format!(
+        "{name}={value}; Path={path}/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}"
+    );
     let mut response = json(body);
     response
         .headers_mut()

@@ -38,6 +38,14 @@ impl Site {
             || self.public.as_ref().is_some_and(|it| it.origin.starts_with("https:"))
     }
 
+    /// The path under which the sender's browser sees the console, without a last slash.
+    pub(super) fn path_for(&self, request: &Parts) -> &str {
+        let origin = request.headers.get(ORIGIN);
+        let public =
+            self.public.as_ref().filter(|it| origin.is_some_and(|sent| *sent == it.origin));
+        public.map_or("", |it| &it.path)
+    }
+
     fn is_on_loopback(&self) -> bool {
         self.address.ip().to_canonical().is_loopback()
     }

@@ -22,6 +22,8 @@ pub struct Plugin {
     interests: Interests,
     /// The last one in is the first one out, as its memory is still in the CPU's caches.
     idle: Mutex<Vec<Instance>>,
+    /// Kept apart, so that what an instance remembers of a dry run never decides a real call.
+    idle_for_dry_runs: Mutex<Vec<Instance>>,
     turns: Semaphore,
     recorder: Recorder,
 }
@@ -42,6 +44,7 @@ impl Plugin {
             recipe,
             interests,
             idle,
+            idle_for_dry_runs: Mutex::default(),
             turns: Semaphore::new(MAX_INSTANCES),
             recorder: Recorder::default(),
         })
@@ -100,9 +103,13 @@ impl Plugin {
         Instance::start(&self.recipe).await.map(drop)
     }
 
+    fn idle(&self, started: Option<Instant>) -> &Mutex<Vec<Instance>> {
+        if started.is_some() { &self.idle } else { &self.idle_for_dry_runs }
+    }
+
     async fn lease(&self, started: Option<Instant>) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
-        let warm = self.idle.lock().pop();
+        let warm = self.idle(started).lock().pop();
         let instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the rare start does not enlarge every hook's future.
@@ -130,13 +137,13 @@ impl Plugin {
         self.recorder.record(started, answer.as_ref().err());
         let reused = answer.is_ok() && self.recipe.blueprint.isolation == Isolation::Pooled;
         if reused && !lease.instance.has_grown_large() {
-            self.idle.lock().push(lease.instance);
+            self.idle(started).lock().push(lease.instance);
         }
         answer
     }
 }
 
-/// A dry run is left out of the figures.
+/// None for a dry run, which is left out of the figures.
 fn start_timing(call: &Call) -> Option<Instant> {
     call.dry_run.is_none().then(Instant::now)
 }

@@ -5,21 +5,23 @@ use super::Json;
 impl Json {
     /// The same text for two values that differ only in key order, spacing and escapes.
     pub fn sorted(&self) -> String {
-        Layout { sorts: true, indents: false }.text(self)
+        Layout { sorts: true, levels: 0 }.text(self)
     }
 
     /// On one line, with keys in their order.
     pub fn compact(&self) -> String {
-        Layout { sorts: false, indents: false }.text(self)
+        Layout { sorts: false, levels: 0 }.text(self)
     }
 
-    /// Unless it is so large that indenting, which can multiply its size, would help nobody read it.
+    /// Indenting can multiply its size, so of a large value only the top level gets lines.
     pub fn indented(&self) -> String {
-        Layout { sorts: false, indents: self.as_str().len() <= MAX_INDENTED_BYTES }.text(self)
+        let levels = if self.as_str().len() <= MAX_INDENTED_BYTES { MAX_LEVELS } else { 1 };
+        Layout { sorts: false, levels }.text(self)
     }
 }
 
 const MAX_INDENTED_BYTES: usize = 32 << 10;
+const MAX_LEVELS: usize = 16;
 
 /// Each level reads its part again and takes stack, so what lies deeper is copied as it came.
 const MAX_DEPTH: usize = 128;
@@ -27,7 +29,8 @@ const MAX_DEPTH: usize = 128;
 #[derive(Clone, Copy)]
 struct Layout {
     sorts: bool,
-    indents: bool,
+    /// How many levels have a line for each member.
+    levels: usize,
 }
 
 impl Layout {
@@ -44,26 +47,26 @@ impl Layout {
         if self.sorts {
             members.sort_by(|one, other| one.0.cmp(&other.0));
         }
+        let indents = depth < self.levels;
+        let new_line = |depth, out: &mut String| {
+            if indents {
+                out.push('\n');
+                out.extend(std::iter::repeat_n("  ", depth));
+            }
+        };
         out.push(brackets[0]);
         for (index, (key, member)) in members.iter().enumerate() {
             out.extend((index > 0).then_some(','));
-            self.new_line(depth + 1, out);
+            new_line(depth + 1, out);
             if let Some(key) = key {
-                out.extend([Json::of(key).as_str(), if self.indents { ": " } else { ":" }]);
+                out.extend([Json::of(key).as_str(), if indents { ": " } else { ":" }]);
             }
             self.write(member, depth + 1, out);
         }
         if !members.is_empty() {
-            self.new_line(depth, out);
+            new_line(depth, out);
         }
         out.push(brackets[1]);
-    }
-
-    fn new_line(self, depth: usize, out: &mut String) {
-        if self.indents {
-            out.push('\n');
-            out.extend(std::iter::repeat_n("  ", depth));
-        }
     }
 }
 
@@ -83,6 +86,13 @@ fn members(value: &Json) -> Option<([char; 2], Vec<Member>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn padding_leaves_each_argument_its_own_line() {
+        let padding = "x".repeat(MAX_INDENTED_BYTES);
+        let value = Json::parse(format!(r#"{{"a":[1,"{padding}"],"b":2}}"#).into()).unwrap();
+        assert_eq!(value.indented(), format!("{{\n  \"a\": [1,\"{padding}\"],\n  \"b\": 2\n}}"));
+    }
 
     #[test]
     fn order_spacing_and_escapes_go_and_numbers_stay() {

@@ -106,6 +106,11 @@ impl Generation {
 impl Guarded {
     /// One at a time, since each may start a process. Those that wait share the outcome.
     async fn check(&self) -> Result<Arc<List>, Failure> {
+        // A wrapped command runs once, for its client.
+        if self.server.is_in_foreground() {
+            let unlisted = || Failure::Unreachable("its client has not used it yet".into());
+            return self.server.health.tools().ok_or_else(unlisted);
+        }
         let asked = Instant::now();
         let mut last = self.pool.last_check.lock().await;
         if let Some((_, outcome)) = last.as_ref().filter(|(ended, _)| *ended > asked) {
@@ -120,7 +125,7 @@ impl Guarded {
 
     async fn list_tools(&self) -> Result<Arc<List>, Failure> {
         let greeting = scan::greeting();
-        let link = if self.server.is_shared() || self.server.is_in_foreground() {
+        let link = if self.server.is_shared() {
             self.pool.link(&Caller::local(), &greeting.client)
         } else {
             Link::new(self.server.clone(), greeting, false)

@@ -26,7 +26,7 @@ const SELECT: &str = "SELECT name, role, created, revoked FROM admins";
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
-    /// Sees everything, and changes nothing
+    /// Sees everything, and decides nothing
     Viewer,
     /// Also approves, denies and tries calls
     Approver,

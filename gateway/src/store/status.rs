@@ -99,9 +99,9 @@ impl Store {
             .await
     }
 
-    /// The counters that hold something, the fullest first.
-    pub async fn quotas(&self) -> Result<Vec<QuotaUse>, StoreError> {
-        self.read(|db, now| Ok(counters::in_use(db, now)?.0)).await
+    /// The counters that hold something, the fullest first, and whether some were left out.
+    pub async fn quotas(&self) -> Result<(Vec<QuotaUse>, bool), StoreError> {
+        self.read(counters::in_use).await
     }
 
     pub async fn status(&self) -> Result<Status, StoreError> {

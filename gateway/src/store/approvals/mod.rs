@@ -20,20 +20,23 @@ const MAX_REASON_BYTES: usize = 2048;
 /// How long past its expiry a row stays, so that someone who decides too late is told what happened.
 const AFTERLIFE_MILLIS: i64 = 3_600_000;
 
+const PENDING: &str = "state = 'pending' AND expires > ?
+    AND NOT EXISTS (SELECT 1 FROM grants WHERE name = grant_name AND revoked IS NOT NULL)
+    ORDER BY created, rowid";
+
 impl Store {
     /// Oldest first, without those of revoked grants, which can never run.
     pub async fn pending_approvals(&self) -> Result<Vec<Approval>, StoreError> {
-        self.read(|db, now| {
-            let pending = "state = 'pending' AND expires > ?
-                AND NOT EXISTS (SELECT 1 FROM grants WHERE name = grant_name AND revoked IS NOT NULL)
-                ORDER BY created, rowid";
-            rows::with_arguments(db, now, pending, [now])
-        })
-        .await
+        self.read(|db, now| rows::with_arguments(db, now, PENDING, [now])).await
+    }
+
+    /// The same without their arguments, which may be large.
+    pub async fn approval_queue(&self) -> Result<Vec<Approval>, StoreError> {
+        self.read(|db, now| rows::select(db, now, PENDING, [now])).await
     }
 
     pub async fn approval(&self, id: String) -> Result<Option<Approval>, StoreError> {
-        self.read(move |db, now| Ok(rows::with_arguments(db, now, "id = ?", [id])?.pop())).await
+        self.read(move |db, now| find(db, now, &id)).await
     }
 
     /// Those of `ids` that no longer wait for a person.
@@ -63,13 +66,26 @@ impl Store {
     }
 }
 
+/// One that waits for a revoked grant counts as expired.
+fn find(db: &Connection, now: i64, id: &str) -> Result<Option<Approval>> {
+    let Some(mut found) = rows::with_arguments(db, now, "id = ?", [id])?.pop() else {
+        return Ok(None);
+    };
+    let mut revoked =
+        db.prepare_cached("SELECT 1 FROM grants WHERE name = ? AND revoked IS NOT NULL")?;
+    if found.state == State::Pending && revoked.exists([&found.grant])? {
+        found.state = State::Expired;
+    }
+    Ok(Some(found))
+}
+
 fn decide(
     db: &Connection,
     now: i64,
     id: &str,
     Decision { approves, approver, reason }: Decision,
 ) -> Result<Result<Approval, Undecidable>> {
-    let Some(found) = rows::with_arguments(db, now, "id = ?", [id])?.pop() else {
+    let Some(found) = find(db, now, id)? else {
         return Ok(Err(Undecidable::Unknown));
     };
     match (found.state, found.approver.clone()) {

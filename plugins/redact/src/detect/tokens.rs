@@ -35,6 +35,7 @@ pub static TOKENS: &[Token] = &[
     token("SG.", 60, b"_-."),                                      // SendGrid
     token("ATATT", 60, b"_-="),                                    // Atlassian
     token("AGE-SECRET-KEY-1", 50, b""),                            // age
+    token("wkt_ wka_ wkc_", 64, b""),                              // Wicket
 ];
 
 const MAX_USER_AND_PASSWORD: usize = 256;
