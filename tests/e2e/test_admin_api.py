@@ -272,7 +272,7 @@ def test_bad_input_is_named_and_changes_nothing(console, agent):
         ("grants", {"name": "ci", "policy": "default: maybe"}, 400, "maybe"),
         ("grants", {"name": "agent"}, 409, "agent"),
         ("grants/nobody/rotate", {}, 404, "nobody"),
-        ("approvals/unknown/approve", {}, 404, "unknown"),
+        ("approvals/unknown/approve", {}, 404, "no approval"),
         (f"approvals/{approval}/deny", {"reason": 5}, 400, "string"),
     ]:
         reply = api.request("POST", path, body)
