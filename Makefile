@@ -31,7 +31,7 @@ demo: build
 test: test-rust test-e2e
 
 test-rust:
-	@scripts/setup rust
+	@scripts/setup rust redis
 	$(CARGO) test --locked
 	$(CARGO) test --locked $(PLUGINS) -p wicket-risk
 
@@ -42,7 +42,7 @@ test-plugins:
 
 # Much of the time goes in waiting, so three run at once. Choose tests with, for example, ARGS="-k reload".
 test-e2e: build test-plugins
-	@scripts/setup python node e2e
+	@scripts/setup python node redis e2e
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # The C and Go templates, whose toolchains are too large to install for every run.
