@@ -26,14 +26,19 @@ def wicket(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 
 
 class Gateway(Process):
-    """`wicket serve` on a free port."""
+    """`wicket serve` on a free port, unless given one."""
 
     url: str
 
     def __init__(
-        self, config: Path, state: Path, arguments: Sequence[str | Path], env: Mapping[str, str] | None = None
+        self,
+        config: Path,
+        state: Path,
+        arguments: Sequence[str | Path],
+        env: Mapping[str, str] | None = None,
+        port: int = 0,
     ) -> None:
-        super().__init__([WICKET, "serve", "-c", config, "--port", "0", "--state-dir", state, *arguments], env)
+        super().__init__([WICKET, "serve", "-c", config, "--port", str(port), "--state-dir", state, *arguments], env)
         self.config = config
         self.state = state
 

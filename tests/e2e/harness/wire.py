@@ -17,6 +17,7 @@ STATELESS = "2026-07-28"
 IO = "io.modelcontextprotocol/"
 CLIENT = {"name": "tests", "version": "1"}
 CAPABILITIES: dict[str, Any] = {"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}}
+USUAL_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 # A value of None leaves the header out.
 Headers = Mapping[str, str | None]
 
@@ -122,8 +123,7 @@ def messages(response: HTTPResponse) -> Iterator[bytes]:
 def exchange(verb: str, url: str, body: Any, headers: Headers) -> Iterator[HTTPResponse]:
     if isinstance(body, dict | list):
         body = json.dumps(body)
-    usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    sent = {name: value for name, value in {**usual, **headers}.items() if value is not None}
+    sent = {name: value for name, value in {**USUAL_HEADERS, **headers}.items() if value is not None}
     address = urlsplit(url)
     with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
         path = f"{address.path}?{address.query}".removesuffix("?")
