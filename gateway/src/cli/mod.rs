@@ -3,6 +3,7 @@
 mod admin;
 mod approvals;
 mod audit;
+mod completions;
 mod console;
 mod difference;
 mod flags;
@@ -10,6 +11,7 @@ mod grant;
 mod logging;
 mod login;
 mod lookup;
+mod manual;
 mod output;
 mod pin;
 mod plugin;
@@ -26,7 +28,7 @@ mod wrap;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::demo;
 
@@ -86,6 +88,10 @@ enum Command {
     Audit(audit::Flags),
     /// Show running gateways, their plugins and the use of quotas
     Status(status::Flags),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Flags),
+    /// Write a man page for each command
+    Manual(manual::Flags),
     /// The server that `demo` guards
     #[command(hide = true)]
     DemoServer,
@@ -126,6 +132,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Lookup(flags)) => lookup::run(&flags)?,
             Some(Command::Replay(flags)) => return replay::run(flags).await,
             Some(Command::Pin(flags)) => pin::run(flags).await?,
+            Some(Command::Completions(flags)) => completions::run(&flags, Cli::command())?,
+            Some(Command::Manual(flags)) => manual::run(&flags, Cli::command())?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,
         }
         Ok(ExitCode::SUCCESS)

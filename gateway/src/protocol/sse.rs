@@ -97,7 +97,7 @@ impl Decoder {
                 self.name = if value == b"message" { Vec::new() } else { value.to_vec() }
             }
             (b"id", _) if !value.contains(&0) => self.id = Some(value.to_vec()),
-            (b"retry", _) => {
+            (b"retry", _) if value.iter().all(u8::is_ascii_digit) => {
                 let millis = str::from_utf8(value).ok().and_then(|digits| digits.parse().ok());
                 self.retry = millis.map(Duration::from_millis).or(self.retry);
             }
@@ -128,6 +128,13 @@ mod tests {
                 (Some(b"7".to_vec()), Some(Duration::from_millis(20)))
             );
         }
+    }
+
+    #[test]
+    fn a_retry_is_digits_only() {
+        let mut decoder = Decoder::default();
+        assert_eq!(decoder.next(&mut "retry: 7\nretry: +5\nretry:\n".into(), 100), Ok(None));
+        assert_eq!(decoder.retry, Some(Duration::from_millis(7)));
     }
 
     #[test]
