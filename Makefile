@@ -8,6 +8,7 @@ WASM := --target wasm32-wasip2
 PLUGINS := -p wicket-sdk -p wicket-rules
 GUARDS := -p wicket-flow -p wicket-pin -p wicket-redact -p wicket-schema
 TEST_PLUGINS := -p wicket-probe -p read-only-sql
+FUZZ := --manifest-path fuzz/Cargo.toml
 # These two ask for the same features, so together they compile each dependency once.
 PROGRAMS := -p wicket-gateway -p wicket-bench-upstream
 
@@ -18,7 +19,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench fuzz dist lint format
 .NOTPARALLEL:
 
 build:
@@ -42,7 +43,7 @@ test-plugins:
 
 # Much of the time goes in waiting, so three run at once. Choose tests with, for example, ARGS="-k reload".
 test-e2e: build test-plugins
-	@scripts/setup python node redis e2e
+	@scripts/setup python node redis dist e2e
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # The C and Go templates, whose toolchains are too large to install for every run.
@@ -55,13 +56,26 @@ bench:
 	$(CARGO) build --locked --release $(PROGRAMS)
 	$(BIN)/python tests/bench/run.py $(ARGS)
 
+# Ten minutes of CPU time for each target. Choose one with, for example, ARGS=sse.
+fuzz:
+	@scripts/setup rust fuzz
+	scripts/fuzz compile
+	scripts/fuzz run $(ARGS)
+
+dist:
+	@scripts/setup rust dist
+	$(CARGO) build --locked --release
+	scripts/dist $(TARGET)/release/wicket $(TARGET)/dist
+
 lint:
 	@scripts/setup rust linters python node
 	$(CARGO) fmt --all --check
+	$(CARGO) fmt $(FUZZ) --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(GUARDS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -p wicket-risk -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
+	$(CARGO) clippy $(FUZZ) --no-default-features --target-dir $(TARGET)/fuzz/lint -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -72,6 +86,7 @@ lint:
 format:
 	@scripts/setup rust linters python node
 	$(CARGO) fmt --all
+	$(CARGO) fmt $(FUZZ)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	$(BIOME) check --write
