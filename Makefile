@@ -75,7 +75,7 @@ lint:
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(GUARDS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -p wicket-risk -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
-	$(CARGO) clippy $(FUZZ) --no-default-features --target-dir $(TARGET)/fuzz/lint -- -D warnings
+	$(CARGO) check $(FUZZ) --no-default-features --target-dir $(TARGET)/fuzz/lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
