@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use clap::Args;
 use http::HeaderMap;
 
+pub use super::state::State;
 use crate::config::{self, HttpConfig, Sources, StdioConfig, UpstreamConfig};
-use crate::store::Store;
 
 #[derive(Args)]
 pub struct Configuration {
@@ -126,30 +126,4 @@ pub fn http_server(url: &str, headers: &[String], ca: Option<&Path>) -> anyhow::
         ca: ca.map(config::load_ca).transpose()?.unwrap_or_default(),
         is_from_flags: true,
     })
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "State")]
-pub struct State {
-    /// The folder for counters and the audit log [default: wicket in the user's state folder]
-    #[arg(long, global = true, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
-    /// Keeps this gateway's state apart from that of others in the same folder
-    #[arg(long, global = true, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    state_prefix: String,
-}
-
-impl State {
-    pub fn open(&self) -> anyhow::Result<Store> {
-        Ok(Store::open(&self.folder()?, &self.state_prefix)?)
-    }
-
-    pub fn open_to_read(&self) -> anyhow::Result<Store> {
-        Ok(Store::open_to_read(&self.folder()?, &self.state_prefix)?)
-    }
-
-    fn folder(&self) -> anyhow::Result<PathBuf> {
-        let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("wicket"));
-        self.state_dir.clone().or_else(default).context("there is no home folder: pass --state-dir")
-    }
 }

@@ -21,6 +21,7 @@ mod replay;
 mod running;
 mod scan;
 mod serve;
+mod state;
 mod status;
 mod test;
 mod validate;

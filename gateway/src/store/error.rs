@@ -39,6 +39,15 @@ pub enum StoreError {
     Overloaded(usize),
     #[error("the state database's writer has stopped")]
     Stopped,
+    #[error("cannot use Redis at {address} for state: {reason}")]
+    Connect { address: String, reason: Box<StoreError> },
+    /// Redis is away or stalled, or takes no writes for now.
+    #[error("the state store (Redis) is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the state store (Redis) failed: {0}")]
+    Redis(String),
+    #[error("the state holds a record that cannot be read: {0}")]
+    Unreadable(String),
     #[error("the counter {counter:?} has a window of 0 seconds")]
     EmptyWindow { counter: String },
     #[error("the {what} is {size} bytes long, and the limit is {max}")]
@@ -47,6 +56,19 @@ pub enum StoreError {
         "the plugin's keys would take more than {max} bytes; delete some, or give them a time to live"
     )]
     KeyQuota { max: i64 },
+}
+
+impl StoreError {
+    /// Whether the store is away or stalled. A full queue does not count, since callers can cause that.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::Locked | Self::Full | Self::Unwritable)
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
 }
 
 impl From<rusqlite::Error> for StoreError {

@@ -1,23 +1,16 @@
 //! Grants: who may call, with which token, and until when.
 
-use rusqlite::types::Type;
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde_json::json;
 
-use super::audit::{self, Event};
+use super::audit::Event;
 use super::{Store, StoreError};
 use crate::{clock, issuer};
 
 /// Grants that are neither revoked nor expired. One with a policy holds a plugin once it is used.
-const MAX_ACTIVE: i64 = 1000;
+pub(super) const MAX_ACTIVE: i64 = 1000;
 
 /// All grants ever made: 50 a day for five years. A starting gateway reads them all.
-const MAX_EVER: i64 = 100_000;
-
-const SELECT: &str = "SELECT name, change, token, servers, created, rotated, expires, revoked,
-    policy IS NOT NULL FROM grants";
-
-const NEXT_CHANGE: &str = "(SELECT coalesce(max(change), 0) + 1 FROM grants)";
+pub(super) const MAX_EVER: i64 = 100_000;
 
 /// The SHA-256 of a token.
 pub type TokenDigest = [u8; 32];
@@ -26,7 +19,7 @@ pub type TokenDigest = [u8; 32];
 #[derive(Debug, Clone)]
 pub struct Grant {
     pub name: String,
-    /// Its place in the order of all changes to grants, from 1.
+    /// Above 0, and higher than that of every earlier change to any grant.
     pub change: i64,
     pub token: TokenDigest,
     /// `None` means every server.
@@ -68,31 +61,11 @@ impl Grant {
     pub fn has_expired(&self, now: u64) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
-
-    fn from_row(row: &Row) -> Result<Self> {
-        let time =
-            |index: usize| row.get(index).map(|time: Option<i64>| time.map(|time| time as u64));
-        let servers = row.get::<_, Option<String>>(3)?.map(|names| serde_json::from_str(&names));
-        let unreadable = |error: serde_json::Error| {
-            rusqlite::Error::FromSqlConversionFailure(3, Type::Text, error.into())
-        };
-        Ok(Self {
-            name: row.get(0)?,
-            change: row.get(1)?,
-            token: row.get(2)?,
-            servers: servers.transpose().map_err(unreadable)?,
-            created: row.get::<_, i64>(4)? as u64,
-            rotated: time(5)?,
-            expires: time(6)?,
-            revoked: time(7)?,
-            has_policy: row.get(8)?,
-        })
-    }
 }
 
 impl Store {
     pub async fn create_grant(&self, grant: NewGrant, actor: String) -> Result<(), ChangeError> {
-        self.write(move |db, now| create(db, now, &grant, &actor)).await?
+        forward!(self.create_grant(grant, actor))
     }
 
     /// Replaces the token, and the expiry if one is given.
@@ -103,158 +76,51 @@ impl Store {
         expires: Option<u64>,
         actor: String,
     ) -> Result<(), ChangeError> {
-        self.write(move |db, now| rotate(db, now, &name, token, expires, &actor)).await?
+        forward!(self.rotate_grant(name, token, expires, actor))
     }
 
     /// False if it was revoked already.
     pub async fn revoke_grant(&self, name: String, actor: String) -> Result<bool, ChangeError> {
-        self.write(move |db, now| revoke(db, now, &name, &actor)).await?
+        forward!(self.revoke_grant(name, actor))
     }
 
     /// The grants whose last change came after `change`, in that order. 0 gives them all.
     pub async fn grants_since(&self, change: i64) -> Result<Vec<Grant>, StoreError> {
-        self.read(move |db, _| {
-            db.prepare_cached(&format!("{SELECT} WHERE change > ? ORDER BY change"))?
-                .query_map([change], Grant::from_row)?
-                .collect()
-        })
-        .await
+        forward!(self.grants_since(change))
     }
 
     /// Fails unless the grant has one.
     pub async fn grant_policy(&self, name: String) -> Result<String, StoreError> {
-        self.read(move |db, _| {
-            db.query_row("SELECT policy FROM grants WHERE name = ?", [&name], |row| row.get(0))
-        })
-        .await
+        forward!(self.grant_policy(name))
     }
 }
 
-/// The inner error refuses this change alone; the outer one fails the transaction.
-type Changed<T> = Result<Result<T, ChangeError>>;
-
-fn create(db: &Connection, now: i64, grant: &NewGrant, actor: &str) -> Changed<()> {
-    let NewGrant { name, token, servers, expires, policy } = grant;
-    match find(db, name)? {
-        Some(Grant { revoked: Some(_), name, .. }) => return Ok(Err(ChangeError::Revoked(name))),
-        Some(Grant { name, .. }) => return Ok(Err(ChangeError::Exists(name))),
-        None => {}
+impl NewGrant {
+    pub(super) fn event(&self, actor: &str) -> Event {
+        let detail = json!({
+            "servers": self.servers,
+            "expires": self.expires.map(clock::rfc3339),
+            "has_policy": self.policy.is_some(),
+        });
+        Event { detail: Some(detail.to_string()), ..event("created", &self.name, actor) }
     }
-    if has_no_room(db)? {
-        return Ok(Err(ChangeError::TooManyEver));
-    }
-    if is_full(db, now)? {
-        return Ok(Err(ChangeError::TooManyActive));
-    }
-    let names = servers.as_ref().map(|names| json!(names).to_string());
-    db.execute(
-        &format!(
-            "INSERT INTO grants (name, change, token, servers, created, expires, policy)
-             VALUES (?, {NEXT_CHANGE}, ?, ?, ?, ?, ?)"
-        ),
-        params![name, token, names, now, expires.map(|time| time as i64), policy],
-    )?;
-    let detail = json!({
-        "servers": servers,
-        "expires": expires.map(clock::rfc3339),
-        "has_policy": policy.is_some(),
-    });
-    note(db, now, "created", name, actor, Some(detail)).map(Ok)
 }
 
-fn rotate(
-    db: &Connection,
-    now: i64,
-    name: &str,
-    token: TokenDigest,
-    expires: Option<u64>,
-    actor: &str,
-) -> Changed<()> {
-    let Some(grant) = find(db, name)? else { return Ok(Err(ChangeError::Unknown(name.into()))) };
-    if grant.revoked.is_some() {
-        return Ok(Err(ChangeError::Revoked(grant.name)));
-    }
-    if grant.has_expired(now as u64) {
-        if expires.is_none() {
-            return Ok(Err(ChangeError::Expired(grant.name)));
-        }
-        if is_full(db, now)? {
-            return Ok(Err(ChangeError::TooManyActive));
-        }
-    }
-    let expires = expires.or(grant.expires);
-    db.execute(
-        &format!(
-            "UPDATE grants SET change = {NEXT_CHANGE}, token = ?, rotated = ?, expires = ? WHERE name = ?"
-        ),
-        params![token, now, expires.map(|time| time as i64), name],
-    )?;
+pub(super) fn rotation(name: &str, actor: &str, expires: Option<u64>) -> Event {
     let detail = json!({"expires": expires.map(clock::rfc3339)});
-    note(db, now, "rotated", name, actor, Some(detail)).map(Ok)
+    Event { detail: Some(detail.to_string()), ..event("rotated", name, actor) }
 }
 
-fn revoke(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
-    let Some(grant) = find(db, name)? else { return revoke_subject(db, now, name, actor) };
-    if grant.revoked.is_some() {
-        return Ok(Ok(false));
-    }
-    db.execute(
-        &format!("UPDATE grants SET change = {NEXT_CHANGE}, revoked = ? WHERE name = ?"),
-        params![now, name],
-    )?;
-    note(db, now, "revoked", name, actor, None).map(|()| Ok(true))
+pub(super) fn revocation(name: &str, actor: &str) -> Event {
+    event("revoked", name, actor)
 }
 
-/// An issuer's caller has no row until it is revoked, and then one that no token matches.
-fn revoke_subject(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
-    if !name.strip_prefix(issuer::NAME_PREFIX).is_some_and(issuer::is_subject) {
-        return Ok(Err(ChangeError::Unknown(name.into())));
-    }
-    if has_no_room(db)? {
-        return Ok(Err(ChangeError::TooManyEver));
-    }
-    db.execute(
-        &format!(
-            "INSERT INTO grants (name, change, token, created, revoked)
-             VALUES (?1, {NEXT_CHANGE}, zeroblob(32), ?2, ?2)"
-        ),
-        params![name, now],
-    )?;
-    note(db, now, "revoked", name, actor, None).map(|()| Ok(true))
+/// Whether it is the name of a caller that an issuer vouches for.
+pub(super) fn is_subject(name: &str) -> bool {
+    name.strip_prefix(issuer::NAME_PREFIX).is_some_and(issuer::is_subject)
 }
 
-fn has_no_room(db: &Connection) -> Result<bool> {
-    db.query_row("SELECT count(*) >= ? FROM grants", [MAX_EVER], |row| row.get(0))
-}
-
-fn find(db: &Connection, name: &str) -> Result<Option<Grant>> {
-    db.query_row(&format!("{SELECT} WHERE name = ?"), [name], Grant::from_row).optional()
-}
-
-fn is_full(db: &Connection, now: i64) -> Result<bool> {
-    db.query_row(
-        "SELECT count(*) >= ? FROM grants WHERE revoked IS NULL AND coalesce(expires > ?, true)",
-        [MAX_ACTIVE, now],
-        |row| row.get(0),
-    )
-}
-
-fn note(
-    db: &Connection,
-    now: i64,
-    outcome: &'static str,
-    name: &str,
-    actor: &str,
-    detail: Option<serde_json::Value>,
-) -> Result<()> {
-    let event = Event {
-        kind: "grant",
-        outcome,
-        name: name.into(),
-        grant: Some(name.into()),
-        actor: Some(actor.into()),
-        detail: detail.map(|detail| detail.to_string()),
-        ..Event::default()
-    };
-    audit::note(db, now, &event)
+fn event(outcome: &'static str, name: &str, actor: &str) -> Event {
+    let (grant, actor) = (Some(name.into()), Some(actor.into()));
+    Event { kind: "grant", outcome, name: name.into(), grant, actor, ..Event::default() }
 }

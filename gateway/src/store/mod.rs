@@ -1,63 +1,66 @@
-//! Durable state: quota counters, plugin keys and the audit log.
+//! Durable state: quota counters, plugin keys, grants, approvals and the audit log.
 //!
-//! [`Store`] puts jobs on a queue. One writer thread runs all that have gathered there in one
-//! SQLite transaction, and answers them once it is committed.
+//! [`Store`] checks what it is given, and hands it to one of two backends: SQLite for one machine,
+//! or Redis for several.
+
+/// Calls the method of the same name on the store's backend.
+macro_rules! forward {
+    ($store:ident.$method:ident($($argument:expr),*)) => {
+        match &$store.backend {
+            $crate::store::Backend::Sqlite(sqlite) => sqlite.$method($($argument),*).await,
+            $crate::store::Backend::Redis(_) => {
+                Err($crate::store::StoreError::Redis("this is not built yet".into()).into())
+            }
+        }
+    };
+}
 
 pub mod admins;
 pub mod approvals;
 pub mod audit;
-mod checkpoint;
 mod clock;
-mod counters;
-mod database;
 mod error;
-mod folder;
 pub mod grants;
 mod keys;
-mod ledger;
 pub mod logins;
 mod model;
 mod moment;
 pub mod pins;
-mod queue;
-mod readers;
-mod reading;
-mod scratch;
+pub mod redis;
+mod sqlite;
 pub mod status;
 mod text;
-mod writer;
 
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::Connection;
-use tokio::sync::oneshot;
-
-use audit::{Retention, Settlement};
+use self::redis::{Connection, Redis};
+use audit::Retention;
 pub use clock::ManualClock;
-use database::Database;
 pub use error::StoreError;
 pub use model::{
     Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Ruling, Scope, ShadowCharges,
     Window,
 };
+use model::{Excess, Settlement};
 pub use moment::Moment;
-use queue::{Job, Reply};
-use readers::Readers;
-pub use scratch::{Demand, Scratch};
-use writer::Writer;
+use sqlite::Sqlite;
+use sqlite::database::Database;
+pub use sqlite::scratch::{Demand, Scratch};
 
-/// A handle to the state. Dropping the last clone commits what is queued and closes the database.
+/// A handle to the state. Dropping the last clone commits what is queued and closes the backend.
 #[derive(Clone)]
 pub struct Store {
-    /// None for state in memory, which only the writer can reach. Dropped first, so that the
-    /// writer closes the file last and folds the log into it.
-    readers: Option<Arc<Readers>>,
-    writer: Arc<Writer>,
+    backend: Backend,
+}
+
+#[derive(Clone)]
+enum Backend {
+    Sqlite(Sqlite),
+    Redis(Redis),
 }
 
 impl Store {
@@ -66,20 +69,69 @@ impl Store {
         Self::start(Database::open(dir, prefix)?, Retention::ON_DISK)
     }
 
+    /// Opens state that exists, read-only. Whatever is written goes to memory, and is not read back.
+    pub fn open_to_read(dir: &Path, prefix: &str) -> Result<Self, StoreError> {
+        Sqlite::open_to_read(dir, prefix).map(Backend::Sqlite).map(Self::on)
+    }
+
+    /// Opens the state in Redis. Blocks until Redis has answered, or has failed to.
+    pub fn connect(settings: redis::Settings) -> Result<Self, StoreError> {
+        Redis::open(settings).map(Backend::Redis).map(Self::on)
+    }
+
     /// Scratch state that ends with its last handle.
     pub fn in_memory() -> Result<Self, StoreError> {
-        Self::start(Database::in_memory()?, Retention::IN_MEMORY)
+        Sqlite::in_memory(None).map(Backend::Sqlite).map(Self::on)
     }
 
     /// Scratch state in which counters and keys expire by `clock`, and not by the machine's.
     pub fn in_memory_on(clock: ManualClock) -> Result<Self, StoreError> {
-        let writer = Writer::start(Database::in_memory()?, Retention::IN_MEMORY, Some(clock))?;
-        Ok(Self { readers: None, writer: Arc::new(writer) })
+        Sqlite::in_memory(Some(clock)).map(Backend::Sqlite).map(Self::on)
     }
 
     fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
-        let readers = database.path().map(Readers::new);
-        Ok(Self { readers, writer: Arc::new(Writer::start(database, retention, None)?) })
+        Sqlite::start(database, retention).map(Backend::Sqlite).map(Self::on)
+    }
+
+    fn on(backend: Backend) -> Self {
+        Self { backend }
+    }
+
+    /// The connection to Redis, if the state is there. It works while the store is open.
+    pub fn redis(&self) -> Option<&Connection> {
+        match &self.backend {
+            Backend::Sqlite(_) => None,
+            Backend::Redis(redis) => Some(redis.connection()),
+        }
+    }
+
+    /// How many requests wait for their turn.
+    pub fn queue_depth(&self) -> usize {
+        match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.queue_depth(),
+            Backend::Redis(_) => 0,
+        }
+    }
+
+    /// Whether the latest contact succeeded. After one that failed, the store tries again by itself.
+    pub fn is_reachable(&self) -> bool {
+        match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.is_reachable(),
+            Backend::Redis(redis) => redis.connection().is_reachable(),
+        }
+    }
+
+    /// What would keep a call at `time` from taking its charges. Takes none of them.
+    pub async fn weigh(
+        &self,
+        time: u64,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<Option<Excess>, StoreError> {
+        if charges.is_empty() {
+            return Ok(None);
+        }
+        Charge::check_windows(&charges)?;
+        forward!(self.weigh(time, charges))
     }
 
     /// Takes every charge or none, and writes the row, in one transaction. Over a limit, the row
@@ -93,23 +145,22 @@ impl Store {
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Admission, StoreError> {
         Charge::check_windows(&charges)?;
-        self.run(|reply| Job::Admit { row, charges, reply }).await
+        forward!(self.admit(row, charges))
     }
 
     /// Writes the row of a call that takes no quota, because it does not go on.
     pub async fn record(&self, row: AuditRow) -> Result<(), StoreError> {
-        self.run(|reply| Job::Record { row, reply }).await
+        forward!(self.record(row))
     }
 
     /// Notes how a call ended; it keeps its quota. Written with the next commit, or shortly.
     pub fn settle(&self, receipt: Receipt, result: &'static str, duration: Duration) {
-        self.writer.queue().settle(Settlement {
-            row: receipt.row,
-            reviews: receipt.reviews,
-            result,
-            duration,
-            refunded: false,
-        });
+        let Receipt { row, reviews, .. } = receipt;
+        let settlement = Settlement { row, reviews, result, duration, refunded: false };
+        match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.settle(settlement),
+            Backend::Redis(_) => {}
+        }
     }
 
     /// Notes how a call ended, and gives its quota back to the windows that it was taken from.
@@ -119,7 +170,9 @@ impl Store {
         result: &'static str,
         duration: Duration,
     ) -> Result<(), StoreError> {
-        self.run(|reply| Job::refund(receipt, result, duration, reply)).await
+        let Receipt { row, taken, reviews } = receipt;
+        let settlement = Settlement { row, reviews, result, duration, refunded: true };
+        forward!(self.refund(taken, settlement))
     }
 
     pub async fn get_key(
@@ -128,7 +181,7 @@ impl Store {
         key: String,
     ) -> Result<Option<String>, StoreError> {
         let key = keys::Key::new(namespace, key)?;
-        self.run(|reply| Job::GetKey { key, reply }).await
+        forward!(self.get_key(key))
     }
 
     /// Writes `value`, or deletes the key, only if it still holds `expected`. Tells whether it did.
@@ -141,41 +194,17 @@ impl Store {
         ttl: Option<Duration>,
     ) -> Result<bool, StoreError> {
         let swap = keys::Swap::new(keys::Key::new(namespace, key)?, expected, value, ttl)?;
-        self.run(|reply| Job::SwapKey { swap, reply }).await
+        forward!(self.swap_key(swap))
     }
 
     /// Waits until all that was queued before has been committed, or has failed to be.
     pub async fn flush(&self) {
-        if let Err(error) = self.run(|reply| Job::Flush { reply }).await {
+        if let Err(error) = forward!(self.flush()) {
             tracing::warn!("the results of the last calls may be missing from the audit: {error}");
         }
     }
 
-    /// Runs `work` in a transaction of its own, at the store's present time.
-    async fn write<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        self.run(|reply| Job::alone(work, reply)).await
-    }
-
-    /// Runs `work` on one snapshot of the state, without holding up any call.
-    async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        match &self.readers {
-            Some(readers) => readers.read(|db| work(db, writer::now())).await,
-            None => self.write(work).await,
-        }
-    }
-
-    async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
-        let (reply, answer) = oneshot::channel();
-        let knock = self.writer.queue().push(job(reply))?;
-        // Lets the other requests that are ready get this far too, so that they share one commit.
-        tokio::task::yield_now().await;
-        drop(knock);
-        answer.await.map_err(|_| StoreError::Stopped)?
+    async fn live_keys(&self, namespace: &str) -> Result<Vec<(String, String)>, StoreError> {
+        forward!(self.live_keys(namespace))
     }
 }

@@ -6,8 +6,6 @@ use std::time::Duration;
 use bytestring::ByteString;
 
 use super::StoreError;
-use super::audit::RowId;
-use super::ledger::Taken;
 use super::text::bounded;
 
 /// The span that a limit covers, in seconds.
@@ -190,4 +188,50 @@ pub struct Receipt {
     pub(super) taken: Vec<Taken>,
     /// What result hooks made of the response, to be recorded when the call is settled.
     pub reviews: Vec<Ruling>,
+}
+
+/// Names a row of the audit. After a failover Redis can use an id again, but at another time.
+#[derive(Debug, Clone, Copy)]
+pub struct RowId {
+    pub id: i64,
+    pub time: i64,
+}
+
+/// Where an amount was counted, so that a refund reaches that place and no other.
+#[derive(Debug)]
+pub struct Taken {
+    pub counter: Counter,
+    /// The counter's row in SQLite.
+    pub id: i64,
+    pub counted: i64,
+    pub amount: u128,
+}
+
+/// How an admitted call ended.
+pub struct Settlement {
+    pub row: RowId,
+    pub result: &'static str,
+    pub duration: Duration,
+    pub refunded: bool,
+    pub reviews: Vec<Ruling>,
+}
+
+/// The charge with the longest wait, and that wait unless it is endless.
+pub type Excess = (usize, Option<Duration>);
+
+pub fn window_name(window: Window) -> &'static str {
+    match window {
+        Window::Fixed(_) => "fixed",
+        Window::Sliding(_) => "sliding",
+    }
+}
+
+pub fn columns(counter: &Counter) -> [&str; 5] {
+    let (scope, server, holder): (_, &str, &str) = match &counter.scope {
+        Scope::Session { server, session } => ("session", server, session),
+        Scope::Grant { server, grant } => ("grant", server, grant),
+        Scope::Server(server) => ("server", server, ""),
+        Scope::Global => ("global", "", ""),
+    };
+    [&counter.plugin, &counter.name, scope, server, holder]
 }

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::{Connection, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::audit::{self, Event};
-use super::database::from_json;
+use super::audit::Event;
 use super::keys::{Key, Swap};
 use super::{Moment, Store, StoreError};
 
@@ -71,66 +69,54 @@ pub struct Tool {
     pub seen: Option<Moment>,
     /// What follows the kind in its keys.
     #[serde(skip)]
-    shelf: String,
+    pub(super) shelf: String,
 }
 
 impl Store {
     /// Every tool that is pinned or held, by server and name.
     pub async fn pins(&self) -> Result<Vec<Tool>, StoreError> {
-        self.read(|db, now| {
-            let mut shelves = db.prepare(
-                "SELECT DISTINCT namespace, substr(key, length('pin/pins/') + 1) FROM keys
-                 WHERE key GLOB 'pin/pins/*/*' OR key GLOB 'pin/held/*/*'",
-            )?;
-            let mut tools = Vec::new();
-            for row in shelves.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))? {
-                let (namespace, shelf): (String, String) = row?;
-                tools.extend(Place { db, now, namespace: &namespace, shelf: &shelf }.tools()?);
-            }
-            tools.sort_by(|a, b| (&a.server, &a.tool).cmp(&(&b.server, &b.tool)));
-            Ok(tools)
-        })
-        .await
+        forward!(self.pins())
     }
 
     /// Trusts `tool.held` from now on, whatever the server has offered since it was read.
     pub async fn accept_pin(&self, tool: Tool, actor: String) -> Result<(), StoreError> {
-        self.write(move |db, now| {
-            Place { db, now, namespace: &tool.plugin, shelf: &tool.shelf }.accept(&tool, actor)
-        })
-        .await?
+        forward!(self.accept_pin(tool, actor))
     }
 }
 
-struct Place<'a> {
-    db: &'a Connection,
-    now: i64,
-    namespace: &'a str,
-    shelf: &'a str,
+/// The values of the three keys that describe one group of tools.
+pub(super) struct Place<'a> {
+    pub namespace: &'a str,
+    pub shelf: &'a str,
+    pub pins: Option<String>,
+    pub held: Option<String>,
+    pub texts: Option<String>,
+}
+
+/// What accepting a definition writes.
+pub(super) struct Acceptance {
+    pub pins: Swap,
+    /// These only inform the operator, so the pin stands even if there is no room for them.
+    pub notes: Vec<Swap>,
+    pub event: Event,
+}
+
+pub(super) fn key(namespace: &str, kind: &str, shelf: &str) -> Result<Key, StoreError> {
+    Key::new(namespace, format!("pin/{kind}/{shelf}"))
+}
+
+pub(super) fn sort(tools: &mut [Tool]) {
+    tools.sort_by(|a, b| (&a.server, &a.tool).cmp(&(&b.server, &b.tool)));
+}
+
+fn parse<T: DeserializeOwned>(json: &Option<String>) -> Result<Shelf<T>, StoreError> {
+    Ok(serde_json::from_str(json.as_deref().unwrap_or("{}"))?)
 }
 
 impl Place<'_> {
-    fn key(&self, kind: &str) -> Result<Key> {
-        Key::new(self.namespace, format!("pin/{kind}/{}", self.shelf))
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.to_string().into()))
-    }
-
-    fn get<T: DeserializeOwned>(&self, kind: &str) -> Result<Shelf<T>> {
-        from_json(self.key(kind)?.get(self.db, self.now)?.as_deref().unwrap_or("{}"))
-    }
-
-    fn set(&self, kind: &str, value: String) -> Result<Result<bool, StoreError>> {
-        let key = self.key(kind)?;
-        let old = key.get(self.db, self.now)?;
-        match Swap::new(key, old, Some(value), None) {
-            Ok(swap) => swap.apply(self.db, self.now),
-            Err(error) => Ok(Err(error)),
-        }
-    }
-
-    fn tools(&self) -> Result<Vec<Tool>> {
-        let (mut pins, mut held) = (self.get::<Pin>("pins")?, self.get::<Held>("held")?);
-        let mut texts = self.get::<String>("texts")?;
+    pub fn tools(&self) -> Result<Vec<Tool>, StoreError> {
+        let (mut pins, mut held) = (parse::<Pin>(&self.pins)?, parse::<Held>(&self.held)?);
+        let mut texts = parse::<String>(&self.texts)?;
         for name in held.keys() {
             pins.entry(name.clone()).or_default();
         }
@@ -159,35 +145,34 @@ impl Place<'_> {
         Ok(pins.into_iter().map(tool).collect())
     }
 
-    /// The inner error refuses this change alone; the outer one fails the transaction.
-    fn accept(&self, tool: &Tool, actor: String) -> Result<Result<(), StoreError>> {
-        let Some(Version { digest, definition }) = &tool.held else { return Ok(Ok(())) };
-        let mut held = self.get::<Held>("held")?;
+    /// `None` if nothing of `tool` is held.
+    pub fn accept(
+        self,
+        tool: &Tool,
+        actor: &str,
+        now: i64,
+    ) -> Result<Option<Acceptance>, StoreError> {
+        let Some(Version { digest, definition }) = &tool.held else { return Ok(None) };
+        let mut held = parse::<Held>(&self.held)?;
         held.retain(|name, held| *name != tool.tool || held.digest != *digest);
 
-        let mut pins = self.get::<Pin>("pins")?;
+        let mut pins = parse::<Pin>(&self.pins)?;
         let pin = pins.entry(tool.tool.clone()).or_default();
         let replaced = pin.trusted.last_mut().map(|last| {
-            last.until = Some(self.now);
+            last.until = Some(now);
             last.digest.clone()
         });
-        pin.trusted.push(Trust { digest: digest.clone(), from: self.now, until: None });
+        pin.trusted.push(Trust { digest: digest.clone(), from: now, until: None });
         pin.trusted.drain(..pin.trusted.len().saturating_sub(MAX_TRUSTED));
         pin.differs = held.contains_key(&tool.tool);
         let pins = json!(pins).to_string();
         if pins.len() > MAX_SHELF_BYTES {
             let (size, max) = (pins.len(), MAX_SHELF_BYTES);
-            return Ok(Err(StoreError::TooLarge { what: "group of pins", size, max }));
-        }
-        if let Err(error) = self.set("pins", pins)? {
-            return Ok(Err(error));
+            return Err(StoreError::TooLarge { what: "group of pins", size, max });
         }
 
-        // These two only inform the operator, so the pin stands even if there is no room for them.
-        let _ = self.set("held", json!(held).to_string())?;
-        let mut texts = self.get::<String>("texts")?;
+        let mut texts = parse::<String>(&self.texts)?;
         texts.extend(definition.clone().map(|text| (tool.tool.clone(), text)));
-        let _ = self.set("texts", json!(texts).to_string())?;
 
         let detail = json!({"plugin": tool.plugin, "digest": digest, "replaces": replaced});
         let event = Event {
@@ -195,11 +180,19 @@ impl Place<'_> {
             outcome: "accepted",
             name: tool.tool.clone(),
             server: Some(tool.server.clone()),
-            actor: Some(actor),
+            actor: Some(actor.into()),
             detail: Some(detail.to_string()),
             ..Event::default()
         };
-        audit::note(self.db, self.now, &event).map(Ok)
+        let swap = |kind: &str, old: Option<String>, new: String| {
+            Swap::new(key(self.namespace, kind, self.shelf)?, old, Some(new), None)
+        };
+        let notes = [
+            swap("held", self.held, json!(held).to_string()),
+            swap("texts", self.texts, json!(texts).to_string()),
+        ];
+        let notes = notes.into_iter().flatten().collect();
+        Ok(Some(Acceptance { pins: swap("pins", self.pins, pins)?, notes, event }))
     }
 }
 

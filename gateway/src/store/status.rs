@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, Result, params};
 use serde::{Deserialize, Serialize};
 
-use super::audit::{Keep, Retention, blocks, retention};
-pub use super::counters::QuotaUse;
-use super::database::{from_json, to_json};
-use super::{Moment, Store, StoreError, counters};
+use super::audit::Keep;
+use super::{Moment, Store, StoreError};
 
 /// How often a gateway reports that it runs.
 pub const HEARTBEAT: Duration = Duration::from_secs(3);
@@ -20,7 +17,10 @@ pub(super) const INSTANCE_LAPSE: i64 = 10_000;
 pub(super) const REFUSAL_HOURS: i64 = 24;
 
 /// As many rules as a person takes in at a glance.
-const TOP_RULES: i64 = 10;
+pub(super) const TOP_RULES: i64 = 10;
+
+/// The most counters that a status looks at, those that last longest first: some milliseconds' work.
+pub(super) const MAX_REPORTED: usize = 2000;
 
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -80,44 +80,40 @@ pub struct AuditUse {
     pub max_age_seconds: u64,
 }
 
+#[derive(Debug, Serialize)]
+pub struct QuotaUse {
+    pub plugin: String,
+    pub counter: String,
+    pub scope: String,
+    pub server: Option<String>,
+    /// The session or the grant.
+    pub holder: Option<String>,
+    pub window: &'static str,
+    pub seconds: u32,
+    pub used: u128,
+    /// The limit that the last call was held to.
+    pub max: u128,
+    /// When `used` next falls.
+    pub frees_at: Moment,
+}
+
 impl Store {
     /// Says that `instance` runs, and what it wants kept. To be repeated every [`HEARTBEAT`].
     pub async fn heartbeat(&self, instance: Instance, keep: Keep) -> Result<(), StoreError> {
-        self.write(move |db, now| {
-            let (age, size) = keep.limits();
-            db.prepare_cached("DELETE FROM instances WHERE seen NOT BETWEEN ? AND ?")?
-                .execute([now - INSTANCE_LAPSE, now + INSTANCE_LAPSE])?;
-            db.prepare_cached("INSERT OR REPLACE INTO instances VALUES (?, ?, ?, ?, ?)")?
-                .execute(params![instance.id, now, age, size, to_json(&instance)?])?;
-            keep.save(db, now)
-        })
-        .await
+        forward!(self.heartbeat(instance, keep))
     }
 
     pub async fn sign_off(&self, id: String) -> Result<(), StoreError> {
-        self.write(move |db, _| db.execute("DELETE FROM instances WHERE id = ?", [id]).map(drop))
-            .await
+        forward!(self.sign_off(id))
     }
 
     /// The counters that hold something, the fullest first, and whether some were left out.
     pub async fn quotas(&self) -> Result<(Vec<QuotaUse>, bool), StoreError> {
-        self.read(counters::in_use).await
+        forward!(self.quotas())
     }
 
     pub async fn status(&self) -> Result<Status, StoreError> {
-        self.read(|db, now| {
-            let (quotas, quotas_truncated) = counters::in_use(db, now)?;
-            let Retention { age, bytes, .. } = retention::in_force(db, Retention::ON_DISK, now)?;
-            let size = blocks::size(db)?;
-            Ok(Status {
-                instances: instances(db, now)?,
-                quotas,
-                quotas_truncated,
-                denials: refusals(db, now)?,
-                audit: AuditUse { size, max_size: bytes, max_age_seconds: age.as_secs() },
-            })
-        })
-        .await
+        forward!(self.status())
     }
 }
 
@@ -125,28 +121,8 @@ pub(super) fn hour(time: i64) -> i64 {
     time / 3_600_000
 }
 
-fn instances(db: &Connection, now: i64) -> Result<Vec<Instance>> {
-    db.prepare_cached(
-        "SELECT report FROM instances WHERE seen BETWEEN ? AND ? ORDER BY report ->> 'started', id",
-    )?
-    .query_map([now - INSTANCE_LAPSE, now + INSTANCE_LAPSE], |row| {
-        from_json(&row.get::<_, String>(0)?)
-    })?
-    .collect()
-}
-
-fn refusals(db: &Connection, now: i64) -> Result<Vec<Refusals>> {
-    let mut select = db.prepare_cached(&format!(
-        "SELECT server, nullif(plugin, ''), rule, sum(denied), sum(limited), max(latest)
-         FROM (SELECT * FROM audit_refusals UNION ALL {}) WHERE hour >= ?3
-         GROUP BY server, plugin, rule ORDER BY sum(denied + limited) DESC, server, rule LIMIT ?4",
-        blocks::REFUSALS
-    ))?;
-    let arguments =
-        [blocks::first_unsummarised(db)?, i64::MAX, hour(now) - REFUSAL_HOURS, TOP_RULES];
-    let rules = select.query_map(arguments, |row| {
-        let (server, plugin, rule, denied, limited, latest) = row.try_into()?;
-        Ok(Refusals { server, plugin, rule, denied, limited, latest: Moment(latest) })
-    })?;
-    rules.collect()
+pub(super) fn fullest_first(mut quotas: Vec<QuotaUse>) -> Vec<QuotaUse> {
+    let share = |quota: &QuotaUse| quota.used as f64 / quota.max as f64;
+    quotas.sort_by(|one, other| share(other).total_cmp(&share(one)));
+    quotas
 }

@@ -4,6 +4,11 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+use super::StoreError;
+
+/// Escaped to three times this length, a prefix still fits in a file name.
+const MAX_PREFIX_BYTES: usize = 64;
+
 /// Twice the longest tool name that MCP recommends, and room for most resource URIs.
 pub const MAX_TEXT_BYTES: usize = 256;
 
@@ -16,4 +21,16 @@ pub fn bounded(text: &str) -> Cow<'_, str> {
     let ending = format!("…{}", hex::encode(&Sha256::digest(text)[..16]));
     let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES - ending.len())];
     Cow::Owned(format!("{start}{ending}"))
+}
+
+/// Capitals are escaped too, since some file systems ignore case.
+pub fn escape_prefix(prefix: &str) -> Result<String, StoreError> {
+    if prefix.len() > MAX_PREFIX_BYTES {
+        return Err(StoreError::PrefixTooLong { max: MAX_PREFIX_BYTES });
+    }
+    let escape = |byte: u8| match byte {
+        b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
+        _ => format!("%{byte:02x}"),
+    };
+    Ok(prefix.bytes().map(escape).collect())
 }

@@ -2,58 +2,64 @@
 
 mod json;
 mod model;
-mod outbox;
-mod petition;
-mod rows;
 
-use rusqlite::{Connection, Result, params};
+use std::time::Duration;
 
 pub use model::*;
 
-use super::audit::{self, Event};
-use super::{Store, StoreError};
+use super::audit::Event;
+use super::{AuditRow, Cause, Charge, Store, StoreError};
 use crate::text;
 
 /// A reason goes to the agent and into the audit log.
 const MAX_REASON_BYTES: usize = 2048;
 
 /// How long past its expiry a row stays, so that someone who decides too late is told what happened.
-const AFTERLIFE_MILLIS: i64 = 3_600_000;
+pub(super) const AFTERLIFE_MILLIS: i64 = 3_600_000;
 
-const PENDING: &str = "state = 'pending' AND expires > ?
-    AND NOT EXISTS (SELECT 1 FROM grants WHERE name = grant_name AND revoked IS NOT NULL)
-    ORDER BY created, rowid";
+/// Of all grants together, since an issuer can vouch for any number of them.
+pub(super) const MAX_PENDING: i64 = 10_000;
+pub(super) const MAX_PENDING_BYTES: i64 = 256 << 20;
+/// Two of the largest messages, and a quarter of the whole.
+pub(super) const MAX_PENDING_BYTES_PER_GRANT: i64 = 64 << 20;
+
+/// Short enough to type. An id is a name, and gives no right to decide.
+pub(super) const ID_DIGITS: usize = 12;
 
 impl Store {
+    /// The id that plugins saw for the call when its approval was asked for.
+    pub async fn held_call(&self, fingerprint: [u8; 32]) -> Result<Option<String>, StoreError> {
+        forward!(self.held_call(fingerprint))
+    }
+
+    /// Takes no quota. Writes `row`, with the approval's id, if the call has to wait.
+    pub async fn petition(
+        &self,
+        petition: Petition,
+        mut row: AuditRow,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<Standing, StoreError> {
+        Charge::check_windows(&charges)?;
+        forward!(self.petition(petition, row, charges))
+    }
+
     /// Oldest first, without those of revoked grants, which can never run.
     pub async fn pending_approvals(&self) -> Result<Vec<Approval>, StoreError> {
-        self.read(|db, now| rows::with_arguments(db, now, PENDING, [now])).await
+        forward!(self.pending_approvals())
     }
 
     /// The same without their arguments, which may be large.
     pub async fn approval_queue(&self) -> Result<Vec<Approval>, StoreError> {
-        self.read(|db, now| rows::select(db, now, PENDING, [now])).await
+        forward!(self.approval_queue())
     }
 
     pub async fn approval(&self, id: String) -> Result<Option<Approval>, StoreError> {
-        self.read(move |db, now| find(db, now, &id)).await
+        forward!(self.approval(id))
     }
 
     /// Those of `ids` that no longer wait for a person.
     pub async fn settled_approvals(&self, ids: Vec<String>) -> Result<Vec<String>, StoreError> {
-        self.read(move |db, now| {
-            let mut pending = db.prepare_cached(
-                "SELECT 1 FROM approvals WHERE id = ? AND state = 'pending' AND expires > ?",
-            )?;
-            let mut settled = Vec::new();
-            for id in ids {
-                if !pending.exists(params![id, now])? {
-                    settled.push(id);
-                }
-            }
-            Ok(settled)
-        })
-        .await
+        forward!(self.settled_approvals(ids))
     }
 
     /// Of several who decide at once, one does. Gives the approval as that one was shown it.
@@ -62,92 +68,67 @@ impl Store {
         id: String,
         decision: Decision,
     ) -> Result<Result<Approval, Undecidable>, StoreError> {
-        self.write(move |db, now| decide(db, now, &id, decision)).await
+        forward!(self.decide(id, decision))
+    }
+
+    /// Up to `limit` that are due, each with the number of this attempt. Other gateways leave
+    /// them alone for `lease`.
+    pub async fn claim_announcements(
+        &self,
+        webhook: String,
+        limit: u32,
+        lease: Duration,
+    ) -> Result<Vec<(Approval, u32)>, StoreError> {
+        forward!(self.claim_announcements(webhook, limit, lease))
+    }
+
+    /// Ends an attempt, and with no `retry_in` the announcement too.
+    pub async fn release_announcement(
+        &self,
+        id: String,
+        retry_in: Option<Duration>,
+    ) -> Result<(), StoreError> {
+        forward!(self.release_announcement(id, retry_in))
     }
 }
 
-/// One that waits for a revoked grant counts as expired.
-fn find(db: &Connection, now: i64, id: &str) -> Result<Option<Approval>> {
-    let Some(mut found) = rows::with_arguments(db, now, "id = ?", [id])?.pop() else {
-        return Ok(None);
-    };
-    let mut revoked =
-        db.prepare_cached("SELECT 1 FROM grants WHERE name = ? AND revoked IS NOT NULL")?;
-    if found.state == State::Pending && revoked.exists([&found.grant])? {
-        found.state = State::Expired;
+impl Approval {
+    pub(super) fn decided(
+        self,
+        Decision { approves, approver, reason }: Decision,
+    ) -> Result<Self, Undecidable> {
+        match (self.state, self.approver.clone()) {
+            (State::Pending, _) => {}
+            (State::Expired, _) | (_, None) => return Err(Undecidable::Expired),
+            (state, Some(approver)) => {
+                return Err(Undecidable::Decided { approved: state != State::Denied, approver });
+            }
+        }
+        Ok(Self {
+            state: if approves { State::Approved } else { State::Denied },
+            approver: Some(approver),
+            reason: reason
+                .filter(|it| !it.is_empty())
+                .map(|it| text::shorten(it, MAX_REASON_BYTES)),
+            ..self
+        })
     }
-    Ok(Some(found))
-}
 
-fn decide(
-    db: &Connection,
-    now: i64,
-    id: &str,
-    Decision { approves, approver, reason }: Decision,
-) -> Result<Result<Approval, Undecidable>> {
-    let Some(found) = find(db, now, id)? else {
-        return Ok(Err(Undecidable::Unknown));
-    };
-    match (found.state, found.approver.clone()) {
-        (State::Pending, _) => {}
-        (State::Expired, _) | (_, None) => return Ok(Err(Undecidable::Expired)),
-        (state, Some(approver)) => {
-            return Ok(Err(Undecidable::Decided { approved: state != State::Denied, approver }));
+    /// The event of its coming into its present state.
+    pub(super) fn event(&self) -> Event {
+        Event {
+            kind: "approval",
+            outcome: self.state.as_str(),
+            name: self.name.clone(),
+            actor: self.approver.clone(),
+            grant: Some(self.grant.clone()),
+            server: Some(self.server.clone()),
+            approval: Some(self.id.clone()),
+            detail: self.reason.clone(),
         }
     }
-    let decided = Approval {
-        state: if approves { State::Approved } else { State::Denied },
-        approver: Some(approver),
-        reason: reason.filter(|it| !it.is_empty()).map(|it| text::shorten(it, MAX_REASON_BYTES)),
-        ..found
-    };
-    db.execute(
-        "UPDATE approvals SET state = ?, approver = ?, reason = ?, arguments = NULL WHERE id = ?",
-        params![decided.state.as_str(), decided.approver, decided.reason, id],
-    )?;
-    note(db, now, &decided)?;
-    Ok(Ok(decided))
-}
 
-fn note(db: &Connection, now: i64, approval: &Approval) -> Result<()> {
-    let event = Event {
-        kind: "approval",
-        outcome: approval.state.as_str(),
-        name: approval.name.clone(),
-        actor: approval.approver.clone(),
-        grant: Some(approval.grant.clone()),
-        server: Some(approval.server.clone()),
-        approval: Some(approval.id.clone()),
-        detail: approval.reason.clone(),
-    };
-    audit::note(db, now, &event)
-}
-
-pub(super) fn is_spendable(db: &Connection, now: i64, id: &str) -> Result<bool> {
-    db.prepare_cached(
-        "SELECT 1 FROM approvals WHERE id = ? AND state = 'approved' AND expires > ?",
-    )?
-    .exists(params![id, now])
-}
-
-pub(super) fn spend(db: &Connection, id: &str) -> Result<()> {
-    db.prepare_cached("UPDATE approvals SET state = 'used' WHERE id = ?")?.execute([id]).map(drop)
-}
-
-/// Records what has run out unused, and removes old rows. Tells whether more may be left.
-pub(super) fn sweep(db: &Connection, now: i64, budget: i64) -> Result<bool> {
-    let overdue = "state IN ('pending', 'approved') AND expires <= ? LIMIT ?";
-    let expired = rows::select(db, now, overdue, [now, budget])?;
-    for approval in &expired {
-        db.prepare_cached("UPDATE approvals SET state = 'expired', arguments = NULL WHERE id = ?")?
-            .execute([&approval.id])?;
-        note(db, now, &Approval { approver: None, reason: None, ..approval.clone() })?;
+    pub(super) fn expiry(&self) -> Event {
+        Event { outcome: State::Expired.as_str(), actor: None, detail: None, ..self.event() }
     }
-    let removed = db
-        .prepare_cached(
-            "DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals
-             WHERE state IN ('denied', 'used', 'expired') AND expires <= ? LIMIT ?)",
-        )?
-        .execute([now - AFTERLIFE_MILLIS, budget])?;
-    Ok(expired.len().max(removed) as i64 == budget)
 }

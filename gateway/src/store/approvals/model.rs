@@ -52,7 +52,7 @@ impl State {
         }
     }
 
-    pub(super) fn parse(text: &str) -> Self {
+    pub(in crate::store) fn parse(text: &str) -> Self {
         Self::ALL.into_iter().find(|state| state.as_str() == text).unwrap_or(Self::Expired)
     }
 }

@@ -1,16 +1,6 @@
-//! How long rows stay. The setting is stored, because every process on the folder removes rows.
+//! How long rows stay. The setting is stored, because every process that shares the state removes rows.
 
 use std::time::Duration;
-
-use rusqlite::{Connection, Result, params};
-
-use super::blocks::{self, ROW_BYTES};
-use crate::store::database::number;
-use crate::store::status::{INSTANCE_LAPSE, REFUSAL_HOURS, hour};
-use crate::store::{Store, StoreError};
-
-/// Calls wait while a step frees this many bytes of long rows: a few milliseconds.
-const STEP_BYTES: i64 = 8 << 20;
 
 /// The oldest rows go as soon as any of these is passed.
 #[derive(Debug, Clone, Copy)]
@@ -24,6 +14,8 @@ impl Retention {
     /// Holds until a gateway has stored a setting.
     pub const ON_DISK: Self =
         Self { age: Duration::from_secs(30 * 86_400), rows: i64::MAX, bytes: 4 << 30 };
+    /// Redis holds it in memory: some 400,000 rows.
+    pub const IN_REDIS: Self = Self { bytes: 256 << 20, ..Self::ON_DISK };
     /// Nobody reads the audit of scratch state, so a long replay need not fill memory with it.
     pub const IN_MEMORY: Self = Self { rows: 10_000, ..Self::ON_DISK };
 }
@@ -39,87 +31,10 @@ pub struct Keep {
 
 impl Keep {
     /// Milliseconds and bytes.
-    pub(in crate::store) fn limits(&self) -> (i64, i64) {
-        let default = Retention::ON_DISK;
+    pub(in crate::store) fn limits(&self, default: Retention) -> (i64, i64) {
         (
             self.max_age.unwrap_or(default.age).as_millis() as i64,
             self.max_size.unwrap_or(default.bytes),
         )
     }
-
-    /// A setting outlives its gateway until the last row written under it has expired.
-    pub(in crate::store) fn save(&self, db: &Connection, now: i64) -> Result<()> {
-        db.prepare_cached("DELETE FROM audit_retention WHERE file = ? OR expires < ?")?
-            .execute(params![self.file, now])?;
-        if self.file.is_some() && (self.max_age.is_some() || self.max_size.is_some()) {
-            let (age, size) = self.limits();
-            db.prepare_cached("INSERT INTO audit_retention VALUES (?, ?, ?, ?)")?
-                .execute(params![self.file, age, size, now + age + INSTANCE_LAPSE])?;
-        }
-        Ok(())
-    }
-}
-
-impl Store {
-    pub async fn keep_audit(&self, keep: Keep) -> Result<(), StoreError> {
-        self.write(move |db, now| keep.save(db, now)).await
-    }
-}
-
-/// The most that any stored setting or running gateway asks for.
-pub fn in_force(db: &Connection, default: Retention, now: i64) -> Result<Retention> {
-    let (age, bytes): (Option<i64>, Option<i64>) = db
-        .prepare_cached(
-            "SELECT max(max_age), max(max_size) FROM (SELECT max_age, max_size FROM audit_retention
-             UNION ALL SELECT max_age, max_size FROM instances WHERE seen > ?)",
-        )?
-        .query_row([now - INSTANCE_LAPSE], |row| row.try_into())?;
-    Ok(Retention {
-        age: age.map_or(default.age, |age| Duration::from_millis(age.cast_unsigned())),
-        bytes: bytes.unwrap_or(default.bytes),
-        ..default
-    })
-}
-
-/// Removes those of the oldest `budget` rows that are past retention, and tells whether more may be left.
-pub fn sweep(db: &Connection, default: Retention, now: i64, budget: i64) -> Result<bool> {
-    // Only rows that another program has added lack their summary.
-    if blocks::summarise_next(db)? {
-        return Ok(true);
-    }
-    let retention = in_force(db, default, now)?;
-    let newest = number(db, "SELECT ifnull(max(id), 0) FROM audit")?;
-    let too_old = now - retention.age.as_millis() as i64;
-    let excess = blocks::size(db)? - retention.bytes;
-
-    let (mut last_seen, mut last_surplus, mut freed) = (0, newest - retention.rows, 0);
-    let mut oldest =
-        db.prepare_cached(&format!("SELECT id, time, {ROW_BYTES} FROM audit ORDER BY id LIMIT ?"))?;
-    for row in oldest.query_map([budget], |row| <(i64, i64, i64)>::try_from(row))? {
-        let (id, time, bytes) = row?;
-        if freed >= STEP_BYTES {
-            break;
-        }
-        if freed < excess {
-            last_surplus = last_surplus.max(id);
-        }
-        if id <= last_surplus || time < too_old {
-            freed += bytes;
-        }
-        last_seen = id;
-    }
-    let removed = db
-        .prepare_cached("DELETE FROM audit WHERE id <= ? AND (id <= ? OR time < ?)")?
-        .execute([last_seen, last_surplus, too_old])?;
-    if removed > 0 {
-        db.prepare_cached("UPDATE audit_floor SET id = ?")?.execute([newest])?;
-        db.prepare_cached(
-            "DELETE FROM audit_blocks WHERE block < ifnull((SELECT min(id) FROM audit), ?1 + 1) / ?2",
-        )?
-        .execute([newest, blocks::ROWS])?;
-    }
-    super::definitions::sweep(db, too_old)?;
-    db.prepare_cached("DELETE FROM audit_refusals WHERE hour < ? OR latest < ?")?
-        .execute([hour(now) - REFUSAL_HOURS, too_old])?;
-    Ok(removed as i64 == budget || freed >= STEP_BYTES)
 }

@@ -1,6 +1,6 @@
 use super::*;
-use crate::store::database::Database;
-use crate::store::queue::MAX_JOBS;
+use crate::store::sqlite::database::Database;
+use crate::store::sqlite::queue::MAX_JOBS;
 
 const WINDOW: Window = Window::Sliding(60);
 
@@ -27,7 +27,8 @@ async fn a_full_database_fails_calls_and_takes_no_quota_for_them() {
     connection
         .pragma_update(None, "max_page_count", state.query::<i64>("PRAGMA page_count"))
         .unwrap();
-    let database = Database::prepare(connection, crate::store::database::MIGRATIONS).unwrap();
+    let database =
+        Database::prepare(connection, crate::store::sqlite::database::MIGRATIONS).unwrap();
     let store = Store::start(database, Retention::ON_DISK).unwrap();
 
     let mut admitted = 0;
@@ -57,7 +58,7 @@ async fn a_call_abandoned_in_flight_is_refunded() {
 
 #[test]
 fn the_queue_is_bounded() {
-    use crate::store::queue::{Job, Queue};
+    use crate::store::sqlite::queue::{Job, Queue};
     let queue = Queue::default();
     let push = || queue.push(Job::Flush { reply: tokio::sync::oneshot::channel().0 }).map(drop);
     (0..MAX_JOBS).for_each(|_| push().unwrap());

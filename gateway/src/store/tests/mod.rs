@@ -17,9 +17,9 @@ use rusqlite::types::FromSql;
 use tempfile::TempDir;
 
 use super::audit::Retention;
+use super::sqlite::writer;
 use super::{
-    Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Scope, Store, StoreError,
-    Window, writer,
+    Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Scope, Store, StoreError, Window,
 };
 
 const MINUTE: u64 = 60_000;

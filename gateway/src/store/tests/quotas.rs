@@ -1,7 +1,7 @@
 use futures_util::future::join_all;
 
 use super::*;
-use crate::store::counters::GRACE;
+use crate::store::sqlite::counters::GRACE;
 
 const FIXED: Window = Window::Fixed(60);
 const SLIDING: Window = Window::Sliding(60);

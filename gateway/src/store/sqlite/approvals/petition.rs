@@ -2,23 +2,18 @@
 
 use rusqlite::{Connection, Error, OptionalExtension, Result, params};
 
-use super::{Approval, Petition, Standing, State, rows};
-use crate::store::audit::Audit;
-use crate::store::ledger::Ledger;
-use crate::store::{AuditRow, Cause, Charge, Store, StoreError};
+use super::rows;
+use crate::store::approvals::{
+    Approval, ID_DIGITS, MAX_PENDING, MAX_PENDING_BYTES, MAX_PENDING_BYTES_PER_GRANT, Petition,
+    Standing, State,
+};
+use crate::store::sqlite::Sqlite;
+use crate::store::sqlite::audit::Audit;
+use crate::store::sqlite::ledger::Ledger;
+use crate::store::{AuditRow, Cause, Charge, StoreError};
 use crate::token;
 
-/// Of all grants together, since an issuer can vouch for any number of them.
-const MAX_PENDING: i64 = 10_000;
-const MAX_PENDING_BYTES: i64 = 256 << 20;
-/// Two of the largest messages, and a quarter of the whole.
-const MAX_PENDING_BYTES_PER_GRANT: i64 = 64 << 20;
-
-/// Short enough to type. An id is a name, and gives no right to decide.
-const ID_DIGITS: usize = 12;
-
-impl Store {
-    /// The id that plugins saw for the call when its approval was asked for.
+impl Sqlite {
     pub async fn held_call(&self, fingerprint: [u8; 32]) -> Result<Option<String>, StoreError> {
         self.read(move |db, now| {
             db.prepare_cached(
@@ -31,14 +26,12 @@ impl Store {
         .await
     }
 
-    /// Takes no quota. Writes `row`, with the approval's id, if the call has to wait.
     pub async fn petition(
         &self,
         petition: Petition,
         mut row: AuditRow,
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Standing, StoreError> {
-        Charge::check_windows(&charges)?;
         self.write(move |db, now| {
             let found = match find(db, now, &petition)? {
                 Some(found) if found.state != State::Pending => {

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::audit::{self, Audit, Retention};
+use super::audit::{self, Audit};
 use super::checkpoint::Checkpointer;
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
-use super::{
-    Admission, AuditRow, ManualClock, Receipt, ShadowCharges, StoreError, approvals, counters, keys,
-};
+use super::{approvals, counters, keys};
+use crate::store::audit::Retention;
+use crate::store::{Admission, AuditRow, ManualClock, Receipt, ShadowCharges, StoreError};
 
 /// Rows that one sweep may remove from each table: about a millisecond's work.
 const SWEEP_ROWS: i64 = 1000;
@@ -75,7 +75,8 @@ impl Worker {
             let jobs = batch.jobs.len() as i64;
             let errands: Vec<_> =
                 batch.jobs.extract_if(.., |job| matches!(job, Job::Alone(_))).collect();
-            if !batch.is_empty() {
+            // While commits fail, an empty one finds out when they work again.
+            if !batch.is_empty() || (failing && open) {
                 let result = self.commit(&mut batch);
                 match &result {
                     Err(error) if !failing => tracing::error!("calls are refused: {error}"),
@@ -83,6 +84,7 @@ impl Worker {
                     _ => {}
                 }
                 failing = result.is_err();
+                self.queue.set_failing(failing);
                 checkpointer.iter_mut().for_each(Checkpointer::note_commit);
                 if matches!(result, Err(StoreError::Locked)) {
                     // A sweep would only make the next calls wait for the same lock.

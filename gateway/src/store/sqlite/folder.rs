@@ -6,24 +6,14 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::StoreError;
-
-/// Escaped to three times this length, a prefix still fits in a file name.
-const MAX_PREFIX_BYTES: usize = 64;
+use crate::store::StoreError;
+use crate::store::text::escape_prefix;
 
 /// Opening takes milliseconds; this leaves room for a crowd of processes on a slow disk.
 const OPEN_WAIT: Duration = Duration::from_secs(10);
 
-/// Capitals are escaped too, since some file systems ignore case.
 pub fn file_name(prefix: &str) -> Result<String, StoreError> {
-    if prefix.len() > MAX_PREFIX_BYTES {
-        return Err(StoreError::PrefixTooLong { max: MAX_PREFIX_BYTES });
-    }
-    let escape = |byte: u8| match byte {
-        b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
-        _ => format!("%{byte:02x}"),
-    };
-    let escaped: String = prefix.bytes().map(escape).collect();
+    let escaped = escape_prefix(prefix)?;
     Ok(if prefix.is_empty() { "state.db".into() } else { format!("state-{escaped}.db") })
 }
 

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::StoreError;
+use crate::store::StoreError;
 
 /// About 8 MiB of log.
 const EVERY_COMMITS: u32 = 300;

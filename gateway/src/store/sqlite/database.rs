@@ -8,7 +8,8 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{StoreError, folder};
+use super::folder;
+use crate::store::StoreError;
 
 /// Entry N takes the schema from version N to N + 1. Released entries never change.
 pub const MIGRATIONS: &[&str] = &[concat!(

@@ -5,25 +5,15 @@ use std::time::Duration;
 
 use rusqlite::{Connection, Result};
 
+use super::Sqlite;
 use super::counters::{Tally, window_start};
-use super::{Cause, Charge, Counter, Store, StoreError};
-
-/// Where an amount was counted, so that a refund reaches that place and no other.
-#[derive(Debug)]
-pub struct Taken {
-    counter: Counter,
-    id: i64,
-    counted: i64,
-    amount: u128,
-}
+use crate::store::model::{Excess, Taken};
+use crate::store::{Cause, Charge, Counter, StoreError};
 
 pub enum Verdict {
     Taken(Vec<Taken>),
     Exceeded { charge: usize, retry_after: Option<Duration> },
 }
-
-/// The charge with the longest wait, and that wait unless it is endless.
-type Excess = (usize, Option<Duration>);
 
 /// The wait of a charge that can never fit.
 const FOREVER: i64 = i64::MAX;
@@ -37,17 +27,12 @@ pub struct Ledger<'a> {
     index: HashMap<i64, HashMap<Counter, usize>>,
 }
 
-impl Store {
-    /// What would keep a call at `time` from taking its charges. Takes none of them.
+impl Sqlite {
     pub async fn weigh(
         &self,
         time: u64,
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Option<Excess>, StoreError> {
-        if charges.is_empty() {
-            return Ok(None);
-        }
-        Charge::check_windows(&charges)?;
         self.read(move |db, now| {
             Ledger { may_write: false, ..Ledger::new(db, now) }
                 .exceeded(time.cast_signed(), &charges)

@@ -4,25 +4,13 @@
 //! that, so a tally lists the block's servers and grants, and gives each row's place in the lists.
 
 use super::blocks::ROWS;
-use crate::store::Outcome;
-
-/// In the order of their codes, which is part of the file's format.
-const COUNTED: [Outcome; 5] =
-    [Outcome::Allowed, Outcome::Denied, Outcome::Limited, Outcome::Held, Outcome::Failed];
+use crate::store::audit::chart::{COUNTED, Counts, code};
 
 /// The code of an event, and of an id that has no row.
 const NO_CALL: u8 = u8::MAX;
 
 /// Ends each name in a list. UTF-8 never holds it.
 const END: u8 = 0xff;
-
-/// Calls that were allowed, denied, limited, held and failed.
-pub type Counts = [u64; COUNTED.len()];
-
-/// The index of `outcome` in [`Counts`].
-pub fn code(outcome: &[u8]) -> Option<usize> {
-    COUNTED.iter().position(|counted| counted.as_str().as_bytes() == outcome)
-}
 
 pub struct Tally {
     /// For each row its outcome's code, its server's place and its grant's place.

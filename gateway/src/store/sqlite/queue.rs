@@ -2,17 +2,17 @@
 //! join it without waking the writer for a commit of its own.
 
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::audit::Settlement;
 use super::database::Database;
-use super::keys::{Key, Swap};
-use super::ledger::Taken;
-use super::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
+use crate::store::keys::{Key, Swap};
+use crate::store::model::{Settlement, Taken};
+use crate::store::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
 
 /// Each job is a call in flight. This many commit in a fraction of a second.
 pub const MAX_JOBS: usize = 16_384;
@@ -107,6 +107,8 @@ impl Batch {
 pub struct Queue {
     state: Mutex<State>,
     wake: Condvar,
+    /// The latest commit failed.
+    failing: AtomicBool,
 }
 
 #[derive(Default)]
@@ -169,6 +171,18 @@ impl Queue {
         state.asleep = false;
         mem::swap(&mut state.waiting, batch);
         !state.closed
+    }
+
+    pub fn depth(&self) -> usize {
+        self.state.lock().waiting.jobs.len()
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.failing.load(Ordering::Relaxed)
+    }
+
+    pub fn set_failing(&self, failing: bool) {
+        self.failing.store(failing, Ordering::Relaxed);
     }
 
     pub fn close(&self) {

@@ -4,42 +4,16 @@ use std::ops::RangeInclusive;
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Result, ToSql};
 
-use super::Filter;
 use super::blocks::{self, ROWS, SEARCHABLE};
-use super::entry::{COLUMNS, Entry};
-use crate::store::database::number;
+use super::entry::COLUMNS;
+use crate::store::StoreError;
+use crate::store::audit::page::{MAX_PAGE_BYTES, MAX_PAGE_ENTRIES};
+use crate::store::audit::{Entry, Filter, Page, Seek};
+use crate::store::sqlite::Sqlite;
+use crate::store::sqlite::database::number;
 use crate::store::text::bounded;
-use crate::store::{Store, StoreError};
 
-/// A page ends with the entry that reaches either of these.
-const MAX_PAGE_ENTRIES: usize = 1000;
-const MAX_PAGE_BYTES: usize = 16 << 20;
-
-/// The id beside which a page starts.
-#[derive(Debug, Clone, Copy)]
-pub enum Seek {
-    /// Oldest first.
-    After(i64),
-    /// Newest first.
-    Before(i64),
-}
-
-impl Seek {
-    pub const OLDEST: Self = Self::After(0);
-    pub const NEWEST: Self = Self::Before(i64::MAX);
-}
-
-#[derive(Debug)]
-pub struct Page {
-    pub entries: Vec<Entry>,
-    /// `None` if the search reached the end of the log.
-    pub next: Option<Seek>,
-    /// The highest id in the log. Whatever is added later comes after it.
-    pub newest: i64,
-}
-
-impl Store {
-    /// Gives at most `limit` entries, and maybe fewer although more follow.
+impl Sqlite {
     pub async fn search_audit(
         &self,
         filter: Filter,

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use rusqlite::params;
 
-use super::{Approval, rows};
-use crate::store::{Store, StoreError};
+use super::rows;
+use crate::store::StoreError;
+use crate::store::approvals::Approval;
+use crate::store::sqlite::Sqlite;
 
 const DUE: &str = "announce_at <= ? AND webhook = ? ORDER BY announce_at LIMIT ?";
 
-impl Store {
-    /// Up to `limit` that are due, each with the number of this attempt. Other gateways leave
-    /// them alone for `lease`.
+impl Sqlite {
     pub async fn claim_announcements(
         &self,
         webhook: String,
@@ -39,7 +39,6 @@ impl Store {
         .await
     }
 
-    /// Ends an attempt, and with no `retry_in` the announcement too.
     pub async fn release_announcement(
         &self,
         id: String,

@@ -5,10 +5,11 @@
 //! subtraction, however many hits there are.
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
-use serde::Serialize;
 
-use super::text::bounded;
-use super::{Counter, Moment, Scope, Window};
+use crate::store::model::{columns, window_name};
+use crate::store::status::{MAX_REPORTED, QuotaUse, fullest_first};
+use crate::store::text::bounded;
+use crate::store::{Counter, Moment, Window};
 
 /// How long counts outlive their window, in milliseconds, for calls that arrive late and clocks
 /// that step back. Far longer than any call spends between its arrival and the store.
@@ -19,9 +20,6 @@ const EXPIRY_STEP: i64 = 60_000;
 
 /// A counter gains at most 1,000 hits a second, and once a second drops up to this many old ones.
 const HITS_PER_TRIM: i64 = 2000;
-
-/// The most counters that a status looks at, those that last longest first: some milliseconds' work.
-const MAX_REPORTED: usize = 2000;
 
 /// The `start` of a sliding counter.
 const SLIDING: i64 = -1;
@@ -239,23 +237,6 @@ impl Tally {
     }
 }
 
-#[derive(Debug, Serialize)]
-pub struct QuotaUse {
-    pub plugin: String,
-    pub counter: String,
-    pub scope: String,
-    pub server: Option<String>,
-    /// The session or the grant.
-    pub holder: Option<String>,
-    pub window: &'static str,
-    pub seconds: u32,
-    pub used: u128,
-    /// The limit that the last call was held to.
-    pub max: u128,
-    /// When `used` next falls.
-    pub frees_at: Moment,
-}
-
 /// The counters that hold something at `now`, the fullest first, and whether some were left out.
 pub fn in_use(db: &Connection, now: i64) -> Result<(Vec<QuotaUse>, bool)> {
     let mut oldest_hit = db.prepare_cached(
@@ -299,12 +280,6 @@ pub fn in_use(db: &Connection, now: i64) -> Result<(Vec<QuotaUse>, bool)> {
     Ok((fullest_first(quotas), rows.next()?.is_some()))
 }
 
-fn fullest_first(mut quotas: Vec<QuotaUse>) -> Vec<QuotaUse> {
-    let share = |quota: &QuotaUse| quota.used as f64 / quota.max as f64;
-    quotas.sort_by(|one, other| share(other).total_cmp(&share(one)));
-    quotas
-}
-
 /// Removes up to `budget` rows of expired counters, and tells whether more may be left.
 pub fn sweep(db: &Connection, now: i64, mut budget: i64) -> Result<bool> {
     let mut oldest =
@@ -335,23 +310,6 @@ fn drop_hits(db: &Connection, id: i64, time: i64, limit: i64) -> Result<i64> {
          (SELECT max(time) FROM (SELECT time FROM hits WHERE counter = ?1 AND time < ?2 ORDER BY time LIMIT ?3))",
     )?;
     Ok(delete.execute([id, time, limit])? as i64)
-}
-
-pub fn window_name(window: Window) -> &'static str {
-    match window {
-        Window::Fixed(_) => "fixed",
-        Window::Sliding(_) => "sliding",
-    }
-}
-
-pub fn columns(counter: &Counter) -> [&str; 5] {
-    let (scope, server, holder): (_, &str, &str) = match &counter.scope {
-        Scope::Session { server, session } => ("session", server, session),
-        Scope::Grant { server, grant } => ("grant", server, grant),
-        Scope::Server(server) => ("server", server, ""),
-        Scope::Global => ("global", "", ""),
-    };
-    [&counter.plugin, &counter.name, scope, server, holder]
 }
 
 fn hit(row: &Row) -> Result<(i64, u128)> {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, Result};
 use tokio::sync::Semaphore;
 
-use super::StoreError;
+use crate::store::StoreError;
 
 /// Enough that a long search of the audit does not hold up the check of a token.
 const MAX_READERS: usize = 4;

@@ -8,10 +8,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::database::Database;
-use super::keys::{self, Key, Swap};
-use super::ledger::{Ledger, Taken, Verdict};
-use super::text::bounded;
-use super::{Cause, Charge, ManualClock, Store, StoreError, counters};
+use super::ledger::{Ledger, Verdict};
+use super::{counters, keys};
+use crate::store::keys::{Key, Swap};
+use crate::store::model::Taken;
+use crate::store::{Cause, Charge, ManualClock, Store, StoreError};
 
 /// Clones share one state.
 #[derive(Clone)]
@@ -102,15 +103,7 @@ impl Scratch {
 
     /// Copies the live keys of one namespace, which then last for the whole replay.
     pub async fn copy_keys(&self, from: &Store, namespace: &str) -> Result<(), StoreError> {
-        let stored_name = bounded(namespace).into_owned();
-        let reading = from.read(move |db, now| {
-            db.prepare(
-                "SELECT key, value FROM keys WHERE namespace = ? AND coalesce(expires > ?, true)",
-            )?
-            .query_map((stored_name, now), |row| Ok((row.get(0)?, row.get(1)?)))?
-            .collect::<rusqlite::Result<Vec<(String, String)>>>()
-        });
-        for (key, value) in reading.await? {
+        for (key, value) in from.live_keys(namespace).await? {
             self.swap_key(namespace, key, None, Some(value), None)?;
         }
         Ok(())

@@ -3,7 +3,7 @@
 use rusqlite::types::Type;
 use rusqlite::{Connection, Error, Params, Result, Row};
 
-use super::{Approval, State};
+use crate::store::approvals::{Approval, State};
 
 const COLUMNS: &str = "id, state, created, expires, grant_name, server, name, call, session, kind,
                        category, coverage, approver, reason";

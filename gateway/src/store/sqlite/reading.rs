@@ -6,10 +6,11 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::database::{MIGRATIONS, identify};
 use super::readers::Readers;
-use super::{Store, StoreError, folder};
+use super::{Sqlite, folder};
+use crate::store::StoreError;
+use crate::store::text::bounded;
 
-impl Store {
-    /// Opens state that exists, read-only. Whatever is written goes to memory, and is not read back.
+impl Sqlite {
     pub fn open_to_read(dir: &Path, prefix: &str) -> Result<Self, StoreError> {
         let path = std::path::absolute(dir)?.join(folder::file_name(prefix)?);
         let check = || -> Result<i64, StoreError> {
@@ -18,10 +19,9 @@ impl Store {
             identify(&connection, MIGRATIONS.len() as i64)
         };
         check().map_err(|reason| StoreError::Open { path: path.clone(), reason: reason.into() })?;
-        Ok(Self { readers: Some(Readers::new(&path)), ..Self::in_memory()? })
+        Ok(Self { readers: Some(Readers::new(&path)), ..Self::in_memory(None)? })
     }
 
-    /// The server, kind and first recorded definition of each entry that the log has a call of.
     pub async fn first_definitions(&self) -> Result<Vec<(String, String, String)>, StoreError> {
         self.read(|db, _| {
             db.prepare(
@@ -32,6 +32,18 @@ impl Store {
             )?
             .query_map([], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?
             .collect()
+        })
+        .await
+    }
+
+    pub async fn live_keys(&self, namespace: &str) -> Result<Vec<(String, String)>, StoreError> {
+        let stored_name = bounded(namespace).into_owned();
+        self.read(move |db, now| {
+            db.prepare(
+                "SELECT key, value FROM keys WHERE namespace = ? AND coalesce(expires > ?, true)",
+            )?
+            .query_map((stored_name, now), |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect::<rusqlite::Result<Vec<(String, String)>>>()
         })
         .await
     }

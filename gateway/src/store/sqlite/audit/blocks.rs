@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::tally::Tally;
-use crate::store::database::number;
+use crate::store::sqlite::database::number;
 
 /// The marks of this many rows fill one page, and take a fraction of a millisecond to make.
 pub const ROWS: i64 = 256;

@@ -2,19 +2,17 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use crate::store::{Store, StoreError};
+use crate::store::StoreError;
+use crate::store::audit::stored::{MAX_DEFINITION_BYTES, MAX_DEFINITIONS};
+use crate::store::sqlite::Sqlite;
 
-/// Several times the largest definitions that real servers list.
-const MAX_BYTES: usize = 128 << 10;
-/// Past this the least recently used go.
-const MAX_KEPT: i64 = 10_000;
 /// How far `used` may lag, so that most calls only read it.
 const LAG_MILLIS: i64 = 3_600_000;
 
 pub(super) fn keep(db: &Connection, digest: &[u8; 32], text: &str, time: i64) -> Result<()> {
     let mut is_fresh =
         db.prepare_cached("SELECT 1 FROM definitions WHERE digest = ? AND used > ?")?;
-    if text.len() <= MAX_BYTES && !is_fresh.exists(params![digest, time - LAG_MILLIS])? {
+    if text.len() <= MAX_DEFINITION_BYTES && !is_fresh.exists(params![digest, time - LAG_MILLIS])? {
         db.prepare_cached("INSERT INTO definitions VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET used = excluded.used")?
             .execute(params![digest, time, text])?;
     }
@@ -26,12 +24,11 @@ pub(super) fn sweep(db: &Connection, too_old: i64) -> Result<()> {
         "DELETE FROM definitions WHERE used < max(?,
              ifnull((SELECT used FROM definitions ORDER BY used DESC LIMIT 1 OFFSET ?), 0))",
     )?
-    .execute([too_old - LAG_MILLIS, MAX_KEPT])
+    .execute([too_old - LAG_MILLIS, MAX_DEFINITIONS])
     .map(drop)
 }
 
-impl Store {
-    /// `digest` is in hex, as entries give it.
+impl Sqlite {
     pub async fn definition(&self, digest: &str) -> Result<Option<String>, StoreError> {
         let digest = hex::decode(digest).unwrap_or_default();
         self.read(move |db, _| {

@@ -1,0 +1,66 @@
+//! The flags that say where the state is.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+
+use crate::config;
+use crate::store::Store;
+use crate::store::redis::{Dsn, Settings};
+
+// The DSN is parsed later, since clap's errors would print the password in it.
+#[derive(Args)]
+#[command(next_help_heading = "State")]
+pub struct State {
+    /// The folder for counters and the audit log [default: wicket in the user's state folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Keep the state in Redis instead: redis://, rediss://, valkey://, valkeys:// or redis+sentinel://
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "WICKET_STATE_DSN",
+        hide_env_values = true
+    )]
+    state_dsn: Option<String>,
+    /// A PEM file of certificates to trust for Redis, besides the system's
+    #[arg(long, global = true, value_name = "FILE")]
+    state_ca: Option<PathBuf>,
+    /// Keeps this gateway's state apart from that of others in the same folder or Redis
+    #[arg(long, global = true, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    state_prefix: String,
+}
+
+impl State {
+    pub fn open(&self) -> anyhow::Result<Store> {
+        Ok(match self.redis()? {
+            Some(settings) => Store::connect(settings)?,
+            None => Store::open(&self.folder()?, &self.state_prefix)?,
+        })
+    }
+
+    pub fn open_to_read(&self) -> anyhow::Result<Store> {
+        Ok(match self.redis()? {
+            Some(settings) => Store::connect(Settings { is_read_only: true, ..settings })?,
+            None => Store::open_to_read(&self.folder()?, &self.state_prefix)?,
+        })
+    }
+
+    pub fn folder(&self) -> anyhow::Result<PathBuf> {
+        let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("wicket"));
+        self.state_dir.clone().or_else(default).context("there is no home folder: pass --state-dir")
+    }
+
+    fn redis(&self) -> anyhow::Result<Option<Settings>> {
+        let dsn = self.state_dsn.as_deref().map(str::parse::<Dsn>).transpose();
+        let dsn = dsn.map_err(|problem| anyhow!("--state-dsn: {problem}"))?;
+        ensure!(
+            self.state_ca.is_none() || dsn.as_ref().is_some_and(Dsn::uses_tls),
+            "--state-ca needs a --state-dsn with TLS, such as rediss://"
+        );
+        let ca = self.state_ca.as_deref().map(config::load_ca).transpose()?.unwrap_or_default();
+        Ok(dsn.map(|dsn| Settings { ca, ..Settings::new(dsn, &self.state_prefix) }))
+    }
+}
