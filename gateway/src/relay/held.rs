@@ -106,7 +106,7 @@ mod tests {
         held.put(&greedy, "b".into(), 3, 1, hour);
         held.put(&greedy, "c".into(), 4, 1, Duration::ZERO);
         held.drop_expired();
-        assert_eq!(held.keys("greedy"), ["b".into()]);
+        assert_eq!(held.keys("greedy"), [Arc::<str>::from("b")]);
         assert_eq!(held.take_if("modest", "a", |_| false), None);
         assert_eq!(held.take_if("modest", "a", |_| true), Some(1));
         assert_eq!(held.get("modest", "a"), None);
