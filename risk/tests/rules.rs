@@ -142,6 +142,7 @@ fn a_choice_of_actions_is_as_grave_as_its_worst() {
 #[test]
 fn money_makes_a_change_financial() {
     assert_names(Financial, "create_refund place_order buy_stock cancel_subscription");
+    assert_names(Financial, "issue_refund issue_payment issue_invoice");
     assert_names(Read, "list_refunds get_invoice");
     assert_names(Write, "transfer_file swap_pane git_checkout set_sort_order");
 }

@@ -74,7 +74,9 @@ impl Findings<'_> {
     fn may_be_money(&self) -> bool {
         let facts = self.facts;
         let plain_money = |word: &Word| {
-            word.is(Is::Money) && !word.is(Is::MostlyNoun) && !word.is(Is::LikelyMoney)
+            // `issue_refund` is about money, and `sort_order` is not.
+            let is_plain = !word.is(Is::MostlyNoun) || word.is(Is::Financial);
+            word.is(Is::Money) && is_plain && !word.is(Is::LikelyMoney)
         };
         facts.named(Is::NotMoney).is_none() || facts.name.words.iter().any(plain_money)
     }
