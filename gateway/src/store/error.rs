@@ -40,7 +40,7 @@ pub enum StoreError {
     #[error("the state database's writer has stopped")]
     Stopped,
     #[error("cannot use Redis at {address} for state: {reason}")]
-    Connect { address: String, reason: Box<StoreError> },
+    Connect { address: String, reason: String },
     /// Redis is away or stalled, or takes no writes for now.
     #[error("the state store (Redis) is unavailable: {0}")]
     Unavailable(String),

@@ -8,9 +8,7 @@ macro_rules! forward {
     ($store:ident.$method:ident($($argument:expr),*)) => {
         match &$store.backend {
             $crate::store::Backend::Sqlite(sqlite) => sqlite.$method($($argument),*).await,
-            $crate::store::Backend::Redis(_) => {
-                Err($crate::store::StoreError::Redis("this is not built yet".into()).into())
-            }
+            $crate::store::Backend::Redis(redis) => redis.$method($($argument),*).await,
         }
     };
 }
@@ -109,7 +107,7 @@ impl Store {
     pub fn queue_depth(&self) -> usize {
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.queue_depth(),
-            Backend::Redis(_) => 0,
+            Backend::Redis(redis) => redis.queue_depth(),
         }
     }
 
@@ -159,7 +157,7 @@ impl Store {
         let settlement = Settlement { row, reviews, result, duration, refunded: false };
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.settle(settlement),
-            Backend::Redis(_) => {}
+            Backend::Redis(redis) => redis.settle(settlement),
         }
     }
 

@@ -36,7 +36,7 @@ impl Store {
     pub async fn petition(
         &self,
         petition: Petition,
-        mut row: AuditRow,
+        row: AuditRow,
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Standing, StoreError> {
         Charge::check_windows(&charges)?;

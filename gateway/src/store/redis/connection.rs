@@ -36,7 +36,7 @@ struct Shared {
     state: watch::Sender<State>,
     is_reachable: AtomicBool,
     started: Instant,
-    /// What Redis's clock showed at `started`, at the least.
+    /// What Redis's clock showed at `started`.
     clock_at_start: AtomicI64,
 }
 
@@ -115,14 +115,17 @@ impl Connection {
         }
     }
 
-    /// Redis's time in milliseconds since the Unix epoch. It lags by a reply's way back.
+    /// Redis's time in milliseconds since the Unix epoch. It is off by a round trip at most.
     pub fn now(&self) -> i64 {
         self.0.clock_at_start.load(Ordering::Relaxed) + self.0.started.elapsed().as_millis() as i64
     }
 
-    pub(super) fn note_time(&self, time: i64) {
-        let elapsed = self.0.started.elapsed().as_millis() as i64;
-        self.0.clock_at_start.store(time - elapsed, Ordering::Relaxed);
+    /// Redis showed `time` at some moment since `asked`. An estimate that agrees with that stays.
+    pub(super) fn note_time(&self, time: i64, asked: Instant) {
+        let [least, most] = [Instant::now(), asked]
+            .map(|moment| time - moment.duration_since(self.0.started).as_millis() as i64);
+        self.0.clock_at_start.fetch_min(most, Ordering::Relaxed);
+        self.0.clock_at_start.fetch_max(least, Ordering::Relaxed);
     }
 
     /// The inner error is Redis's own answer.
@@ -191,6 +194,7 @@ impl Connection {
     async fn connect(&self) -> Result<(Arc<Link>, Line), StoreError> {
         let address = self.0.dialer.locate().await?;
         let mut line = self.0.dialer.open(&address).await?;
+        let asked = Instant::now();
         let (about, time): (String, (i64, i64)) = within(DEADLINE, async {
             let mut wire = line.wire.clone();
             let about = cmd("INFO").query_async(&mut wire).await;
@@ -200,7 +204,7 @@ impl Connection {
         })
         .await?;
         super::server::check(&about)?;
-        self.note_time(millis(time));
+        self.note_time(millis(time), asked);
         let link = Arc::new(Link { wire: line.wire.clone(), address });
         self.0.state.send_modify(|state| self.enter(state, State::Up(link.clone())));
         Ok((link, line))
@@ -233,8 +237,9 @@ impl Connection {
     async fn follow_clock(&self) -> Infallible {
         loop {
             sleep(CHECK_INTERVAL).await;
+            let asked = Instant::now();
             if let Ok(time) = self.query(&cmd("TIME")).await {
-                self.note_time(millis(time));
+                self.note_time(millis(time), asked);
             }
         }
     }

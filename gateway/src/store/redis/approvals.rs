@@ -1,0 +1,193 @@
+//! Approvals and their outbox.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::script::{Blank, Optional, PETITIONS, contended};
+use super::{Redis, quotas, rows};
+use crate::store::approvals::{
+    Approval, Decision, ID_DIGITS, MAX_PENDING, MAX_PENDING_BYTES, MAX_PENDING_BYTES_PER_GRANT,
+    Petition, Standing, State, Undecidable,
+};
+use crate::store::{AuditRow, Cause, Charge, StoreError};
+use crate::token;
+
+/// The approvals that one script call looks up.
+const PAGE: usize = 500;
+
+/// The id, state, created, expires, about, coverage, approver, reason and arguments.
+type Shown =
+    (String, String, u64, u64, String, String, Option<String>, Option<String>, Option<String>);
+
+/// The call that an approval is for.
+#[derive(Serialize, Deserialize)]
+struct About {
+    grant: String,
+    server: String,
+    name: String,
+    call: String,
+    session: Option<String>,
+    kind: String,
+    category: String,
+}
+
+impl Redis {
+    pub async fn held_call(&self, fingerprint: [u8; 32]) -> Result<Option<String>, StoreError> {
+        let shown: Option<Shown> =
+            self.scripts.run(&PETITIONS, "latest_match", hex::encode(fingerprint)).await?;
+        Ok(shown.map(read).transpose()?.map(|approval| approval.call))
+    }
+
+    pub async fn petition(
+        &self,
+        petition: Petition,
+        row: AuditRow,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<Standing, StoreError> {
+        let Petition {
+            fingerprint,
+            coverage,
+            arguments,
+            waited_for,
+            lifetime,
+            max_pending,
+            webhook,
+        } = petition;
+        let about = About {
+            grant: row.grant.to_string(),
+            server: row.server.to_string(),
+            name: row.name.clone(),
+            call: row.call.to_string(),
+            session: row.session.as_deref().map(Into::into),
+            kind: row.kind.into(),
+            category: row.category.into(),
+        };
+        let (about, coverage) = (serde_json::to_string(&about)?, serde_json::to_string(&coverage)?);
+        let id = token::secret()[..ID_DIGITS].to_owned();
+        // Whichever gateway finds it expired writes this event.
+        let new =
+            (id.clone(), String::new(), 0, 0, about.clone(), coverage.clone(), None, None, None);
+        let [who, expiry] = rows::event_fields(&read(new)?.expiry());
+
+        let mut command = self.scripts.command(&PETITIONS, "petition");
+        command.arg((id, hex::encode(fingerprint), &*row.grant, lifetime.as_millis() as u64));
+        command.arg((
+            about,
+            coverage,
+            who,
+            expiry,
+            arguments,
+            Optional(webhook),
+            Optional(waited_for),
+        ));
+        command.arg((MAX_PENDING, max_pending, MAX_PENDING_BYTES, MAX_PENDING_BYTES_PER_GRANT));
+        rows::add_call(&mut command, &row, &[]);
+        quotas::add_charges(&mut command, &charges);
+        command.arg(Optional(rows::definition(&row)));
+        let (word, found, excess): (String, Option<Shown>, Option<(usize, i64)>) =
+            self.scripts.send(&PETITIONS, &command).await?;
+        Ok(match (found, excess.map(quotas::excess)) {
+            (Some(found), _) => Standing::Found(Box::new(read(found)?)),
+            (_, Some((charge, retry_after))) => Standing::Limited { charge, retry_after },
+            _ if word == "unasked" => Standing::Unasked,
+            _ => Standing::Crowded,
+        })
+    }
+
+    pub async fn pending_approvals(&self) -> Result<Vec<Approval>, StoreError> {
+        self.pending(true).await
+    }
+
+    pub async fn approval_queue(&self) -> Result<Vec<Approval>, StoreError> {
+        self.pending(false).await
+    }
+
+    pub async fn approval(&self, id: String) -> Result<Option<Approval>, StoreError> {
+        let shown: Option<Shown> = self.scripts.run(&PETITIONS, "approval", id).await?;
+        shown.map(read).transpose()
+    }
+
+    pub async fn settled_approvals(&self, ids: Vec<String>) -> Result<Vec<String>, StoreError> {
+        let mut settled = Vec::new();
+        for ids in ids.chunks(PAGE) {
+            settled.extend(self.scripts.run::<Vec<String>>(&PETITIONS, "settled", ids).await?);
+        }
+        Ok(settled)
+    }
+
+    pub async fn decide(
+        &self,
+        id: String,
+        decision: Decision,
+    ) -> Result<Result<Approval, Undecidable>, StoreError> {
+        // If it stops waiting in between, the second look tells why.
+        for _ in 0..2 {
+            let found = self.approval(id.clone()).await?.ok_or(Undecidable::Unknown);
+            let decided = match found.and_then(|found| found.decided(decision.clone())) {
+                Ok(decided) => decided,
+                refusal => return Ok(refusal),
+            };
+            let (reason, event) = (Optional(decided.reason.clone()), rows::event(&decided.event()));
+            let arguments = (&id, &decision.approver, reason, event);
+            if self.scripts.run::<bool>(&PETITIONS, "decide", arguments).await? {
+                return Ok(Ok(decided));
+            }
+        }
+        Err(contended())
+    }
+
+    pub async fn claim_announcements(
+        &self,
+        webhook: String,
+        limit: u32,
+        lease: Duration,
+    ) -> Result<Vec<(Approval, u32)>, StoreError> {
+        let arguments = (webhook, limit, lease.as_millis() as u64);
+        let claimed: Vec<(Shown, u32)> = self.scripts.run(&PETITIONS, "claim", arguments).await?;
+        claimed.into_iter().map(|(shown, attempt)| Ok((read(shown)?, attempt))).collect()
+    }
+
+    pub async fn release_announcement(
+        &self,
+        id: String,
+        retry_in: Option<Duration>,
+    ) -> Result<(), StoreError> {
+        let wait = Blank(retry_in.map(|wait| wait.as_millis() as u64));
+        self.scripts.run(&PETITIONS, "release", (id, wait)).await
+    }
+
+    async fn pending(&self, with_arguments: bool) -> Result<Vec<Approval>, StoreError> {
+        let (mut pending, mut next) = (Vec::new(), Some(0));
+        while let Some(after) = next {
+            let page: (Option<i64>, Vec<Shown>) =
+                self.scripts.run(&PETITIONS, "pending", (after, with_arguments)).await?;
+            next = page.0;
+            pending.extend(page.1);
+        }
+        pending.into_iter().map(read).collect()
+    }
+}
+
+fn read(shown: Shown) -> Result<Approval, StoreError> {
+    let (id, state, created, expires, about, coverage, approver, reason, arguments) = shown;
+    let About { grant, server, name, call, session, kind, category } =
+        serde_json::from_str(&about)?;
+    Ok(Approval {
+        id,
+        state: State::parse(&state),
+        created,
+        expires,
+        grant,
+        server,
+        name,
+        call,
+        session,
+        kind,
+        category,
+        coverage: serde_json::from_str(&coverage)?,
+        approver,
+        reason,
+        arguments,
+    })
+}

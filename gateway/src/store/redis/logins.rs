@@ -1,0 +1,60 @@
+//! Logins, and the leases on refreshing them.
+
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::Redis;
+use super::rows::{self, Json};
+use super::script::RECORDS;
+use crate::store::StoreError;
+use crate::store::logins::{Login, LoginKey, event};
+
+impl Redis {
+    pub async fn login(&self, key: &LoginKey) -> Result<Option<Login>, StoreError> {
+        let json: Option<String> = self.scripts.run(&RECORDS, "login", name(key)).await?;
+        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    pub async fn log_in(
+        &self,
+        key: &LoginKey,
+        login: Login,
+        actor: String,
+    ) -> Result<(), StoreError> {
+        let event = rows::event(&event("created", key.server.clone(), actor));
+        self.scripts
+            .run(&RECORDS, "log_in", (name(key), &login.revision, Json(&login), event))
+            .await
+    }
+
+    pub async fn log_out(&self, key: &LoginKey, actor: String) -> Result<bool, StoreError> {
+        let event = rows::event(&event("removed", key.server.clone(), actor));
+        self.scripts.run(&RECORDS, "log_out", (name(key), event)).await
+    }
+
+    pub async fn lease_login(
+        &self,
+        key: &LoginKey,
+        revision: &str,
+        length: Duration,
+    ) -> Result<bool, StoreError> {
+        let arguments = (name(key), revision, length.as_millis() as u64);
+        self.scripts.run(&RECORDS, "lease_login", arguments).await
+    }
+
+    pub async fn return_login(
+        &self,
+        key: &LoginKey,
+        leased: &str,
+        login: &Login,
+    ) -> Result<(), StoreError> {
+        let arguments = (name(key), leased, &login.revision, Json(login));
+        self.scripts.run(&RECORDS, "return_login", arguments).await
+    }
+}
+
+/// A URL may hold a secret, and the names of keys show up in Redis's tools.
+fn name(key: &LoginKey) -> String {
+    format!("{}:{}", key.server, hex::encode(Sha256::digest(&key.url)))
+}
