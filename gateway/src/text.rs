@@ -1,5 +1,6 @@
 //! Makes text that an agent, a server or a plugin chose safe to show.
 
+use serde::Serialize;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 /// Room for any useful diagnostic on one line.
@@ -31,6 +32,22 @@ pub fn visible(text: &str) -> String {
 /// One bounded, escaped line, for an error message.
 pub fn line(text: impl ToString) -> String {
     visible(&shorten(text.to_string(), MAX_LINE_BYTES))
+}
+
+/// JSON on one line, with what a reader could miss as escapes.
+pub fn json_line(value: &impl Serialize) -> serde_json::Result<String> {
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        match c {
+            // Unescaped, these stand only between the tokens of JSON that is passed on as it came.
+            '\n' | '\r' | '\t' => line.push(' '),
+            c if is_unseen(c) => {
+                line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")))
+            }
+            c => line.push(c),
+        }
+    }
+    Ok(line)
 }
 
 /// Whether a reader could miss the character, or take it for a plain space.

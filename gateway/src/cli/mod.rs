@@ -12,6 +12,7 @@ mod logging;
 mod login;
 mod lookup;
 mod manual;
+mod outage;
 mod output;
 mod pin;
 mod plugin;

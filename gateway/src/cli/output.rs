@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind, Write};
 
 use serde::Serialize;
 
-use crate::text::{is_unseen, visible};
+pub use crate::text::json_line;
+use crate::text::visible;
 
 /// Prints a line. A reader that has seen enough and gone, as `head` does, ends the command quietly.
 pub fn print(text: impl AsRef<str>) -> io::Result<()> {
@@ -17,21 +18,6 @@ pub fn print(text: impl AsRef<str>) -> io::Result<()> {
 /// Prints one line of JSON, which is safe to show in a terminal too.
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print(json_line(value)?)
-}
-
-pub fn json_line(value: &impl Serialize) -> io::Result<String> {
-    let mut line = String::new();
-    for c in serde_json::to_string(value)?.chars() {
-        match c {
-            // Unescaped, these stand only between the tokens of JSON that is passed on as it came.
-            '\n' | '\r' | '\t' => line.push(' '),
-            c if is_unseen(c) => {
-                line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")))
-            }
-            c => line.push(c),
-        }
-    }
-    Ok(line)
 }
 
 /// Lines up the cells, with what could steer a terminal spelled out.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::console::AdminPort;
-use super::flags::{Configuration, State};
+use super::flags::Configuration;
+use super::outage::GatewayState;
 use super::running::Running;
 use crate::config::Sources;
 use crate::config::auth::{self, AuthConfig};
@@ -22,7 +23,7 @@ pub struct Flags {
     #[command(flatten)]
     configuration: Configuration,
     #[command(flatten)]
-    state: State,
+    state: GatewayState,
     #[command(flatten)]
     admin: AdminPort,
 }
@@ -89,7 +90,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 
 pub async fn serve(
     sources: Sources,
-    state: State,
+    state: GatewayState,
     listen: Listen,
     admin: AdminPort,
     default_port: u16,

@@ -30,7 +30,7 @@ pub struct State {
     state_ca: Option<PathBuf>,
     /// Keeps this gateway's state apart from that of others in the same folder or Redis
     #[arg(long, global = true, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    state_prefix: String,
+    pub state_prefix: String,
 }
 
 impl State {

@@ -6,7 +6,8 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{anyhow, bail};
 
 use super::console::AdminPort;
-use super::flags::{Configuration, State};
+use super::flags::Configuration;
+use super::outage::GatewayState;
 use super::running::Running;
 use super::serve::{self, Listen};
 use crate::config::{HttpTransport, UpstreamConfig};
@@ -26,7 +27,7 @@ pub struct Flags {
     #[command(flatten, next_help_heading = "With --transport http or sse")]
     listen: Listen,
     #[command(flatten)]
-    state: State,
+    state: GatewayState,
     #[command(flatten)]
     admin: AdminPort,
 }
@@ -59,6 +60,9 @@ pub async fn run(
     }
     if transport != Transport::Stdio {
         return serve::serve(sources, state, listen, admin, 0).await.map(|()| ExitCode::SUCCESS);
+    }
+    if state.audits_to_standard_output() {
+        bail!("--audit-file cannot be standard output, which carries the client's messages");
     }
     let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
     let running = Running::start(sources, || state.open()).await?;

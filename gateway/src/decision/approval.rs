@@ -84,7 +84,7 @@ impl Door {
         let first = judged.asks.first();
         judged.row.cause = first.map(|it| cause(&it.plugin, it.approval.reason.rule.clone()));
         let held = AuditRow { outcome: Outcome::Held, ..judged.row.clone() };
-        let standing = self.store.petition(petition, held, charges(&judged.claims)).await;
+        let standing = self.store.books().petition(petition, held, charges(&judged.claims)).await;
         let denial = match standing.map_err(unrecorded)? {
             Standing::Unasked => return Ok(None),
             Standing::Limited { charge, retry_after } => {
@@ -122,7 +122,7 @@ impl Denial {
         let Some(held) = self.row else { return denial };
         let cause = Some(denial.cause.clone());
         let row = AuditRow { time: clock::now(), outcome: Outcome::Denied, cause, ..*held };
-        store.record(row).await.map_or_else(unrecorded, |()| denial)
+        store.books().record(row).await.map_or_else(unrecorded, |()| denial)
     }
 }
 

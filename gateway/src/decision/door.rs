@@ -112,7 +112,9 @@ impl Door {
     ) -> Result<(Judged, Option<Box<Coverage>>), Denial> {
         let fingerprint = approval::fingerprint(method, &original);
         // Only now is it known to be a retry, for which plugins are promised the id of the first try.
-        let held = self.store.held_call(fingerprint).await.map_err(unrecorded)?;
+        let held = self.store.held_call(fingerprint).await;
+        let held =
+            held.map_err(|it| unrecorded(self.store.books().note_failure(judged.row.clone(), it)))?;
         if let Some(id) = held.filter(|id| **id != *original.id) {
             judged = self.judge(Call { id: id.into(), ..original }, tool, Purpose::Use).await?;
         }
@@ -253,7 +255,7 @@ impl Door {
 
     async fn record(&self, mut row: AuditRow, denial: Denial) -> Denial {
         (row.outcome, row.cause) = (denial.outcome, Some(denial.cause.clone()));
-        self.store.record(row).await.map_or_else(unrecorded, |()| denial)
+        self.store.books().record(row).await.map_or_else(unrecorded, |()| denial)
     }
 
     /// The one transaction after which a call may leave.
@@ -265,7 +267,7 @@ impl Door {
         let charges = charges(&judged.claims);
         let Judged { call, rewritten, row, claims, .. } = judged;
         let approved = row.approval.is_some().then(|| Box::new(row.clone()));
-        match (self.store.admit(row, charges).await.map_err(unrecorded)?, approved) {
+        match (self.store.books().admit(row, charges).await.map_err(unrecorded)?, approved) {
             (Admission::Admitted(receipt), _) => {
                 Ok((clear(request, rewritten), Passage::new(self.clone(), call, receipt)))
             }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::Door;
 use crate::plugin::Call;
 use crate::protocol::{Response, code};
-use crate::store::Receipt;
+use crate::store::Ticket;
 use crate::store::approvals::Coverage;
 use crate::upstream::Failure;
 
@@ -17,7 +17,7 @@ const REFUSALS: [i64; 3] = [code::INVALID_REQUEST, code::METHOD_NOT_FOUND, code:
 pub struct Passage {
     door: Arc<Door>,
     call: Arc<Call>,
-    receipt: Option<Receipt>,
+    ticket: Option<Ticket>,
     started: Instant,
     has_run: bool,
     /// What a person agreed to, which covers the later rounds too.
@@ -25,11 +25,11 @@ pub struct Passage {
 }
 
 impl Passage {
-    pub(super) fn new(door: Arc<Door>, call: Arc<Call>, receipt: Receipt) -> Self {
+    pub(super) fn new(door: Arc<Door>, call: Arc<Call>, ticket: Ticket) -> Self {
         Self {
             door,
             call,
-            receipt: Some(receipt),
+            ticket: Some(ticket),
             started: Instant::now(),
             has_run: false,
             approved: None,
@@ -69,8 +69,8 @@ impl Passage {
             },
             Err(failure) => (failure.to_error(&self.call.server).into(), result),
         };
-        if let Some(receipt) = &mut self.receipt {
-            receipt.reviews = rulings;
+        if let Some(ticket) = &mut self.ticket {
+            ticket.reviews = rulings;
         }
         self.close(result, did_not_run).await;
         response
@@ -85,9 +85,9 @@ impl Passage {
     }
 
     async fn close(mut self, result: &'static str, did_not_run: bool) {
-        if let Some(receipt) = self.receipt.take_if(|_| did_not_run && !self.has_run)
+        if let Some(ticket) = self.ticket.take_if(|_| did_not_run && !self.has_run)
             && let Err(error) =
-                self.door.store.refund(receipt, result, self.started.elapsed()).await
+                self.door.store.books().refund(ticket, result, self.started.elapsed()).await
         {
             tracing::error!("quota could not be refunded: {error}");
         }
@@ -95,8 +95,8 @@ impl Passage {
     }
 
     fn settle(&mut self, result: &'static str) {
-        if let Some(receipt) = self.receipt.take() {
-            self.door.store.settle(receipt, result, self.started.elapsed());
+        if let Some(ticket) = self.ticket.take() {
+            self.door.store.books().settle(ticket, result, self.started.elapsed());
         }
     }
 }

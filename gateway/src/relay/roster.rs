@@ -24,12 +24,17 @@ const LEAST_BETWEEN_READS: Duration = Duration::from_millis(5);
 /// A change takes effect within a second, so no request is admitted on an older reading.
 const TRUSTED_FOR: Duration = Duration::from_millis(900);
 
+/// The same for a gateway that fails open, while its store is away.
+const TRUSTED_IN_OUTAGE: Duration = Duration::from_secs(60);
+
 /// How long a request waits for a reading.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// After five seconds without a reading, open streams end too. Counted in polls, since a process
 /// that was stopped for a while has no reason to doubt its store.
 const MAX_BLIND_POLLS: u32 = 50;
+const MAX_BLIND_POLLS_IN_OUTAGE: u32 =
+    (TRUSTED_IN_OUTAGE.as_millis() / POLL_EVERY.as_millis()) as u32;
 
 #[derive(Default)]
 pub(super) struct Roster {
@@ -38,7 +43,7 @@ pub(super) struct Roster {
     barred: watch::Sender<HashSet<Arc<str>>>,
     /// Asks for a reading ahead of time.
     wanted: Notify,
-    /// When the last reading began, and how it went.
+    /// How the last reading went: when a good one began, or when a failed one ended.
     last: watch::Sender<Option<(Instant, Result<(), StoreError>)>>,
 }
 
@@ -47,11 +52,13 @@ struct Table {
     by_token: HashMap<TokenDigest, Member>,
     tokens: HashMap<Arc<str>, TokenDigest>,
     /// The last change that has been applied.
-    change: i64,
+    latest: Option<Grant>,
     has_had_grants: bool,
     /// When the last good reading began.
     as_of: Option<Instant>,
     blind_polls: u32,
+    /// The gateway fails open, and the last reading found the store away.
+    rides_out: bool,
 }
 
 /// An active grant with its present token.
@@ -90,24 +97,35 @@ impl Roster {
     }
 
     async fn read(&self, store: &Store) -> Vec<Arc<str>> {
-        let (began, since) = (Instant::now(), self.table.read().change);
-        let (gone, outcome) = match store.grants_since(since).await {
+        let (began, since) = (Instant::now(), self.table.read().change());
+        // The last change is asked for again, to see that the store still has it.
+        let (gone, outcome) = match store.grants_since((since - 1).max(0)).await {
             Ok(changed) => {
                 let mut table = self.table.write();
                 // It was emptied meanwhile, and needs more than the latest changes.
-                if table.change != since {
+                if table.change() != since {
                     return Vec::new();
                 }
-                (table.as_of, table.blind_polls) = (Some(began), 0);
+                if !table.is_continued_by(&changed) {
+                    tracing::error!("the store has lost changes to grants: reading them afresh");
+                    return table.empty();
+                }
+                (table.as_of, table.blind_polls, table.rides_out) = (Some(began), 0, false);
                 let apply = |grant: Grant| {
                     let barred = self.bar(&grant);
                     table.apply(grant).map(|rights| rights.name.clone()).or(barred)
                 };
-                (changed.into_iter().filter_map(apply).collect(), Ok(()))
+                let news = changed.into_iter().filter(|grant| grant.change > since);
+                (news.filter_map(apply).collect(), Ok(()))
             }
-            Err(error) => (Vec::new(), Err(error)),
+            Err(error) => {
+                self.table.write().rides_out = store.rides_out(&error);
+                (Vec::new(), Err(error))
+            }
         };
-        let before = self.last.send_replace(Some((began, outcome.clone())));
+        // A failure answers all who wait by now, or they would sit out the store's deadline twice.
+        let time = if outcome.is_ok() { began } else { Instant::now() };
+        let before = self.last.send_replace(Some((time, outcome.clone())));
         match (before.is_some_and(|(_, outcome)| outcome.is_err()), outcome) {
             (false, Err(error)) => tracing::error!("the grants cannot be read: {error}"),
             (true, Ok(())) => tracing::info!("the grants can be read again"),
@@ -134,15 +152,20 @@ impl Roster {
     /// Waits for a reading, unless the last is recent enough to admit a request on.
     pub async fn be_current(&self) -> Result<(), Refused> {
         let is_trusted = self.table.read().is_trusted();
-        if is_trusted { Ok(()) } else { Box::pin(self.catch_up()).await }
+        if is_trusted { Ok(()) } else { Box::pin(self.renew_trust()).await }
+    }
+
+    /// The reading that finds the store away is also the one that begins an outage's longer trust.
+    async fn renew_trust(&self) -> Result<(), Refused> {
+        let reading = self.catch_up().await;
+        if self.table.read().is_trusted() { Ok(()) } else { reading }
     }
 
     /// Waits until every change made before now has been applied.
     pub async fn catch_up(&self) -> Result<(), Refused> {
         let (asked, mut readings) = (Instant::now(), self.last.subscribe());
         self.wanted.notify_one();
-        let fresh =
-            readings.wait_for(|last| last.as_ref().is_some_and(|(began, _)| *began >= asked));
+        let fresh = readings.wait_for(|last| last.as_ref().is_some_and(|(time, _)| *time >= asked));
         let outcome = timeout(PATIENCE, fresh).await.ok().and_then(|last| last.ok()?.clone());
         let cause = match outcome {
             Some((_, Ok(()))) => return Ok(()),
@@ -163,7 +186,7 @@ impl Roster {
         if is_known {
             return Ok(false);
         }
-        Box::pin(self.catch_up()).await?;
+        Box::pin(self.renew_trust()).await?;
         Ok(self.table.read().has_had_grants)
     }
 
@@ -181,12 +204,15 @@ impl Roster {
         pick: impl Fn(&Table) -> Option<&Member>,
     ) -> Result<Option<Member>, Refused> {
         let active = |table: &Table| pick(table).filter(|it| !it.has_expired()).cloned();
-        let known = Some(self.table.read()).filter(|it| it.is_trusted()).and_then(|it| active(&it));
-        if known.is_some() {
-            return Ok(known);
+        let known =
+            || Some(self.table.read()).filter(|it| it.is_trusted()).and_then(|it| active(&it));
+        if let Some(member) = known() {
+            return Ok(Some(member));
         }
-        Box::pin(self.catch_up()).await?;
-        Ok(active(&self.table.read()))
+        match Box::pin(self.catch_up()).await {
+            Ok(()) => Ok(active(&self.table.read())),
+            Err(refused) => known().map(Some).ok_or(refused),
+        }
     }
 
     /// Whether these very rights are in force, by what is in memory.
@@ -199,12 +225,28 @@ impl Roster {
 
 impl Table {
     fn is_trusted(&self) -> bool {
-        self.as_of.is_some_and(|as_of| as_of.elapsed() < TRUSTED_FOR)
+        let span = if self.rides_out { TRUSTED_IN_OUTAGE } else { TRUSTED_FOR };
+        self.as_of.is_some_and(|as_of| as_of.elapsed() < span)
+    }
+
+    fn change(&self) -> i64 {
+        self.latest.as_ref().map_or(0, |grant| grant.change)
+    }
+
+    /// False after a failover or a restore that lost changes, whose numbers will be used again.
+    fn is_continued_by(&self, changed: &[Grant]) -> bool {
+        let Some(last) = &self.latest else { return true };
+        let mut same =
+            changed.iter().filter(|it| it.name == last.name && it.created == last.created);
+        same.any(|it| {
+            let is_unchanged = (it.token, it.revoked) == (last.token, last.revoked);
+            it.change > last.change || it.change == last.change && is_unchanged
+        })
     }
 
     /// Gives the grant's rights if the change ends them.
     fn apply(&mut self, grant: Grant) -> Option<Arc<Rights>> {
-        (self.change, self.has_had_grants) = (grant.change, true);
+        (self.latest, self.has_had_grants) = (Some(grant.clone()), true);
         let before = self.remove(&grant.name);
         if grant.revoked.is_some() || grant.has_expired(clock::now()) {
             return before.inspect(|rights| rights.ended.cancel());
@@ -227,12 +269,21 @@ impl Table {
     /// Ends the grants that have expired or, if the store has long been silent, all of them.
     fn age(&mut self) -> Vec<Arc<str>> {
         self.blind_polls = self.blind_polls.saturating_add(1);
-        let is_blind = self.blind_polls == MAX_BLIND_POLLS;
-        if is_blind {
+        let most = if self.rides_out { MAX_BLIND_POLLS_IN_OUTAGE } else { MAX_BLIND_POLLS };
+        if self.blind_polls >= most && self.as_of.is_some() {
             tracing::error!("the grants have long been unreadable: ending their sessions");
-            (self.change, self.as_of) = (0, None);
+            return self.empty();
         }
-        let over = self.by_token.values().filter(|member| is_blind || member.has_expired());
+        self.end_each(Member::has_expired)
+    }
+
+    fn empty(&mut self) -> Vec<Arc<str>> {
+        (self.latest, self.as_of) = (None, None);
+        self.end_each(|_| true)
+    }
+
+    fn end_each(&mut self, is_over: impl Fn(&Member) -> bool) -> Vec<Arc<str>> {
+        let over = self.by_token.values().filter(|member| is_over(member));
         let over: Vec<_> = over.map(|member| member.rights.clone()).collect();
         for rights in &over {
             self.remove(&rights.name);

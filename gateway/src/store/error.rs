@@ -48,6 +48,8 @@ pub enum StoreError {
     Redis(String),
     #[error("the state holds a record that cannot be read: {0}")]
     Unreadable(String),
+    #[error("the state store is away, and the audit file cannot be written: {0}")]
+    Unaudited(io::ErrorKind),
     #[error("the counter {counter:?} has a window of 0 seconds")]
     EmptyWindow { counter: String },
     #[error("the {what} is {size} bytes long, and the limit is {max}")]

@@ -65,7 +65,8 @@ impl Grant {
 
 impl Store {
     pub async fn create_grant(&self, grant: NewGrant, actor: String) -> Result<(), ChangeError> {
-        forward!(self.create_grant(grant, actor))
+        let event = grant.event(&actor);
+        forward!(self.create_grant(grant, actor)).inspect(|()| self.collect(event))
     }
 
     /// Replaces the token, and the expiry if one is given.
@@ -76,12 +77,18 @@ impl Store {
         expires: Option<u64>,
         actor: String,
     ) -> Result<(), ChangeError> {
-        forward!(self.rotate_grant(name, token, expires, actor))
+        let event = rotation(&name, &actor, expires);
+        forward!(self.rotate_grant(name, token, expires, actor)).inspect(|()| self.collect(event))
     }
 
     /// False if it was revoked already.
     pub async fn revoke_grant(&self, name: String, actor: String) -> Result<bool, ChangeError> {
-        forward!(self.revoke_grant(name, actor))
+        let event = revocation(&name, &actor);
+        let is_news = forward!(self.revoke_grant(name, actor))?;
+        if is_news {
+            self.collect(event);
+        }
+        Ok(is_news)
     }
 
     /// The grants whose last change came after `change`, in that order. 0 gives them all.

@@ -16,9 +16,11 @@ macro_rules! forward {
 pub mod admins;
 pub mod approvals;
 pub mod audit;
+mod books;
 mod clock;
 mod error;
 pub mod grants;
+pub mod journal;
 mod keys;
 pub mod logins;
 mod model;
@@ -33,10 +35,12 @@ mod text;
 mod tests;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::redis::{Connection, Redis};
 use audit::Retention;
+pub use books::Ticket;
 pub use clock::ManualClock;
 pub use error::StoreError;
 pub use model::{
@@ -53,6 +57,7 @@ pub use sqlite::scratch::{Demand, Scratch};
 #[derive(Clone)]
 pub struct Store {
     backend: Backend,
+    journal: Option<Arc<journal::Journal>>,
 }
 
 #[derive(Clone)]
@@ -92,7 +97,7 @@ impl Store {
     }
 
     fn on(backend: Backend) -> Self {
-        Self { backend }
+        Self { backend, journal: None }
     }
 
     /// The connection to Redis, if the state is there. It works while the store is open.
@@ -199,6 +204,9 @@ impl Store {
     pub async fn flush(&self) {
         if let Err(error) = forward!(self.flush()) {
             tracing::warn!("the results of the last calls may be missing from the audit: {error}");
+        }
+        if let Some(journal) = &self.journal {
+            journal.flush().await;
         }
     }
 

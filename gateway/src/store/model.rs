@@ -169,8 +169,8 @@ pub struct Cause {
 }
 
 #[derive(Debug)]
-pub enum Admission {
-    Admitted(Receipt),
+pub enum Admission<Proof = Receipt> {
+    Admitted(Proof),
     Limited {
         /// The index of the exceeded charge with the longest wait; of equals, the first.
         charge: usize,

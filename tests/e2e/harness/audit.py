@@ -19,3 +19,8 @@ def audit(state: Path, *flags: str) -> list[Any]:
 
 def status(state: Path) -> Any:
     return json.loads(output(state, "status", "--json"))
+
+
+def lines(path: Path) -> list[Any]:
+    """The whole lines of an audit file, which may not be there yet."""
+    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []

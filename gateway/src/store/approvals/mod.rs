@@ -68,7 +68,8 @@ impl Store {
         id: String,
         decision: Decision,
     ) -> Result<Result<Approval, Undecidable>, StoreError> {
-        forward!(self.decide(id, decision))
+        let decided: Result<Approval, Undecidable> = forward!(self.decide(id, decision))?;
+        Ok(decided.inspect(|approval| self.collect(approval.event())))
     }
 
     /// Up to `limit` that are due, each with the number of this attempt. Other gateways leave

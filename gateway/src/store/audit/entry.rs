@@ -1,14 +1,15 @@
 //! A row as it is read. Its JSON form is what `wicket audit --json` prints.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::store::Moment;
 
 /// A call or an event. What does not apply to it is `None` or empty.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Entry {
-    /// Rises in the order of commits, and is never used twice.
+    /// Rises in the order of commits, and is never used twice. 0 in the audit file, as `null`.
+    #[serde(serialize_with = "null_if_zero")]
     pub id: i64,
     pub time: Moment,
     pub kind: String,
@@ -85,6 +86,10 @@ impl Entry {
             .map(|json| json.get().len())
             .sum()
     }
+}
+
+fn null_if_zero<S: Serializer>(id: &i64, serializer: S) -> Result<S::Ok, S::Error> {
+    std::num::NonZero::new(*id).serialize(serializer)
 }
 
 pub fn value(stored: Option<String>) -> Result<Box<RawValue>, Omission> {

@@ -33,7 +33,7 @@ pub struct Event {
 
 impl Store {
     pub async fn note(&self, event: Event) -> Result<(), StoreError> {
-        forward!(self.note(event))
+        forward!(self.note(event.clone())).inspect(|()| self.collect(event))
     }
 
     /// Gives at most `limit` entries, and maybe fewer although more follow.

@@ -1,6 +1,7 @@
 //! The store through its public API, on real SQLite files.
 
 mod audit;
+mod contract;
 mod faults;
 mod keys;
 mod opening;

@@ -1,0 +1,98 @@
+use super::*;
+use crate::issuer::NAME_PREFIX;
+use crate::store::grants::{ChangeError, NewGrant};
+
+on_both_stores!(
+    changes_are_given_in_order,
+    a_name_is_taken_once,
+    an_expired_grant_needs_a_new_expiry,
+    an_issuers_subject_can_be_revoked,
+    active_grants_are_bounded,
+);
+
+pub fn new(name: &str) -> NewGrant {
+    NewGrant { name: name.into(), token: [1; 32], servers: None, expires: None, policy: None }
+}
+
+async fn changes(store: &Store, since: i64) -> Value {
+    let grants = store.grants_since(since).await.unwrap();
+    grants.iter().map(|grant| json!([grant.name, grant.change])).collect()
+}
+
+async fn changes_are_given_in_order(state: State) {
+    let (store, began, expires) = (&state.store, now(), Some(now() + 3_600_000));
+    let (servers, policy) = (Some(Vec::new()), Some(r#"{"hide":[]}"#.into()));
+    let limited = NewGrant { servers, policy, expires, ..new("a") };
+    store.create_grant(limited, "ann".into()).await.unwrap();
+    store.create_grant(new("b"), "ann".into()).await.unwrap();
+    assert_eq!(changes(store, 0).await, json!([["a", 1], ["b", 2]]));
+    store.rotate_grant("a".into(), [255; 32], None, "bob".into()).await.unwrap();
+    assert_eq!(changes(store, 0).await, json!([["b", 2], ["a", 3]]));
+    assert!(store.revoke_grant("b".into(), "cy".into()).await.unwrap());
+    assert!(!store.revoke_grant("b".into(), "cy".into()).await.unwrap());
+    assert_eq!(changes(store, 3).await, json!([["b", 4]]));
+    assert_eq!(changes(store, 4).await, json!([]));
+
+    let [a, b] = state.open("").grants_since(0).await.unwrap().try_into().unwrap();
+    assert_eq!((a.token, a.expires, a.servers), ([255; 32], expires, Some(Vec::new())));
+    assert_eq!((a.has_policy, a.revoked), (true, None));
+    assert_eq!((b.has_policy, b.rotated, b.servers), (false, None, None));
+    for time in [a.created, a.rotated.unwrap(), b.revoked.unwrap()] {
+        assert!((began..=now()).contains(&time));
+    }
+    assert_eq!(store.grant_policy("a".into()).await.unwrap(), r#"{"hide":[]}"#);
+    store.grant_policy("b".into()).await.unwrap_err();
+    let expected = json!([
+        ["created", "a", "ann"],
+        ["created", "b", "ann"],
+        ["rotated", "a", "bob"],
+        ["revoked", "b", "cy"]
+    ]);
+    assert_eq!(log(store, &["outcome", "grant", "actor"]).await, expected);
+}
+
+async fn a_name_is_taken_once(state: State) {
+    let (store, stores) = (&state.store, state.pair());
+    let made = join_all((0..8).map(|n| stores[n % 2].create_grant(new("a"), "ann".into()))).await;
+    assert_eq!(count(made.iter().map(|it| matches!(it, Err(ChangeError::Exists(_))))), 7);
+    store.revoke_grant("a".into(), "ann".into()).await.unwrap();
+    let again = store.create_grant(new("a"), "ann".into()).await;
+    assert!(matches!(again, Err(ChangeError::Revoked(_))));
+    let rotate = |name: &str| store.rotate_grant(name.into(), [2; 32], None, "ann".into());
+    assert!(matches!(rotate("a").await, Err(ChangeError::Revoked(_))));
+    assert!(matches!(rotate("b").await, Err(ChangeError::Unknown(_))));
+    let unknown = store.revoke_grant("b".into(), "ann".into()).await;
+    assert!(matches!(unknown, Err(ChangeError::Unknown(_))));
+    assert_eq!(log(store, &["outcome"]).await, json!([["created"], ["revoked"]]));
+}
+
+async fn an_expired_grant_needs_a_new_expiry(state: State) {
+    let (store, later) = (&state.store, Some(crate::clock::LAST));
+    store.create_grant(NewGrant { expires: Some(1), ..new("a") }, "ann".into()).await.unwrap();
+    let rotate = |expires| store.rotate_grant("a".into(), [2; 32], expires, "ann".into());
+    assert!(matches!(rotate(None).await, Err(ChangeError::Expired(_))));
+    rotate(later).await.unwrap();
+    assert_eq!(store.grants_since(0).await.unwrap()[0].expires, later);
+}
+
+async fn an_issuers_subject_can_be_revoked(state: State) {
+    let name = format!("{NAME_PREFIX}ann");
+    assert!(state.store.revoke_grant(name.clone(), "bob".into()).await.unwrap());
+    let [subject] = state.store.grants_since(0).await.unwrap().try_into().unwrap();
+    assert_eq!((subject.name, subject.token, subject.revoked.is_some()), (name, [0; 32], true));
+}
+
+async fn active_grants_are_bounded(state: State) {
+    let create = |grant| state.store.create_grant(grant, "ann".into());
+    create(NewGrant { expires: Some(1), ..new("expired") }).await.unwrap();
+    for n in 0..1000 {
+        create(new(&n.to_string())).await.unwrap();
+    }
+    assert!(matches!(create(new("more")).await, Err(ChangeError::TooManyActive)));
+    let later = Some(crate::clock::LAST);
+    let renewed = state.store.rotate_grant("expired".into(), [2; 32], later, "ann".into()).await;
+    assert!(matches!(renewed, Err(ChangeError::TooManyActive)));
+    state.store.revoke_grant("0".into(), "ann".into()).await.unwrap();
+    create(new("more")).await.unwrap();
+    assert_eq!(state.store.grants_since(0).await.unwrap().len(), 1002);
+}
