@@ -21,6 +21,7 @@ mod relay;
 mod replay;
 mod scan;
 pub mod store;
+mod telemetry;
 mod text;
 mod tls;
 mod token;

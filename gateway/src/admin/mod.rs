@@ -5,6 +5,7 @@ mod approvals;
 mod asked;
 mod assets;
 mod grants;
+mod metrics;
 mod plugins;
 mod problem;
 mod routes;
@@ -78,6 +79,10 @@ pub async fn serve(listener: Listener, console: Console) -> Infallible {
 
 async fn respond(console: Arc<Console>, request: Request<Incoming>) -> Result<Response, Problem> {
     let (request, body) = request.into_parts();
+    // A scraper uses whichever name or address it found the process under.
+    if request.uri.path() == "/metrics" && matches!(request.method, Method::GET | Method::HEAD) {
+        return Ok(metrics::get(&console));
+    }
     console.site.check(&request)?;
     match (&request.method, request.uri.path()) {
         (&Method::POST, "/api/session") => session::sign_in(&console, &request, body).await,

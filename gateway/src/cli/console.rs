@@ -10,11 +10,12 @@ use super::serve::parse_address;
 use crate::admin::{self, Console, Site};
 use crate::config::auth::{PublicUrl, parse_public_url};
 use crate::front::http::Listener;
+use crate::telemetry::metrics;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The admin port")]
 pub struct AdminPort {
-    /// Serve the console and its API on this port; 0 takes any free one [default: off]
+    /// Serve the console, its API and /metrics on this port; 0 takes any free one [default: off]
     #[arg(long, value_name = "PORT")]
     admin_port: Option<u16>,
     /// The address to serve them on [default: 127.0.0.1]
@@ -32,6 +33,7 @@ impl AdminPort {
         let address = SocketAddr::new(self.admin_bind.unwrap_or(Ipv4Addr::LOCALHOST.into()), port);
         let listener = Listener::bind(address, tls)
             .with_context(|| format!("cannot listen on {address} for the console"))?;
+        metrics::turn_on();
         let site = Site::new(listener.scheme(), listener.address(), self.admin_url);
         if !site.is_private() {
             tracing::warn!(

@@ -25,6 +25,7 @@ mod serve;
 mod state;
 mod status;
 mod test;
+mod traces;
 mod validate;
 mod wrap;
 
@@ -51,6 +52,9 @@ struct Cli {
     /// How much to log on standard error
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true)]
     log_level: logging::Level,
+    /// The form of the log's lines
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -100,16 +104,20 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    logging::start(match (&cli.command, cli.log_level) {
-        // A scan explains failures itself, without the secrets that a server's own log may hold.
-        (Some(Command::Scan(_)), logging::Level::Info) => logging::Level::Error,
-        (_, level) => level,
-    });
+    let cli = Cli::try_parse().unwrap_or_else(|error| logging::exit_with_usage(&error));
+    let format = cli.log_format;
+    logging::start(
+        format,
+        match (&cli.command, cli.log_level) {
+            // A scan explains failures itself, without the secrets that a server's own log may hold.
+            (Some(Command::Scan(_)), logging::Level::Info) => logging::Level::Error,
+            (_, level) => level,
+        },
+    );
     run(cli).unwrap_or_else(|error| {
         let text = format!("{error:#}");
         // A diagnostic for a file brings its own heading.
-        eprintln!("error: {}", text.strip_prefix("error: ").unwrap_or(&text));
+        format.report(text.strip_prefix("error: ").unwrap_or(&text));
         ExitCode::FAILURE
     })
 }
@@ -140,6 +148,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     });
+    crate::telemetry::traces::flush();
     // A plugin may still be compiling, or standard input being read, and nothing needs either.
     runtime.shutdown_background();
     outcome

@@ -60,6 +60,7 @@ impl Presence {
     }
 
     pub async fn note_reload(&self, gateway: &Gateway, error: Option<String>) {
+        crate::telemetry::metrics::note_reload(error.is_none());
         let error = error.as_deref().map(without_excerpt);
         let event = Event {
             kind: "reload",

@@ -9,6 +9,7 @@ use super::console::AdminPort;
 use super::flags::Configuration;
 use super::outage::GatewayState;
 use super::running::Running;
+use super::traces::Traces;
 use crate::config::Sources;
 use crate::config::auth::{self, AuthConfig};
 use crate::front::http::HttpFront;
@@ -26,6 +27,8 @@ pub struct Flags {
     state: GatewayState,
     #[command(flatten)]
     admin: AdminPort,
+    #[command(flatten)]
+    traces: Traces,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -78,6 +81,7 @@ pub fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    flags.traces.start()?;
     serve(
         flags.configuration.into_sources()?,
         flags.state,

@@ -10,6 +10,7 @@ use super::flags::Configuration;
 use super::outage::GatewayState;
 use super::running::Running;
 use super::serve::{self, Listen};
+use super::traces::Traces;
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::front::stdio;
 use crate::relay::{Caller, Route};
@@ -30,6 +31,8 @@ pub struct Flags {
     state: GatewayState,
     #[command(flatten)]
     admin: AdminPort,
+    #[command(flatten)]
+    traces: Traces,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -40,8 +43,9 @@ enum Transport {
 }
 
 pub async fn run(
-    Flags { transport, grant, configuration, listen, state, admin }: Flags,
+    Flags { transport, grant, configuration, listen, state, admin, traces }: Flags,
 ) -> anyhow::Result<ExitCode> {
+    traces.start()?;
     let mut sources = configuration.into_sources()?;
     match (transport, &mut sources.upstream) {
         (Transport::Sse, Some(UpstreamConfig::Http(http))) => {

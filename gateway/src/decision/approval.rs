@@ -14,6 +14,7 @@ use crate::plugin::Call;
 use crate::protocol::Json;
 use crate::store::approvals::{Approval, Ask, Coverage, Petition, Standing, State};
 use crate::store::{AuditRow, Outcome, Store};
+use crate::telemetry::{Span, metrics};
 
 /// A plugin cannot keep an approval alive for longer than this.
 const MAX_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
@@ -120,6 +121,8 @@ impl Denial {
     pub async fn dismiss(self, store: &Store, why: String) -> Self {
         let denial = Self::by_the_gateway(Outcome::Denied, "grant", why);
         let Some(held) = self.row else { return denial };
+        metrics::of_server(&held.server).note_decision(denial.outcome.as_str());
+        Span::current().set("wicket.outcome", denial.outcome.as_str());
         let cause = Some(denial.cause.clone());
         let row = AuditRow { time: clock::now(), outcome: Outcome::Denied, cause, ..*held };
         store.books().record(row).await.map_or_else(unrecorded, |()| denial)

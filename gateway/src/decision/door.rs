@@ -249,7 +249,12 @@ impl Door {
     pub(super) fn log(&self, call: &Call, denial: &Denial) {
         if self.logs_denials {
             let (server, outcome) = (&*call.server, denial.outcome.as_str());
-            tracing::info!(server, name = ?format!("{:.200}", call.name), rule = ?denial.cause.rule, "call {outcome}");
+            tracing::info!(
+                server,
+                name = format!("{:.200}", call.name),
+                rule = denial.cause.rule,
+                "call {outcome}"
+            );
         }
     }
 

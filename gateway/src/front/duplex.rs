@@ -136,6 +136,7 @@ impl Duplex {
             sender: self.outlet.clone(),
             is_stream: true,
             leaving: Some(self.input_ended.clone()),
+            parent: Default::default(),
         }
     }
 

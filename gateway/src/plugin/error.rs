@@ -92,6 +92,16 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Its label in metrics and traces.
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::Timeout(_) | Self::WaitTimeout(_) => "timeout",
+            Self::Memory(_) => "memory",
+            Self::StackOverflow | Self::Exited(_) | Self::Crashed(_) => "crash",
+            _ => "other",
+        }
+    }
+
     /// Finds the cause in an error that came out of the guest.
     pub(super) fn from_wasmtime(error: wasmtime::Error) -> Self {
         if let Some(fault) = error.downcast_ref::<Self>() {

@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::instance::{Instance, Recipe};
-use super::stats::{Recorder, Stats};
-use super::{Answer, Blueprint, Call, Fault, Interests, Isolation, LoadError, Review};
+use super::stats::{Recorder, Run, Stats};
+use super::{Answer, Blueprint, Call, Fault, Interests, Isolation, LoadError, Review, Verdict};
+use crate::telemetry::metrics::Hook;
 use crate::text;
 
 /// Hooks take microseconds, so few overlap unless they wait on the store or on HTTP. This many
@@ -39,14 +39,15 @@ impl Plugin {
     pub(super) async fn start(recipe: Recipe) -> Result<Self, LoadError> {
         let (instance, interests) = Instance::start(&recipe).await?;
         let idle = Mutex::new(vec![instance]);
+        let state_name: Arc<str> = recipe.blueprint.state_name().into();
         Ok(Self {
-            state_name: recipe.blueprint.state_name().into(),
+            recorder: Recorder::new(&state_name),
+            state_name,
             recipe,
             interests,
             idle,
             idle_for_dry_runs: Mutex::default(),
             turns: Semaphore::new(MAX_INSTANCES),
-            recorder: Recorder::default(),
         })
     }
 
@@ -77,25 +78,33 @@ impl Plugin {
 
     /// Whether the caller is shown this entry. The plugin reads the arguments as `{}`.
     pub async fn on_list(&self, call: &Arc<Call>) -> Result<bool, Fault> {
-        let started = start_timing(call);
-        let mut lease = self.lease(started).await?;
+        let run = self.start_run(call, Hook::List);
+        let mut lease = self.lease(run.as_ref()).await?;
         let shown = lease.instance.on_list(&self.recipe, call).await;
-        self.finish(lease, started, shown)
+        self.finish(lease, run, shown, |shown| if *shown { "show" } else { "hide" })
     }
 
     pub async fn on_call(&self, call: &Arc<Call>) -> Result<Answer, Fault> {
-        let started = start_timing(call);
-        let mut lease = self.lease(started).await?;
+        let run = self.start_run(call, Hook::Call);
+        let mut lease = self.lease(run.as_ref()).await?;
         let answer = lease.instance.on_call(&self.recipe, call).await;
-        self.finish(lease, started, answer)
+        self.finish(lease, run, answer, |answer| match answer.verdict {
+            Verdict::Allow => "allow",
+            Verdict::Deny(_) => "deny",
+            Verdict::Ask(_) => "ask",
+        })
     }
 
     /// Of a replacement, only the JSON syntax is checked.
     pub async fn on_result(&self, call: &Arc<Call>, response: &str) -> Result<Review, Fault> {
-        let started = start_timing(call);
-        let mut lease = self.lease(started).await?;
+        let run = self.start_run(call, Hook::Result);
+        let mut lease = self.lease(run.as_ref()).await?;
         let review = lease.instance.on_result(&self.recipe, call, response).await;
-        self.finish(lease, started, review)
+        self.finish(lease, run, review, |review| match review {
+            Review::Keep => "keep",
+            Review::Replace(_) => "replace",
+            Review::Withhold(_) => "withhold",
+        })
     }
 
     /// Starts and drops one more instance, to learn what that costs.
@@ -103,13 +112,18 @@ impl Plugin {
         Instance::start(&self.recipe).await.map(drop)
     }
 
-    fn idle(&self, started: Option<Instant>) -> &Mutex<Vec<Instance>> {
-        if started.is_some() { &self.idle } else { &self.idle_for_dry_runs }
+    /// None for a dry run, which is left out of the figures.
+    fn start_run(&self, call: &Call, hook: Hook) -> Option<Run> {
+        call.dry_run.is_none().then(|| Run::start(&self.state_name, hook))
     }
 
-    async fn lease(&self, started: Option<Instant>) -> Result<Lease<'_>, Fault> {
+    fn idle(&self, run: Option<&Run>) -> &Mutex<Vec<Instance>> {
+        if run.is_some() { &self.idle } else { &self.idle_for_dry_runs }
+    }
+
+    async fn lease(&self, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
-        let warm = self.idle(started).lock().pop();
+        let warm = self.idle(run).lock().pop();
         let instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the rare start does not enlarge every hook's future.
@@ -120,7 +134,7 @@ impl Plugin {
                         LoadError::Start(fault) => fault,
                         refusal => Fault::Reconfigure(text::line(refusal)),
                     };
-                    self.recorder.record(started, Some(&fault));
+                    self.recorder.record(run, Some(&fault));
                     return Err(fault);
                 }
             },
@@ -131,21 +145,20 @@ impl Plugin {
     fn finish<T>(
         &self,
         lease: Lease<'_>,
-        started: Option<Instant>,
+        run: Option<Run>,
         answer: Result<T, Fault>,
+        verdict: impl FnOnce(&T) -> &'static str,
     ) -> Result<T, Fault> {
-        self.recorder.record(started, answer.as_ref().err());
+        self.recorder.record(run.as_ref(), answer.as_ref().err());
+        if let (Some(run), Ok(answer)) = (&run, &answer) {
+            run.span.set("wicket.verdict", verdict(answer));
+        }
         let reused = answer.is_ok() && self.recipe.blueprint.isolation == Isolation::Pooled;
         if reused && !lease.instance.has_grown_large() {
-            self.idle(started).lock().push(lease.instance);
+            self.idle(run.as_ref()).lock().push(lease.instance);
         }
         answer
     }
-}
-
-/// None for a dry run, which is left out of the figures.
-fn start_timing(call: &Call) -> Option<Instant> {
-    call.dry_run.is_none().then(Instant::now)
 }
 
 impl fmt::Debug for Plugin {

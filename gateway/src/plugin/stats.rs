@@ -8,10 +8,25 @@ use parking_lot::Mutex;
 
 use super::Fault;
 use crate::clock;
+use crate::telemetry::Span;
+use crate::telemetry::metrics::{self, Hook, PluginMetrics};
+
+/// One hook under way.
+pub(super) struct Run {
+    hook: Hook,
+    started: Instant,
+    pub span: Span,
+}
+
+impl Run {
+    pub fn start(plugin: &str, hook: Hook) -> Self {
+        Self { hook, span: Span::of_plugin(plugin, hook.as_str()), started: Instant::now() }
+    }
+}
 
 /// Only a fault takes a lock or allocates.
-#[derive(Default)]
 pub(super) struct Recorder {
+    metrics: &'static PluginMetrics,
     hooks_run: AtomicU64,
     total_nanos: AtomicU64,
     max_nanos: AtomicU64,
@@ -32,9 +47,17 @@ pub struct Stats {
 }
 
 impl Recorder {
-    pub fn record(&self, started: Option<Instant>, fault: Option<&Fault>) {
-        let Some(started) = started else { return };
-        let nanos = started.elapsed().as_nanos() as u64;
+    pub fn new(plugin: &str) -> Self {
+        let (hooks_run, total_nanos, max_nanos, faults, last_fault) = Default::default();
+        let metrics = metrics::of_plugin(plugin);
+        Self { metrics, hooks_run, total_nanos, max_nanos, faults, last_fault }
+    }
+
+    pub fn record(&self, run: Option<&Run>, fault: Option<&Fault>) {
+        let Some(run) = run else { return };
+        let time = run.started.elapsed();
+        self.metrics.note_hook(run.hook, time);
+        let nanos = time.as_nanos() as u64;
         self.hooks_run.fetch_add(1, Relaxed);
         self.total_nanos.fetch_add(nanos, Relaxed);
         if nanos > self.max_nanos.load(Relaxed) {
@@ -43,6 +66,8 @@ impl Recorder {
         if let Some(fault) = fault {
             *self.last_fault.lock() = Some((clock::now(), fault.clone()));
             self.faults.fetch_add(1, Relaxed);
+            self.metrics.note_fault(fault.kind());
+            run.span.fail(fault.kind());
         }
     }
 

@@ -6,12 +6,14 @@ use super::context::Context;
 use super::conversation::{Conversation, Suspended};
 use super::generation::Guarded;
 use super::holding;
+use super::observe;
 use super::pool::Lane;
 use super::routing;
 use super::subject::Subject;
 use crate::decision::{Approvals, Denial, Passage};
 use crate::plugin::Kind;
 use crate::protocol::{Request, Response, RpcError, headers};
+use crate::store::Outcome;
 use crate::upstream::{Cleared, Entry, List};
 
 /// A call that the door has let through, and where it is going.
@@ -71,7 +73,12 @@ pub(super) async fn admit(
     call.arguments = subject.arguments.clone().into_source();
     call.catalog = list.map(|list| list.family.clone() as _);
     if let Err(error) = listed {
-        return Err(Box::pin(door.turn_away(call)).await.map_or(Stop::Error(error), Stop::Denied));
+        let denial = Box::pin(door.turn_away(call)).await;
+        match &denial {
+            Some(denial) => observe::denied(guarded, denial),
+            None => drop(observe::decided(guarded, Outcome::Failed)),
+        }
+        return Err(denial.map_or(Stop::Error(error), Stop::Denied));
     }
     let tool = entry.as_deref().filter(|_| subject.kind == Kind::Tool).map(Entry::tool);
     if let Some(tool) = tool.filter(|_| context.has_headers)
@@ -89,6 +96,7 @@ pub(super) async fn admit(
         // A session-based server would start a task that this client has no way to collect.
         request.params.remove("task");
     }
+    let is_first_round = earlier.is_none();
     let admission = match earlier {
         Some(passage) => Box::pin(door.readmit(passage, request, call, tool)).await,
         None => {
@@ -97,7 +105,11 @@ pub(super) async fn admit(
             door.admit(request, call, tool, subject.purpose, Some(approvals)).await
         }
     };
-    let (request, passage) = admission.map_err(Stop::Denied)?;
+    let (request, passage) =
+        admission.inspect_err(|denial| observe::denied(guarded, denial)).map_err(Stop::Denied)?;
+    if is_first_round {
+        observe::allowed(guarded, &passage);
+    }
     Ok(Admitted { guarded, lane, entry, request, passage })
 }
 
@@ -129,8 +141,11 @@ pub(super) async fn unknown(context: &Context, request: Request) -> Result<Respo
     }
     let mut call = context.client.call(guarded, Kind::Tool, &method, None);
     call.arguments = request.params.to_json().into_source();
-    let (request, passage) =
-        guarded.door.admit_method(request, call).await.map_err(|denial| denial.to_error())?;
+    let admission = guarded.door.admit_method(request, call).await;
+    let (request, passage) = admission
+        .inspect_err(|denial| observe::denied(guarded, denial))
+        .map_err(|denial| denial.to_error())?;
+    observe::allowed(guarded, &passage);
     let reply = context.forward(guarded, &context.client.link(guarded), request).await;
     Ok(passage.conclude_unreviewed(reply).await)
 }

@@ -15,6 +15,7 @@ use super::pool::Lane;
 use super::{Gateway, Generation};
 use crate::protocol::meta::LogLevel;
 use crate::protocol::{Json, Listing, Notification, Response, Revision, RpcError, code};
+use crate::telemetry::Parent;
 use crate::upstream::{Cleared, Event, Exchange, Failure, Link, Unprompted};
 
 /// How long one server may hold up an answer that several contribute to.
@@ -28,6 +29,8 @@ pub struct Outlet {
     pub is_stream: bool,
     /// Cancelled when they say that they are going, as by closing the gateway's input.
     pub leaving: Option<CancellationToken>,
+    /// The span that their transport named.
+    pub parent: Parent,
 }
 
 pub(super) struct Context {

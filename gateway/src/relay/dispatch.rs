@@ -7,7 +7,9 @@ use http::HeaderMap;
 
 use super::client::Client;
 use super::context::Context;
-use super::{Caller, Gateway, Outlet, Route, Session, calls, listen, lists, tasks, welcome};
+use super::{
+    Caller, Gateway, Outlet, Route, Session, calls, listen, lists, observe, tasks, welcome,
+};
 use crate::plugin::Kind;
 use crate::protocol::meta::{self, LogLevel, Profile};
 use crate::protocol::{Json, Listing, Notification, Request, Response, RpcError, bridge};
@@ -205,9 +207,13 @@ async fn in_either_era(context: &Context, request: Request) -> Result<Response, 
     match (request.method(), Listing::from_method(request.method())) {
         (_, Some(listing)) => Box::pin(lists::list(context, listing, request)).await,
         ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
-            Box::pin(calls::call(context, request)).await
+            let span = observe::span_of(context, &request);
+            observe::within(span, Box::pin(calls::call(context, request))).await
         }
-        _ => Box::pin(calls::unknown(context, request)).await,
+        _ => {
+            let span = observe::span_of(context, &request);
+            observe::within(span, Box::pin(calls::unknown(context, request))).await
+        }
     }
 }
 

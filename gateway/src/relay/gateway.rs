@@ -123,6 +123,10 @@ impl Gateway {
             .filter(|session| session.issuer.as_ref() == caller.issuer())
     }
 
+    pub fn session_count(&self) -> usize {
+        self.sessions.all().len()
+    }
+
     pub fn end_session(&self, session: &Session) {
         self.sessions.end(&session.id);
     }

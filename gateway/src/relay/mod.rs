@@ -14,6 +14,7 @@ mod holding;
 mod lapse;
 mod listen;
 mod lists;
+mod observe;
 mod overview;
 mod pool;
 mod questions;

@@ -171,7 +171,7 @@ impl Audience {
                     return owner.hear(&self.source, Unprompted::Ask(ask));
                 }
                 let (server, method) = (&self.source.server, ask.request.method());
-                tracing::warn!(%server, ?method, "refused a server's request that is not from one client's call");
+                tracing::warn!(%server, method, "refused a server's request that is not from one client's call");
                 let reason = "The gateway cannot tell which of its clients this request is for";
                 ask.answer(RpcError::internal(reason).into());
             }

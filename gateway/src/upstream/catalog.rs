@@ -54,7 +54,10 @@ impl List {
         self.entries.iter().filter(|(name, entry)| {
             let is_usable = !self.needs_headers || entry.tool().mirrors.is_some();
             if !is_usable {
-                tracing::warn!(tool = ?name, "left out a tool whose x-mcp-header is not valid");
+                tracing::warn!(
+                    tool = name.as_str(),
+                    "left out a tool whose x-mcp-header is not valid"
+                );
             }
             is_usable
         })

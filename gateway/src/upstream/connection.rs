@@ -15,6 +15,7 @@ use crate::protocol::meta::Profile;
 use crate::protocol::{
     Json, Message, Notification, Object, Request, Response, Revision, Tool, bridge, headers,
 };
+use crate::telemetry::Span;
 
 /// Closes when the last link or request that uses it is gone.
 pub(super) struct Connection {
@@ -32,6 +33,7 @@ pub(super) struct Manner<'a> {
     pub client: &'a Profile,
     pub origin: Option<&'a Arc<Origin>>,
     pub tool: Option<&'a Tool>,
+    pub span: Option<&'a Span>,
 }
 
 impl Connection {
@@ -63,6 +65,9 @@ impl Connection {
         if stateless_http {
             extra = manner.origin.map(|origin| origin.param_headers.clone()).unwrap_or_default();
             headers::mirror(&mut extra, &request, manner.revision, manner.tool);
+        }
+        if let Some(span) = manner.span {
+            span.pass_on(&mut request.to_mut().params, &mut extra);
         }
         let origin = manner.origin.cloned();
         let is_listen = request.method() == "subscriptions/listen";

@@ -10,6 +10,7 @@ use super::connection::{Flight, Manner};
 use super::{Cleared, Entry, Failure, Link, Unprompted};
 use crate::protocol::meta::Profile;
 use crate::protocol::{Object, Response, Revision};
+use crate::telemetry::UpstreamWatch;
 
 pub enum Event {
     Unprompted(Unprompted),
@@ -50,6 +51,7 @@ pub struct Exchange {
     revision: Option<Revision>,
     timeout: Duration,
     deadline: Instant,
+    watch: UpstreamWatch,
 }
 
 impl Exchange {
@@ -60,8 +62,20 @@ impl Exchange {
         origin: Option<Arc<Origin>>,
         timeout: Duration,
     ) -> Self {
-        let deadline = Instant::now() + timeout;
-        Self { link, request, origin, entry: None, flight: None, revision: None, timeout, deadline }
+        let (now, server) = (Instant::now(), &link.server);
+        let watch = UpstreamWatch::new(server.metrics, &server.name, request.0.method(), now);
+        let deadline = now + timeout;
+        Self {
+            link,
+            request,
+            origin,
+            entry: None,
+            flight: None,
+            revision: None,
+            timeout,
+            deadline,
+            watch,
+        }
     }
 
     /// Names the tool whose definition says which arguments also travel in headers.
@@ -76,7 +90,10 @@ impl Exchange {
 
     /// Runs `work`, which is part of this request, within its time.
     pub async fn in_time<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        timeout_at(self.deadline, work).await.map_err(|_| Failure::TimedOut(self.timeout))
+        timeout_at(self.deadline, work).await.map_err(|_| {
+            self.watch.finish("timeout");
+            Failure::TimedOut(self.timeout)
+        })
     }
 
     /// The time that a person took over a question does not count against the server.
@@ -97,6 +114,14 @@ impl Exchange {
             // One slow call says little about the server.
             Ok(Event::Unprompted(_)) | Err(Failure::TimedOut(_)) => {}
             Err(failure) => self.link.server.health.note_failure(failure),
+        }
+        match &event {
+            Ok(Event::Unprompted(_)) => {}
+            Ok(Event::Response(it)) if it.result().is_some() => self.watch.finish("ok"),
+            Ok(Event::Response(_)) => self.watch.finish("error"),
+            Err(Failure::TimedOut(_)) => self.watch.finish("timeout"),
+            Err(failure) if failure.never_left() => self.watch.finish("unsent"),
+            Err(_) => self.watch.finish("lost"),
         }
         event
     }
@@ -127,6 +152,7 @@ impl Exchange {
                 client,
                 origin,
                 tool: self.entry.as_deref().map(Entry::tool),
+                span: self.watch.span(),
             };
             let event = match peer.connection.send(&self.request.0, manner).await {
                 Ok(flight) => self.flight.insert(flight).next().await,

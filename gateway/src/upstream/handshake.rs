@@ -146,7 +146,7 @@ impl Handshake<'_> {
     }
 
     fn manner(&self, revision: Revision) -> Manner<'_> {
-        Manner { revision, client: &self.greeting.client, origin: None, tool: None }
+        Manner { revision, client: &self.greeting.client, origin: None, tool: None, span: None }
     }
 
     async fn discover(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {

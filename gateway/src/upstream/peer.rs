@@ -100,7 +100,7 @@ impl Peer {
 }
 
 fn manner(revision: Revision, client: &Profile) -> Manner<'_> {
-    Manner { revision, client, origin: None, tool: None }
+    Manner { revision, client, origin: None, tool: None, span: None }
 }
 
 async fn keep_listening(

@@ -15,6 +15,7 @@ use super::wire::{Context, Wire};
 use super::{Failure, Health};
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::store::Store;
+use crate::telemetry::metrics::{self, ServerMetrics};
 
 /// Owns the background work of every connection, so that shutdown can end it and wait for it.
 pub struct Upstreams {
@@ -50,6 +51,7 @@ pub struct Server {
     pub name: Arc<str>,
     pub config: UpstreamConfig,
     pub health: Health,
+    pub metrics: &'static ServerMetrics,
     pub(super) upstreams: Arc<Upstreams>,
     /// Set once a process has shown that it has only sessions, to spare later ones the probe.
     pub(super) needs_sessions: AtomicBool,
@@ -81,6 +83,7 @@ impl Server {
             name: name.into(),
             config,
             health: Health::default(),
+            metrics: metrics::of_server(name),
             upstreams,
             needs_sessions: AtomicBool::new(false),
             is_muted: Arc::default(),

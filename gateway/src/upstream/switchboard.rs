@@ -124,7 +124,7 @@ impl Switchboard {
             Some(id) => self.finish(Some(&id), Err(Failure::Unreadable(error.message))),
             None => {
                 let start = String::from_utf8_lossy(&bytes[..bytes.len().min(500)]);
-                tracing::warn!(server = %self.context.server(), line = ?start, "skipped output that is not JSON-RPC");
+                tracing::warn!(server = %self.context.server(), line = &*start, "skipped output that is not JSON-RPC");
             }
         }
     }

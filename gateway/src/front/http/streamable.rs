@@ -13,6 +13,7 @@ use crate::front::accept;
 use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
 use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Response, Revision, meta, sse};
 use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
+use crate::telemetry::Parent;
 use crate::token;
 
 /// Messages that wait for a client to read its request's stream. Past this the server waits.
@@ -144,7 +145,8 @@ impl Visit<'_> {
     fn stream(&self) -> (Option<Outlet>, Ahead) {
         let is_stream = self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
         let (sender, messages) = mpsc::channel(STREAM_QUEUE);
-        (Some(Outlet { sender, is_stream, leaving: None }), Ahead { messages, is_stream })
+        let parent = Parent::in_headers(self.headers);
+        (Some(Outlet { sender, is_stream, leaving: None, parent }), Ahead { messages, is_stream })
     }
 
     fn header(&self, name: HeaderName) -> Option<&str> {

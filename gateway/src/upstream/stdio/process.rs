@@ -152,7 +152,7 @@ async fn log_errors(stderr: ChildStderr, server: Arc<str>, traces: Arc<Traces>) 
         match frame {
             Frame::Whole(line) => {
                 let line = String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
-                tracing::info!(%server, stderr = ?line);
+                tracing::info!(%server, stderr = line.as_str());
                 traces.note(line);
             }
             Frame::TooLarge(_) => {
