@@ -15,7 +15,7 @@ pub(super) fn span_of(context: &Context, request: &Request) -> Span {
         _ => None,
     };
     let parent = context.outlet.as_ref().map(|outlet| &outlet.parent);
-    let span = Span::of_call(request.meta(), parent, || {
+    let span = Span::of_call(&request.meta(), parent, || {
         subject().map_or_else(|| method.to_owned(), |(_, name)| format!("{method} {name}"))
     });
     if span.is_on() {
