@@ -4,6 +4,7 @@
 
 mod admin;
 mod authoring;
+mod capacity;
 mod cases;
 mod catalog;
 pub mod cli;
@@ -11,6 +12,7 @@ mod clock;
 pub mod config;
 mod decision;
 mod demo;
+mod drain;
 mod front;
 mod grants;
 mod issuer;

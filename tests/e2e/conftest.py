@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import time
 from contextlib import ExitStack
 
@@ -108,6 +109,8 @@ def folder(tmp_path):
 
 
 def finish(gateway):
+    # With the signal that `stop` sends this makes two, so no call that a test left behind is waited for.
+    gateway.popen.send_signal(signal.SIGINT)
     gateway.stop()
     print(gateway.log)
     # A plugin's panic is quoted inside a log line; the gateway's own starts one.

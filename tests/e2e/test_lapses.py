@@ -169,5 +169,7 @@ def test_one_grant_cannot_take_every_session(start, write, grants, limits):
     url = start(write(limits=limits), "--allow-anonymous").url_of("main")
     greedy = bearer(grants.create("greedy"))
     assert all(post(url, initialize(), headers).result for headers in [greedy, greedy, {}, {}, {}])
-    assert "grant's limit of 2" in post(url, initialize(), greedy).error["message"]
+    refused = post(url, initialize(), greedy)
+    assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+    assert "grant's limit of 2" in refused.error["message"]
     assert GrantSession(url, grants.create("modest")).call("echo").outcome == "ran"

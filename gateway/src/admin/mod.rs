@@ -22,7 +22,6 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{Method, Request};
 use http_body_util::Full;
 use hyper::body::Incoming;
-use tokio::runtime::Handle;
 
 use crate::front::http::Listener;
 use crate::protocol::Json;
@@ -74,7 +73,7 @@ pub async fn serve(listener: Listener, console: Console) -> Infallible {
             Ok(response)
         }
     };
-    listener.serve(&[Handle::current()], handle).await
+    listener.serve(handle).await
 }
 
 async fn respond(console: Arc<Console>, request: Request<Incoming>) -> Result<Response, Problem> {

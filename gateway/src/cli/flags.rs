@@ -25,6 +25,8 @@ pub struct Configuration {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..))]
     max_depth: Option<u32>,
     #[command(flatten)]
+    caps: config::limits::Flags,
+    #[command(flatten)]
     audit: config::audit::Flags,
     #[command(flatten)]
     upstream: Upstream,
@@ -104,6 +106,7 @@ impl Configuration {
             allow_methods,
             message_limit: self.max_message_size,
             depth_limit: self.max_depth.map(|depth| depth as usize),
+            caps: self.caps,
             audit: self.audit,
             ..Sources::default()
         })

@@ -24,6 +24,7 @@ mod scan;
 mod serve;
 mod state;
 mod status;
+mod stopping;
 mod test;
 mod traces;
 mod validate;

@@ -7,6 +7,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::presence::Presence;
 use super::programs::warn_of_missing_programs;
+use super::stopping::{Drain, Signals};
 use crate::config::{self, Snapshot, Sources, Watcher};
 use crate::plugin::Host;
 use crate::relay::{BuildError, Builder, Gateway};
@@ -25,8 +26,7 @@ pub struct Running {
     pub gateway: Arc<Gateway>,
     pub presence: Arc<Presence>,
     reloader: Reloader,
-    interrupt: Signal,
-    terminate: Signal,
+    signals: Signals,
 }
 
 struct Reloader {
@@ -51,32 +51,24 @@ impl Running {
         let presence = Presence::new(store.clone(), sources.file.as_deref(), config.audit).await;
         let gateway = Gateway::start(builder(store)?, config).await?;
         presence.announce(&gateway).await;
-        let (interrupt, terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         Ok(Self {
             gateway,
             presence,
             reloader: Reloader { sources, snapshot, hangup },
-            interrupt,
-            terminate,
+            signals: Signals::catch()?,
         })
     }
 
-    /// Runs `front` until it ends or a signal comes, then stops every server.
-    pub async fn run<T>(mut self, front: impl Future<Output = T>) -> Option<T> {
+    /// Runs `front` until it ends, or has drained after a signal, then stops every server.
+    pub async fn run(mut self, front: impl Future<Output = ()>, drain: Drain) {
         let reloading =
             tokio::spawn(self.reloader.run(self.gateway.clone(), self.presence.clone()));
         let beating = tokio::spawn(self.presence.clone().keep_up(self.gateway.clone()));
-        let outcome = tokio::select! {
-            outcome = front => Some(outcome),
-            _ = self.interrupt.recv() => None,
-            _ = self.terminate.recv() => None,
-        };
+        drain.supervise(front, &mut self.signals).await;
         reloading.abort();
         beating.abort();
         self.gateway.shut_down().await;
         self.presence.sign_off().await;
-        outcome
     }
 }
 

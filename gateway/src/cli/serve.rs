@@ -10,6 +10,7 @@ use super::flags::Configuration;
 use super::outage::GatewayState;
 use super::running::Running;
 use super::traces::Traces;
+use super::stopping::Drain;
 use crate::config::Sources;
 use crate::config::auth::{self, AuthConfig};
 use crate::front::http::HttpFront;
@@ -29,6 +30,7 @@ pub struct Flags {
     admin: AdminPort,
     #[command(flatten)]
     traces: Traces,
+    drain: Drain,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -87,6 +89,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         flags.state,
         *flags.listen,
         flags.admin,
+        flags.drain,
         DEFAULT_PORT,
     )
     .await
@@ -97,6 +100,7 @@ pub async fn serve(
     state: GatewayState,
     listen: Listen,
     admin: AdminPort,
+    drain: Drain,
     default_port: u16,
 ) -> anyhow::Result<()> {
     let Listen {
@@ -125,7 +129,7 @@ pub async fn serve(
     }
     admin.open(&running, tls).await?;
     tracing::info!("listening on {}", front.url());
-    running.run(front.serve()).await;
+    running.run(front.serve(), drain).await;
     Ok(())
 }
 

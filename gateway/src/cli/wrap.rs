@@ -11,6 +11,7 @@ use super::outage::GatewayState;
 use super::running::Running;
 use super::serve::{self, Listen};
 use super::traces::Traces;
+use super::stopping::Drain;
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::front::stdio;
 use crate::relay::{Caller, Route};
@@ -33,6 +34,7 @@ pub struct Flags {
     admin: AdminPort,
     #[command(flatten)]
     traces: Traces,
+    drain: Drain,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -43,7 +45,7 @@ enum Transport {
 }
 
 pub async fn run(
-    Flags { transport, grant, configuration, listen, state, admin, traces }: Flags,
+    Flags { transport, grant, configuration, listen, state, admin, traces, drain }: Flags,
 ) -> anyhow::Result<ExitCode> {
     traces.start()?;
     let mut sources = configuration.into_sources()?;
@@ -63,7 +65,9 @@ pub async fn run(
         bail!("--grant is for stdio; over HTTP, a client presents its grant's token");
     }
     if transport != Transport::Stdio {
-        return serve::serve(sources, state, listen, admin, 0).await.map(|()| ExitCode::SUCCESS);
+        return serve::serve(sources, state, listen, admin, drain, 0)
+            .await
+            .map(|()| ExitCode::SUCCESS);
     }
     if state.audits_to_standard_output() {
         bail!("--audit-file cannot be standard output, which carries the client's messages");
@@ -90,9 +94,8 @@ pub async fn run(
             None => std::future::pending().await,
         }
     };
-    running
-        .run(stdio::serve(gateway, caller, (tokio::io::stdin(), tokio::io::stdout()), server_gone))
-        .await;
+    let pipes = (tokio::io::stdin(), tokio::io::stdout());
+    running.run(stdio::serve(gateway, caller, pipes, server_gone), drain).await;
     if shut_out.is_cancelled() {
         bail!("the grant {name} is no longer active");
     }

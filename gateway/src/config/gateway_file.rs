@@ -12,8 +12,8 @@ use super::values::{
 };
 use super::{
     Config, ConfigError, DEFAULT_IDLE, DEFAULT_MAX_PROCESSES, DEFAULT_TIMEOUT, HttpConfig,
-    HttpTransport, Limits, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, approvals, audit,
-    auth, certificates, credentials, parse_duration, parse_size, parse_url, plugins,
+    HttpTransport, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, approvals, audit, auth,
+    certificates, credentials, limits, parse_duration, parse_url, plugins,
 };
 
 const TOP_KEYS: &[&str] = &[
@@ -27,7 +27,6 @@ const TOP_KEYS: &[&str] = &[
     "approvals",
     "audit",
 ];
-const LIMIT_KEYS: &[&str] = &["message", "depth", "sessions", "sessions_per_grant", "session_idle"];
 const SERVER_KEYS: &[&str] = &[
     "command",
     "env",
@@ -85,25 +84,12 @@ pub(super) fn read(
     Ok(Config {
         servers,
         plugins,
-        limits: limits(&top.section("limits", LIMIT_KEYS)?)?,
+        limits: limits::read(&top)?,
         allow_hosts: list("allow_hosts", parse_host)?,
         allow_origins: list("allow_origins", parse_origin)?,
         auth: auth::read(&top, files)?,
         approvals: approvals::read(&top, files)?,
         audit: audit::read(&top)?,
-    })
-}
-
-fn limits(section: &Section) -> Result<Limits, ConfigError> {
-    let default = Limits::default();
-    Ok(Limits {
-        message: section.parse("message", parse_size)?.unwrap_or(default.message),
-        depth: section.parse("depth", parse_count)?.unwrap_or(default.depth),
-        sessions: section.parse("sessions", parse_count)?.unwrap_or(default.sessions),
-        sessions_per_grant: section.parse("sessions_per_grant", parse_count)?,
-        session_idle: section
-            .parse("session_idle", parse_duration)?
-            .unwrap_or(default.session_idle),
     })
 }
 

@@ -13,7 +13,7 @@ use super::methods::parse_unknown_method;
 use super::values::{parse_host, parse_origin, parse_server_name};
 use super::{
     Config, ConfigError, DEFAULT_TIMEOUT, PluginConfig, ServerConfig, Snapshot, UpstreamConfig,
-    audit, auth, gateway_file, plugins,
+    audit, auth, gateway_file, limits, plugins,
 };
 
 /// What the command line says. Flags beat the file; plugins are added to the file's.
@@ -30,6 +30,7 @@ pub struct Sources {
     pub allow_methods: Vec<String>,
     pub message_limit: Option<usize>,
     pub depth_limit: Option<usize>,
+    pub caps: limits::Flags,
     pub allow_hosts: Vec<String>,
     pub allow_origins: Vec<String>,
     pub auth: auth::Flags,
@@ -190,6 +191,7 @@ fn apply_overrides(sources: &Sources, config: &mut Config) -> Result<(), ConfigE
             sources.allow_origins.iter().map(|origin| flag("--allow-origin", origin, parse_origin));
         config.allow_origins = origins.collect::<Result<_, _>>()?;
     }
+    limits::override_with(&sources.caps, &mut config.limits);
     audit::override_with(&sources.audit, &mut config.audit);
     auth::override_with(&sources.auth, &mut config.auth)
 }

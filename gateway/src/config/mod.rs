@@ -15,6 +15,7 @@ mod error;
 mod field;
 mod gateway_file;
 pub mod grant_policy;
+pub mod limits;
 mod load;
 mod methods;
 mod model;

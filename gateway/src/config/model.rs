@@ -125,6 +125,16 @@ pub struct Limits {
     pub sessions_per_grant: Option<usize>,
     /// A session with no request and no open stream for this long is ended.
     pub session_idle: Duration,
+    /// The most connections to the MCP port at once.
+    pub connections: usize,
+    /// The most requests that may wait for their answers at once.
+    pub calls: usize,
+    /// The most bytes of large messages that may be in memory at once.
+    pub buffered_bytes: usize,
+    /// For a request's headers, from their first byte.
+    pub header_timeout: Duration,
+    /// For a request's body, before the allowance for its size.
+    pub body_timeout: Duration,
 }
 
 impl Limits {
@@ -142,6 +152,12 @@ impl Default for Limits {
             sessions: 20_000,
             sessions_per_grant: None,
             session_idle: Duration::from_secs(3600),
+            // A standing stream for each session, and a connection for each call.
+            connections: 30_000,
+            calls: 10_000,
+            buffered_bytes: 512 << 20,
+            header_timeout: Duration::from_secs(10),
+            body_timeout: Duration::from_secs(10),
         }
     }
 }

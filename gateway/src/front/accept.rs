@@ -6,6 +6,8 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 
+use super::slot::Slot;
+use crate::capacity;
 use crate::protocol::{Incoming, Message, RpcError};
 use crate::relay::{Answered, Caller, Gateway, Outlet, Session};
 
@@ -38,7 +40,7 @@ pub(super) fn in_session(
     let joined = join_all(answers).map(|answers| {
         let answers: Vec<Bytes> =
             answers.into_iter().flatten().map(|answered| answered.message).collect();
-        let message = [&b"["[..], &answers.join(&b','), b"]"].concat().into();
+        let message = capacity::counted([&b"["[..], &answers.join(&b','), b"]"].concat().into());
         (!answers.is_empty()).then_some(Answered { message, error_code: None })
     });
     Ok(any_request.then(|| joined.boxed()))
@@ -53,7 +55,8 @@ fn accept_one(
 ) -> Result<Option<Answer>, RpcError> {
     match message {
         Message::Request(request) => {
-            return Ok(Some(gateway.request(session, caller, request, outlet).boxed()));
+            let slot = Slot::take(&request)?;
+            return Ok(Some(slot.until(gateway.request(session, caller, request, outlet))));
         }
         Message::Notification(notification) => gateway.notify(Some(session), notification)?,
         Message::Response(response) => session.answer(response),

@@ -14,14 +14,18 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::accept::{self, Answer};
-use crate::protocol::{Frame, Incoming, Json, Message, Refusal, Request, Response, RpcError, meta};
+use super::slot::Slot;
+use crate::protocol::{
+    Frame, Incoming, Json, Message, Refusal, Request, Response, RpcError, code, meta,
+};
 use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
-use crate::token;
+use crate::{drain, token};
 
 /// Messages that wait for the client to read them. Past this their senders wait.
 const OUTPUT_QUEUE: usize = 32;
 
-/// Past this a request is refused. Reading must go on, since an answer or a cancellation may be next.
+/// Counts answers that wait for the client too. Past this a request is refused.
+/// Reading must go on, since an answer or a cancellation may be next.
 const MAX_IN_FLIGHT: usize = 10_000;
 
 /// How long requests may still take once the client has closed its end.
@@ -72,8 +76,8 @@ impl Duplex {
         )
     }
 
-    /// Serves until `frames` end and are answered, the session is ended, or whoever opened the
-    /// channel is no longer admitted. Each frame comes with its sender.
+    /// Serves until `frames` end and are answered, the session is ended, the gateway has drained,
+    /// or whoever opened the channel is no longer admitted. Each frame comes with its sender.
     pub async fn run(mut self, frames: impl Stream<Item = (Frame, Caller)>) {
         let (gateway, opener) = (self.gateway.clone(), self.caller.clone());
         tokio::select! {
@@ -109,7 +113,7 @@ impl Duplex {
             let next = async {
                 ended.unwrap_or_default().run_until_cancelled(frames.next()).await.flatten()
             };
-            let Some((frame, caller)) = self.meanwhile(next).await else { break };
+            let Some((frame, caller)) = self.unless_drained(next).await else { break };
             self.caller = caller;
             // A server that is slow to start must not keep the gateway after its client has gone.
             let given_up = async {
@@ -152,6 +156,20 @@ impl Duplex {
         }
     }
 
+    /// Like [`Self::meanwhile`]. A drain reads on, since the last calls may need the client's answers.
+    async fn unless_drained<T>(&mut self, next: impl Future<Output = Option<T>>) -> Option<T> {
+        let mut next = std::pin::pin!(next);
+        loop {
+            let is_idle = self.running.is_empty();
+            tokio::select! {
+                biased;
+                Some(ended) = self.running.next() => drop(ended.map(|key| self.stateless.remove(&key))),
+                outcome = &mut next => return outcome,
+                () = drain::CLOSED.cancelled(), if is_idle => return None,
+            }
+        }
+    }
+
     async fn send(&mut self, message: Bytes) {
         let outlet = self.outlet.clone();
         let _ = self.meanwhile(outlet.send(message)).await;
@@ -168,9 +186,12 @@ impl Duplex {
     }
 
     async fn accept(&mut self, incoming: Incoming) -> Result<(), RpcError> {
-        if self.running.len() >= MAX_IN_FLIGHT
-            && !matches!(incoming, Incoming::One(Message::Notification(_) | Message::Response(_)))
-        {
+        let asks =
+            !matches!(incoming, Incoming::One(Message::Notification(_) | Message::Response(_)));
+        if asks && drain::CLOSED.is_cancelled() {
+            return Err(RpcError::new(code::UNAVAILABLE, "The gateway is stopping"));
+        }
+        if asks && self.running.len() >= MAX_IN_FLIGHT {
             return Err(RpcError::internal(format!(
                 "There are {MAX_IN_FLIGHT} requests in flight"
             )));
@@ -248,11 +269,12 @@ impl Duplex {
             client: self.client,
             param_headers: None,
         };
+        let slot = Slot::take(&request)?;
         let (answer, handle) =
             abortable(self.gateway.stateless_request(from, request, Some(self.stream()))?);
         let key = token::serial();
         self.stateless.insert(key, (id.clone(), handle, is_endless));
-        self.deliver(id, answer.map(Result::ok).boxed(), Some(key));
+        self.deliver(id, slot.until(answer.map(Result::ok)), Some(key));
         Ok(())
     }
 

@@ -3,4 +3,5 @@
 mod accept;
 mod duplex;
 pub mod http;
+mod slot;
 pub mod stdio;

@@ -17,6 +17,8 @@ pub mod code {
     pub const URL_ELICITATION_REQUIRED: i64 = -32042;
     /// Wicket's own, outside the range that JSON-RPC reserves.
     pub const POLICY_DENIED: i64 = -31000;
+    /// Wicket's own: it is at a cap or is stopping, and the request did not run.
+    pub const UNAVAILABLE: i64 = -31001;
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

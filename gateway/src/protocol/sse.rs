@@ -78,6 +78,11 @@ impl Decoder {
         Ok(None)
     }
 
+    /// The size of the event that is not whole yet.
+    pub fn unfinished_bytes(&self) -> usize {
+        self.data.as_ref().map_or(0, Vec::len) + self.line.len()
+    }
+
     fn end_line(&mut self) -> Option<Event> {
         let whole = mem::take(&mut self.line);
         let first = !mem::replace(&mut self.past_first_line, true);

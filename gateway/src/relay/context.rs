@@ -13,6 +13,7 @@ use super::client::Client;
 use super::generation::Guarded;
 use super::pool::Lane;
 use super::{Gateway, Generation};
+use crate::capacity;
 use crate::protocol::meta::LogLevel;
 use crate::protocol::{Json, Listing, Notification, Response, Revision, RpcError, code};
 use crate::telemetry::Parent;
@@ -202,7 +203,9 @@ impl Context {
     /// Uses the request's own stream, or the session's if the client does not read that.
     pub async fn send(&self, message: Bytes) {
         let unsent = match self.stream() {
-            Some(stream) => stream.send(message).await.err().map(|unsent| unsent.0),
+            Some(stream) => {
+                stream.send(capacity::counted(message)).await.err().map(|unsent| unsent.0)
+            }
             None => Some(message),
         };
         if let Some((message, session)) = unsent.zip(self.client.session.as_ref()) {

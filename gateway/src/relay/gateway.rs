@@ -16,6 +16,7 @@ use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
 use crate::config::Config;
 use crate::plugin::{Host, Kind};
 use crate::store::Store;
+use crate::{capacity, drain};
 
 /// How often things that have been idle too long are looked for.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -87,11 +88,12 @@ impl Gateway {
         self.current.borrow().clone()
     }
 
-    /// Waits for a reload. Gives none if the gateway shuts down first.
+    /// Waits for a reload. Gives none if the gateway drains or shuts down first.
     pub(super) async fn successor_of(&self, generation: &Generation) -> Option<Arc<Generation>> {
         let mut generations = self.current.subscribe();
         let next = generations.wait_for(|current| current.number != generation.number);
-        self.closing.run_until_cancelled(next).await?.ok().map(|next| next.clone())
+        let next = drain::CLOSED.run_until_cancelled(next);
+        self.closing.run_until_cancelled(next).await??.ok().map(|next| next.clone())
     }
 
     /// Switches to `config` in one step, or not at all.
@@ -99,6 +101,7 @@ impl Gateway {
         let previous = self.current();
         let next = Arc::new(self.builder.build(config, &previous).await?);
         self.builder.upstreams.set_message_limit(next.limits.message);
+        capacity::set_limits(&next.limits);
         for guarded in &next.servers {
             guarded.server.set_muted(guarded.door.chain.reviews(Kind::Tool));
         }

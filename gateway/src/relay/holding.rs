@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Gateway;
 use super::calls::{self, Stop};
 use super::context::Context;
+use crate::drain;
 use crate::protocol::{Json, Notification, Object, Request, Response};
 use crate::webhook::Announcer;
 
@@ -118,6 +119,7 @@ impl<'a> Hold<'a> {
             () = context.caller_gone() => false,
             () = context.gateway.closing.cancelled() => false,
             () = settled.cancelled() => true,
+            () = drain::CLOSED.cancelled() => false,
             () = tokio::time::sleep_until(until) => false,
             () = self.report(approval) => false,
         }

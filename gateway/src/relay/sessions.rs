@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 
 use super::Session;
 use super::client::LOCAL;
+use crate::capacity::Cap;
 use crate::config::Limits;
 use crate::protocol::RpcError;
 
@@ -17,14 +18,11 @@ pub fn check_room<'a>(
     limits: &Limits,
 ) -> Result<(), RpcError> {
     let (all, each) = (limits.sessions, limits.sessions_of_one_grant());
-    let reached = |whose, limit| {
-        Err(RpcError::internal(format!("The {whose} limit of {limit} open sessions is reached")))
-    };
     if owners.len() >= all {
-        return reached("gateway's", all);
+        return Err(Cap::Sessions.refuse(all).into());
     }
     if grant != LOCAL && owners.len() >= each && owners.filter(|it| *it == grant).count() >= each {
-        return reached("grant's", each);
+        return Err(Cap::SessionsPerGrant.refuse(each).into());
     }
     Ok(())
 }

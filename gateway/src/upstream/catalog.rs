@@ -142,7 +142,11 @@ impl Link {
                     list.entries.clear();
                     return Ok((response, Arc::new(list)));
                 }
-                None => response.open().map_err(|error| Failure::Unreadable(error.message))?,
+                // A copy, so that a list that is kept does not count as a buffered message.
+                None => response
+                    .open()
+                    .and_then(|page| Ok(page.to_json().detached().object()?))
+                    .map_err(|error| Failure::Unreadable(error.message))?,
             };
             list.add_page(listing, &page).map_err(|error| Failure::Unreadable(error.message))?;
             bytes += page.to_json().as_str().len();

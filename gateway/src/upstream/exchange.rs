@@ -111,8 +111,8 @@ impl Exchange {
         };
         match &event {
             Ok(Event::Response(_)) => self.link.server.health.note_answer(),
-            // One slow call says little about the server.
-            Ok(Event::Unprompted(_)) | Err(Failure::TimedOut(_)) => {}
+            // One slow call, or a full gateway, says little about the server.
+            Ok(Event::Unprompted(_)) | Err(Failure::TimedOut(_) | Failure::NoRoom(_)) => {}
             Err(failure) => self.link.server.health.note_failure(failure),
         }
         match &event {

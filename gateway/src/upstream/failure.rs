@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+use crate::capacity::Full;
 use crate::protocol::RpcError;
 
 /// Each text continues the sentence "Server NAME …".
@@ -26,6 +27,8 @@ pub enum Failure {
     Unreadable(String),
     #[error("did not answer in time: the request timed out after {}", humantime::format_duration(*.0))]
     TimedOut(Duration),
+    #[error("sent a reply that was dropped, since the {0} is reached. The tool may have acted")]
+    NoRoom(Full),
 }
 
 impl Failure {

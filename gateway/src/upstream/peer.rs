@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::connection::{Connection, Manner};
 use super::{Event, Failure, Topic, Unprompted};
 use crate::protocol::meta::{self, Profile};
-use crate::protocol::{Json, Listing, Object, Request, Response, Revision};
+use crate::protocol::{Json, Listing, Message, Object, Request, Response, Revision};
 
 /// How long a new link waits until it is sure to hear of changes to the lists.
 const ACKNOWLEDGE_WAIT: Duration = Duration::from_millis(250);
@@ -42,6 +42,11 @@ impl Peer {
         client: Profile,
         welcome: Response,
     ) -> Self {
+        // A copy, since it is kept and must not count as a buffered message.
+        let welcome = match Message::parse(welcome.clone().encode(&Json::of(&0))) {
+            Ok(Message::Response(copy)) => copy,
+            _ => welcome,
+        };
         let result = welcome.open().unwrap_or_default();
         let in_meta = || result.object("_meta")?.get(meta::SERVER_INFO).cloned();
         let info = result.get("serverInfo").cloned().or_else(in_meta);

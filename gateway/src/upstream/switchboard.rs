@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::wire::{Context, Replies, Wire};
 use super::{Failure, Origin};
+use crate::capacity;
 use crate::mailbox::{Receiver, Sender, mailbox};
 use crate::protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, meta};
 
@@ -103,6 +104,19 @@ impl Switchboard {
         let in_use = calls.waiting.values().any(|waiter| !waiter.ticket.is_listen)
             || self.context.audience.is_held();
         if in_use { Duration::ZERO } else { calls.last_used.elapsed() }
+    }
+
+    /// Like [`Self::dispatch`], for a frame that does not yet count as buffered.
+    pub fn dispatch_if_room(&self, frame: Frame, wire: &Wire) {
+        let Frame::Whole(bytes) = frame else { return self.dispatch(frame, wire) };
+        match capacity::hold(bytes.clone()) {
+            Ok(held) => self.dispatch(Frame::Whole(held), wire),
+            Err(full) => {
+                let failure = Failure::NoRoom(full);
+                tracing::warn!(server = %self.context.server(), "the server {failure}");
+                self.finish(Glimpse::of(&bytes).response_id().as_ref(), Err(failure));
+            }
+        }
     }
 
     pub fn dispatch(&self, frame: Frame, wire: &Wire) {

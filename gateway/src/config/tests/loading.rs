@@ -86,7 +86,8 @@ fn every_key_of_a_gateway_file_is_read() {
             depth: 16,
             sessions: 3,
             sessions_per_grant: None,
-            session_idle: Duration::from_secs(120)
+            session_idle: Duration::from_secs(120),
+            ..Limits::default()
         }
     );
     assert_eq!(config.allow_hosts, ["gateway.example.com:8443"]);

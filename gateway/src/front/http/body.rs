@@ -9,43 +9,57 @@ use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::reply::Rejection;
+use crate::capacity::{Buffer, Full};
+use crate::config::Limits;
 use crate::protocol::{Frame, Glimpse};
 
-/// A body has this long, and a second more for each `BYTES_PER_SECOND` that have come.
-const DEADLINE: Duration = Duration::from_secs(10);
-
-/// A quarter of a megabit, which a poor mobile link manages.
+/// A body gets a second more for each of these that has come. A poor mobile link manages it.
 const BYTES_PER_SECOND: usize = 32 << 10;
 
-/// A body that is too large is still read, and thrown away: its id may come last, and a client
+/// A body that is refused is still read, and thrown away: its id may come last, and a client
 /// that is still sending cannot read a refusal.
 const DISCARD_FOR: Duration = Duration::from_secs(10);
 
 /// Unless its sender has stopped to wait for an answer.
 const DISCARD_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) async fn read(mut body: Incoming, limit: usize) -> Result<Frame, Rejection> {
-    let began = Instant::now();
-    let mut whole = BytesMut::new();
-    while body.size_hint().lower().saturating_add(whole.len() as u64) <= limit as u64 {
+pub(super) async fn read(mut body: Incoming, limits: &Limits) -> Result<Frame, Rejection> {
+    let deadline = Instant::now() + limits.body_timeout;
+    let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
+    while body.size_hint().lower().saturating_add(whole.len() as u64) <= limits.message as u64 {
         let earned = Duration::from_secs((whole.len() / BYTES_PER_SECOND) as u64);
-        let next = timeout_at(began + DEADLINE + earned, chunk(&mut body))
+        let next = timeout_at(deadline + earned, chunk(&mut body))
             .await
             .map_err(|_| Rejection::new(StatusCode::REQUEST_TIMEOUT, "The body came too slowly"))?;
-        let Some(chunk) = next else { return Ok(Frame::Whole(whole.freeze())) };
+        let Some(chunk) = next else { return Ok(Frame::Whole(room.fill(whole.freeze()))) };
         whole.extend_from_slice(&chunk.map_err(|error| {
             Rejection::new(StatusCode::BAD_REQUEST, format!("The body broke off: {error}"))
         })?);
+        if let Err(full) = room.grow_to(whole.len()) {
+            drop(room);
+            return Err(Box::pin(refuse(body, whole.freeze(), full)).await);
+        }
     }
-    let mut glimpse = Glimpse::of(&whole);
-    drop(whole);
-    let discard = async {
-        while let Ok(Some(Ok(chunk))) = timeout(DISCARD_PAUSE, chunk(&mut body)).await {
+    drop(room);
+    Ok(Frame::TooLarge(Box::pin(discard(body, whole.freeze())).await))
+}
+
+/// `start` is the part of the body that has been read.
+pub(super) async fn refuse(rest: Incoming, start: Bytes, full: Full) -> Rejection {
+    let id = discard(rest, start).await.request_id();
+    Rejection::of(StatusCode::SERVICE_UNAVAILABLE, id, full.into())
+}
+
+async fn discard(mut rest: Incoming, start: Bytes) -> Glimpse {
+    let mut glimpse = Glimpse::of(&start);
+    drop(start);
+    let reading = async {
+        while let Ok(Some(Ok(chunk))) = timeout(DISCARD_PAUSE, chunk(&mut rest)).await {
             glimpse.feed(&chunk);
         }
     };
-    let _ = timeout(DISCARD_FOR, discard).await;
-    Ok(Frame::TooLarge(glimpse))
+    let _ = timeout(DISCARD_FOR, reading).await;
+    glimpse
 }
 
 async fn chunk(body: &mut Incoming) -> Option<hyper::Result<Bytes>> {

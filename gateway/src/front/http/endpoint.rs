@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::header::{self, ORIGIN};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
@@ -9,12 +10,15 @@ use hyper::body::Incoming as Body;
 
 use super::body;
 use super::guard::{self, Guard};
+use super::health;
 use super::identity::Identities;
 use super::legacy_sse::Streams;
 use super::pass::Pass;
 use super::reply::{self, Rejection, Reply};
 use super::resource::{METADATA_PATH, Resource};
 use super::streamable::Visit;
+use crate::capacity::Full;
+use crate::drain;
 use crate::protocol::Frame;
 use crate::protocol::headers::METHOD;
 use crate::relay::{Caller, Gateway, Generation, Route};
@@ -40,6 +44,14 @@ impl Endpoint {
         reply
     }
 
+    /// Answers on a connection that there is no room for.
+    pub async fn turn_away(&self, request: http::Request<Body>, full: Full) -> Reply {
+        match health::answer(request.uri().path(), &self.gateway) {
+            Some(reply) => reply,
+            None => body::refuse(request.into_body(), Bytes::new(), full).await.into_reply(),
+        }
+    }
+
     async fn route(
         &self,
         request: &Parts,
@@ -47,8 +59,8 @@ impl Endpoint {
         generation: &Generation,
     ) -> Result<Reply, Rejection> {
         let path = request.uri.path();
-        if matches!(path, "/healthz" | "/readyz") {
-            return Ok(reply::plain(StatusCode::OK, "ok\n"));
+        if let Some(reply) = health::answer(path, &self.gateway) {
+            return Ok(reply);
         }
         self.guard.check_site(request, generation)?;
         if let Some(path) = path.strip_prefix(METADATA_PATH) {
@@ -73,7 +85,7 @@ impl Endpoint {
         let pass = Pass { gateway: self.gateway.clone(), caller: caller.clone() };
         let body = tokio::select! {
             biased;
-            body = body::read(body, generation.limits.message) => body?,
+            body = body::read(body, &generation.limits) => body?,
             why = pass.ended() => return Err(refuse(why)),
         };
         pass.check().map_err(refuse)?;
@@ -91,8 +103,10 @@ impl Endpoint {
             why = pass.ended() => return Err(refuse(why)),
             reply = serving => reply?,
         };
+        // A `subscriptions/listen` has a last message, with which it ends by itself.
+        let stop = if request.method == Method::GET { &drain::CLOSED } else { &drain::CUT_OFF };
         Ok(reply::until(reply, async move {
-            pass.ended().await;
+            stop.run_until_cancelled(pass.ended()).await;
         }))
     }
 
@@ -203,7 +217,7 @@ fn allow_cross_origin(reply: &mut Reply, request: &Parts, origin: &HeaderValue) 
     headers.insert(header::VARY, ORIGIN.into());
     headers.insert(
         header::ACCESS_CONTROL_EXPOSE_HEADERS,
-        HeaderValue::from_static("mcp-session-id, www-authenticate"),
+        HeaderValue::from_static("mcp-session-id, www-authenticate, retry-after"),
     );
     if let Some(wanted) = request.headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS) {
         headers.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, wanted.clone());

@@ -1,8 +1,11 @@
 //! The Streamable HTTP front.
 
+mod activity;
 mod body;
+mod connection;
 mod endpoint;
 mod guard;
+mod health;
 pub mod host;
 mod identity;
 mod legacy_sse;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt};
-use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::Frame;
@@ -15,6 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::capacity::{self, Cap, RETRY_AFTER_SECONDS};
 use crate::front::accept::Answer;
 use crate::protocol::{Json, Refusal, RpcError, code, sse};
 use crate::relay::Answered;
@@ -39,7 +40,13 @@ impl Rejection {
         Self::of(status, None, RpcError::invalid_request(message))
     }
 
+    /// An error that reports a cap has a status of its own.
     pub fn of(status: StatusCode, id: Option<Json>, error: RpcError) -> Self {
+        let status = match Cap::behind(&error) {
+            Some(Cap::SessionsPerGrant) => StatusCode::TOO_MANY_REQUESTS,
+            Some(_) => StatusCode::SERVICE_UNAVAILABLE,
+            None => status,
+        };
         Self { status, refusal: Box::new(Refusal { id, error }), challenge: None }
     }
 
@@ -51,6 +58,9 @@ impl Rejection {
         let mut reply = json(self.status, self.refusal.encode());
         if let Some(challenge) = self.challenge {
             reply.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+        }
+        if matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            reply.headers_mut().insert(RETRY_AFTER, RETRY_AFTER_SECONDS.into());
         }
         if self.status == StatusCode::METHOD_NOT_ALLOWED {
             reply.headers_mut().insert(ALLOW, METHODS);
@@ -82,7 +92,7 @@ pub(super) fn events_after(
 ) -> Reply {
     let chunks = stream::unfold(Box::pin(messages), |mut messages| async move {
         let chunk = match tokio::time::timeout(KEEP_ALIVE, messages.next()).await {
-            Ok(message) => sse::encode(&message?),
+            Ok(message) => capacity::counted(sse::encode(&message?)),
             Err(_) => sse::KEEP_ALIVE,
         };
         Some((chunk, messages))

@@ -1,19 +1,34 @@
 //! The MCP endpoint on its port.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::Listener;
+use super::connection::Terms;
 use super::endpoint::Endpoint;
 use super::guard::Guard;
 use super::identity::{Anonymous, Identities};
+use super::listener::Accepted;
 use crate::relay::Gateway;
-use crate::workers;
+use crate::{capacity, drain, workers};
+
+/// Connections past the cap that are being told so. Further ones wait in the kernel's backlog.
+const MAX_SURPLUS: usize = 1024;
+
+/// How long one of them may take to ask and to hear it.
+const SURPLUS_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// How often a drain looks whether the calls that have no client any more have ended.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 pub struct HttpFront {
     listener: Listener,
@@ -48,15 +63,76 @@ impl HttpFront {
         format!("{}://{}/mcp", self.listener.scheme(), self.listener.address())
     }
 
-    pub async fn serve(self) -> Infallible {
-        let endpoint = self.endpoint.clone();
-        let handle = move |request| {
-            let endpoint = endpoint.clone();
-            async move { Ok(endpoint.handle(request).await) }
-        };
+    /// Ends once it has drained.
+    pub async fn serve(self) {
+        let Self { listener, endpoint, workers } = self;
+        let reception =
+            Reception { endpoint: endpoint.clone(), workers, turn: 0, open: TaskTracker::new() };
         tokio::select! {
-            never = self.endpoint.identities.review() => never,
-            never = self.listener.serve(&self.workers, handle) => never,
+            never = endpoint.identities.review() => match never {},
+            () = reception.run(listener) => {}
+        }
+    }
+}
+
+/// Gives each connection to the next worker.
+struct Reception {
+    endpoint: Arc<Endpoint>,
+    workers: Vec<Handle>,
+    turn: usize,
+    open: TaskTracker,
+}
+
+impl Reception {
+    async fn run(mut self, listener: Listener) {
+        let surplus = Arc::new(Semaphore::new(MAX_SURPLUS));
+        let next = || async { (surplus.clone().acquire_owned().await, listener.accept().await) };
+        while let Some((spare, accepted)) = drain::CLOSED.run_until_cancelled(next()).await {
+            self.take(accepted, spare.ok());
+        }
+        for accepted in listener.close() {
+            self.take(accepted, None);
+        }
+        self.open.close();
+        self.open.wait().await;
+        while capacity::CALLS.used() > 0 {
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// `spare` is the connection's place if it turns out to be past the cap.
+    fn take(&mut self, accepted: Accepted, spare: Option<OwnedSemaphorePermit>) {
+        self.turn = (self.turn + 1) % self.workers.len();
+        let (endpoint, worker) = (self.endpoint.clone(), &self.workers[self.turn]);
+        let limits = endpoint.gateway.current().limits;
+        match capacity::CONNECTIONS.claim(1) {
+            Ok(claim) => {
+                let handle = move |request| {
+                    let endpoint = endpoint.clone();
+                    async move { Ok(endpoint.handle(request).await) }
+                };
+                let serving =
+                    accepted.serve(Terms::new(&limits, drain::CLOSED.child_token()), handle);
+                let serving = async move {
+                    serving.await;
+                    drop(claim);
+                };
+                self.open.spawn_on(serving, worker);
+            }
+            Err(full) => {
+                let handle = move |request| {
+                    let endpoint = endpoint.clone();
+                    async move { Ok(endpoint.turn_away(request, full).await) }
+                };
+                let closing = CancellationToken::new();
+                closing.cancel();
+                let serving = accepted.serve(Terms::new(&limits, closing), handle);
+                let refusing = async move {
+                    let _ = timeout(SURPLUS_TIMEOUT, serving).await;
+                    drop(spare);
+                };
+                self.open.spawn_on(refusing, worker);
+            }
         }
     }
 }

@@ -10,8 +10,9 @@ use tokio::sync::mpsc;
 use super::reply::{self, Ahead, Hangup, Rejection, Reply};
 use crate::config::Limits;
 use crate::front::accept;
+use crate::front::slot::Slot;
 use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Response, Revision, meta, sse};
+use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Revision, meta, sse};
 use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
 use crate::telemetry::Parent;
 use crate::token;
@@ -61,6 +62,7 @@ impl Visit<'_> {
             }
             incoming => {
                 let (outlet, ahead) = self.stream();
+                let id = incoming.request().map(|request| request.id().clone());
                 Ok(
                     match accept::in_session(
                         self.gateway,
@@ -69,7 +71,7 @@ impl Visit<'_> {
                         incoming,
                         outlet,
                     )
-                    .map_err(bad_request)?
+                    .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
                     {
                         Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
                         None => reply::plain(StatusCode::ACCEPTED, ""),
@@ -117,18 +119,20 @@ impl Visit<'_> {
             client: token::serial(),
             param_headers,
         };
-        let answer = self
-            .gateway
-            .stateless_request(from, request, outlet)
-            .map_err(refuse)?
-            .map(Some)
-            .boxed();
+        let slot = Slot::take(&request).map_err(refuse)?;
+        let answer = slot.until(
+            self.gateway.stateless_request(from, request, outlet).map_err(refuse)?.map(Some),
+        );
         Ok(reply::answer(answer, ahead, Hangup::Cancel).await)
     }
 
     async fn initialize(self, request: Request) -> Reply {
         let id = request.id().clone();
-        match self.gateway.initialize(self.caller, self.route, request).await {
+        let opening = async {
+            let _slot = Slot::take(&request)?;
+            self.gateway.initialize(self.caller, self.route, request).await
+        };
+        match opening.await {
             Ok((session, response)) => {
                 let mut reply = reply::json(StatusCode::OK, response.encode(&id));
                 reply.headers_mut().insert(
@@ -137,7 +141,7 @@ impl Visit<'_> {
                 );
                 reply
             }
-            Err(error) => reply::json(StatusCode::OK, Response::from(error).encode(&id)),
+            Err(error) => Rejection::of(StatusCode::OK, Some(id), error).into_reply(),
         }
     }
 

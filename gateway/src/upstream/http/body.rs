@@ -9,6 +9,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
+use crate::capacity::Buffer;
 use crate::protocol::sse;
 use crate::upstream::failure::{Failure, root_cause};
 
@@ -69,14 +70,15 @@ impl Body {
     }
 
     pub async fn whole(mut self, limit: usize) -> Result<Bytes, Failure> {
-        let mut whole = BytesMut::new();
+        let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
         while let Some(chunk) = self.chunk().await? {
             if whole.len() + chunk.len() > limit {
                 return Err(Failure::too_large(limit));
             }
+            room.grow_to(whole.len() + chunk.len()).map_err(Failure::NoRoom)?;
             whole.extend_from_slice(&chunk);
         }
-        Ok(whole.freeze())
+        Ok(room.fill(whole.freeze()))
     }
 }
 
@@ -84,11 +86,17 @@ pub(super) struct Events {
     pub body: Body,
     pub decoder: sse::Decoder,
     unread: Bytes,
+    room: Buffer,
 }
 
 impl Events {
     pub fn new(body: Body) -> Self {
-        Self { body, decoder: sse::Decoder::default(), unread: Bytes::new() }
+        Self {
+            body,
+            decoder: sse::Decoder::default(),
+            unread: Bytes::new(),
+            room: Buffer::default(),
+        }
     }
 
     /// The next event that has data.
@@ -100,11 +108,19 @@ impl Events {
                 .map_err(|sse::TooLarge| Failure::too_large(limit))?
             {
                 Some(event) if event.data.trim_ascii().is_empty() => {}
-                Some(event) => return Ok(Some(event)),
-                None => match self.body.chunk().await? {
-                    Some(chunk) => self.unread = chunk,
-                    None => return Ok(None),
-                },
+                Some(event) => {
+                    let mut room = mem::take(&mut self.room);
+                    room.grow_to(event.data.len()).map_err(Failure::NoRoom)?;
+                    return Ok(Some(sse::Event { data: room.fill(event.data), ..event }));
+                }
+                None => {
+                    match self.decoder.unfinished_bytes() {
+                        0 => self.room = Buffer::default(),
+                        bytes => self.room.grow_to(bytes).map_err(Failure::NoRoom)?,
+                    }
+                    let Some(chunk) = self.body.chunk().await? else { return Ok(None) };
+                    self.unread = chunk;
+                }
             }
         }
     }

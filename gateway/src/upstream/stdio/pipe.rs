@@ -95,7 +95,7 @@ async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>) {
     let mut lines = LineReader::new(stdout);
     let wire = Wire::Stdio(pipe.clone());
     while let Ok(Some(frame)) = lines.next(|| wire.context().upstreams.message_limit()).await {
-        pipe.switchboard.dispatch(frame, &wire);
+        pipe.switchboard.dispatch_if_room(frame, &wire);
         tokio::task::consume_budget().await;
     }
 }

@@ -1,0 +1,30 @@
+//! How much the process holds for its clients, and the caps on it.
+//!
+//! The counts are process-wide, as memory and descriptors are.
+
+mod buffer;
+mod cap;
+mod gauge;
+
+pub use buffer::{Buffer, counted, hold};
+pub use cap::{Cap, Full, RETRY_AFTER_SECONDS};
+pub use gauge::{Claim, Gauge};
+
+use crate::config::Limits;
+
+/// Those of the MCP port.
+pub static CONNECTIONS: Gauge = Gauge::new(Cap::Connections);
+/// Requests that have no answer yet, whether or not their client still waits.
+pub static CALLS: Gauge = Gauge::new(Cap::Calls);
+/// `subscriptions/listen` streams, which are to a stateless client what a session is to others.
+pub static LISTENS: Gauge = Gauge::new(Cap::Sessions);
+/// The bytes of large messages, in either direction.
+pub static BUFFERED_BYTES: Gauge = Gauge::new(Cap::BufferedBytes);
+
+/// What is already held past a lowered cap stays.
+pub fn set_limits(limits: &Limits) {
+    CONNECTIONS.set_limit(limits.connections);
+    CALLS.set_limit(limits.calls);
+    LISTENS.set_limit(limits.sessions);
+    BUFFERED_BYTES.set_limit(limits.buffered_bytes);
+}
