@@ -48,6 +48,13 @@ impl<T> Receiver<T> {
         self.held.fetch_sub(cost, Relaxed);
         Some(item)
     }
+
+    /// None if nothing is waiting.
+    pub fn try_next(&mut self) -> Option<T> {
+        let (item, cost) = self.items.try_recv().ok()?;
+        self.held.fetch_sub(cost, Relaxed);
+        Some(item)
+    }
 }
 
 #[cfg(test)]

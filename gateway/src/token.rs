@@ -12,6 +12,17 @@ pub fn secret() -> Arc<str> {
     hex::encode(bytes).into()
 }
 
+/// False if [`secret`] could not have made `text`.
+pub fn may_be_secret(text: &str) -> bool {
+    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Where to start counting ids that must differ from other processes'. It stays within the 14 digits
+/// that the least exact JSON libraries keep.
+pub fn far_number() -> u64 {
+    (1 << 40) + (getrandom::u64().expect("the operating system gives random bytes") >> 18)
+}
+
 /// A bearer token and the digest by which it is stored. A fast hash will do, since it cannot be guessed.
 pub fn bearer(prefix: &str) -> (String, [u8; 32]) {
     let token = format!("{prefix}{}{}", secret(), secret());

@@ -111,14 +111,25 @@ impl Gateway {
 
     fn forget(&self, is_gone: impl Fn(&str) -> bool) {
         let generation = self.current();
-        self.sessions.end_each(|session| self.is_orphan(session, &generation));
+        self.end_orphans(&generation);
         self.suspended.forget_each(&is_gone);
         self.tasks.0.forget_each(&is_gone);
         generation.servers.iter().for_each(|guarded| guarded.pool.forget_each(&is_gone));
     }
 
+    pub(super) fn end_orphans(&self, generation: &Generation) {
+        self.sessions.end_each(|session| {
+            let is_orphan = self.is_orphan(session, generation);
+            // A gateway that only cannot read the grants must leave the session to the others.
+            if is_orphan && self.roster.has_dismissed(&session.grant) {
+                session.roaming().inspect(|record| record.finish());
+            }
+            is_orphan
+        });
+    }
+
     /// Whether no token will ever be good for this session again.
-    pub(super) fn is_orphan(&self, session: &Session, generation: &Generation) -> bool {
+    fn is_orphan(&self, session: &Session, generation: &Generation) -> bool {
         match session.issuer.as_deref() {
             Some(issuer) => generation.issuer() != Some(issuer) || self.roster.bars(&session.grant),
             None => session.caller().has_lost_its_grant(),

@@ -108,9 +108,10 @@ impl<'a> Conversation<'a> {
             .suspended
             .take_if(&client.origin.party, &key, |it| it.digest == digest);
         let suspended = suspended.ok_or_else(|| {
-            RpcError::invalid_params(
-                "The requestState is used, expired or from another request: call again without it",
-            )
+            RpcError::invalid_params(format!(
+                "The requestState is used, expired or from another request: call again without it{}",
+                self.context.gateway.sticky_hint()
+            ))
         })?;
         self.rounds = suspended.resumption.rounds + 1;
         Ok(Some(suspended))

@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::conversation::Suspended;
+use super::fleet::Fleet;
 use super::held::Held;
 use super::holding::{self, Waiting};
 use super::roster::Roster;
@@ -16,6 +17,7 @@ use super::{BuildError, Builder, Caller, Generation, Route, Session, changes};
 use crate::config::Config;
 use crate::plugin::{Host, Kind};
 use crate::store::Store;
+use crate::store::redis::fleet::FleetStore;
 use crate::{capacity, drain};
 
 /// How often things that have been idle too long are looked for.
@@ -26,6 +28,8 @@ pub struct Gateway {
     current: watch::Sender<Arc<Generation>>,
     pub(super) roster: Arc<Roster>,
     pub(super) sessions: Sessions,
+    /// Present if the store is one that other machines share.
+    pub(super) fleet: Option<Arc<Fleet>>,
     pub(super) suspended: Held<Suspended>,
     pub(super) tasks: Arc<Tasks>,
     pub(super) waiting: Waiting,
@@ -38,6 +42,7 @@ impl Gateway {
     pub async fn start(builder: Builder, config: Config) -> Result<Arc<Self>, BuildError> {
         let (current, roster, sessions, suspended, tasks, waiting, closing) = Default::default();
         let gateway = Arc::new(Self {
+            fleet: builder.store.redis().map(FleetStore::new).map(Fleet::join),
             builder,
             current,
             roster,
@@ -51,6 +56,9 @@ impl Gateway {
         gateway.reconfigure(config).await?;
         gateway.follow_grants();
         holding::start(&gateway);
+        if let Some(fleet) = gateway.fleet.clone() {
+            fleet.follow(&gateway);
+        }
         let weak = Arc::downgrade(&gateway);
         tokio::spawn(async move {
             while weak.upgrade().inspect(|gateway| gateway.sweep()).is_some() {
@@ -63,9 +71,10 @@ impl Gateway {
     fn sweep(&self) {
         let generation = self.current();
         // A session may have been opening when its grant ended.
+        self.end_orphans(&generation);
+        // One that roams may be busy elsewhere, and ends with its record.
         self.sessions.end_each(|session| {
-            session.idle_for() >= generation.limits.session_idle
-                || self.is_orphan(session, &generation)
+            session.idle_for() >= generation.limits.session_idle && session.roaming().is_none()
         });
         generation.views.drop_ended();
         generation
@@ -130,6 +139,7 @@ impl Gateway {
         self.sessions.all().len()
     }
 
+    /// Of a session that roams, this ends only the copy here.
     pub fn end_session(&self, session: &Session) {
         self.sessions.end(&session.id);
     }

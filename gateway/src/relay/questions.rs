@@ -28,15 +28,26 @@ enum Asker {
 }
 
 /// By the id under which the client was asked, which no two servers share.
-#[derive(Default)]
-pub(super) struct Questions(BTreeMap<u64, Asker>);
+pub(super) struct Questions {
+    open: BTreeMap<u64, Asker>,
+    offset: u64,
+}
 
 impl Questions {
+    /// If other gateways may ask the same client, the ids keep clear of theirs.
+    pub fn new(is_shared: bool) -> Self {
+        Self { open: BTreeMap::new(), offset: if is_shared { token::far_number() } else { 0 } }
+    }
+
+    pub fn awaits(&self, response: &Response) -> bool {
+        response.id().read().is_some_and(|id: u64| self.open.contains_key(&id))
+    }
+
     fn open(&mut self, asker: Asker) -> u64 {
-        let id = token::serial();
-        self.0.insert(id, asker);
-        if self.0.len() > MAX_OPEN {
-            self.0.pop_first();
+        let id = self.offset + token::serial();
+        self.open.insert(id, asker);
+        if self.open.len() > MAX_OPEN {
+            self.open.pop_first();
         }
         id
     }
@@ -49,7 +60,7 @@ impl Questions {
     /// Closes the question that a server has cancelled, and gives the client's id for it.
     pub fn withdraw(&mut self, server: &str, its_id: &Json) -> Option<Json> {
         let is_named = |_: &u64, asker: &mut Asker| matches!(asker, Asker::Server(from, ask) if **from == *server && ask.request.id().canonical() == its_id.canonical());
-        let (id, Asker::Server(_, ask)) = self.0.extract_if(.., is_named).next()? else {
+        let (id, Asker::Server(_, ask)) = self.open.extract_if(.., is_named).next()? else {
             return None;
         };
         ask.withdraw();
@@ -58,7 +69,7 @@ impl Questions {
 
     /// An answer to nothing goes nowhere.
     pub fn answer(&mut self, response: Response) {
-        match response.id().read().and_then(|id: u64| self.0.remove(&id)) {
+        match response.id().read().and_then(|id: u64| self.open.remove(&id)) {
             Some(Asker::Server(_, ask)) => ask.answer(response),
             Some(Asker::Gateway(waiting)) => drop(waiting.send(response)),
             None => {}
@@ -66,7 +77,7 @@ impl Questions {
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.open.clear();
     }
 }
 
@@ -75,7 +86,7 @@ struct Open<'a>(&'a Session, u64);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        if self.0.questions.lock().0.remove(&self.1).is_some() {
+        if self.0.questions.lock().open.remove(&self.1).is_some() {
             let params = Object::default().with("requestId", Json::of(&self.1));
             self.0.push(Notification::new("notifications/cancelled", params).encode());
         }

@@ -145,6 +145,15 @@ impl Roster {
         self.barred.borrow().contains(name)
     }
 
+    /// Whether the store is known to have ended this grant or barred this subject.
+    pub fn has_dismissed(&self, name: &str) -> bool {
+        if name.starts_with(NAME_PREFIX) {
+            return self.bars(name);
+        }
+        let table = self.table.read();
+        table.is_trusted() && !table.tokens.contains_key(name)
+    }
+
     pub async fn until_barred(&self, name: &str) {
         let _ = self.barred.subscribe().wait_for(|barred| barred.contains(name)).await;
     }

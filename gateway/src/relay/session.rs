@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::client::Client;
+use super::fleet::{News, Record};
 use super::generation::Guarded;
 use super::questions::Questions;
 use super::subscriptions::Subscriptions;
@@ -36,7 +37,9 @@ pub struct Session {
     pub(super) issuer: Option<Arc<str>>,
     pub route: Route,
     serial: u64,
-    initialize: Request,
+    pub(super) initialize: Request,
+    /// Present if the session is known to a fleet, of which this is one gateway's copy.
+    pub(super) record: Option<Arc<Record>>,
     pub(super) questions: Mutex<Questions>,
     pub(super) subscriptions: Subscriptions,
     tasks: Arc<Tasks>,
@@ -85,11 +88,13 @@ impl Drop for Registration {
 }
 
 impl Session {
+    /// `shared` is the record and the label of a session that is known to a fleet.
     pub(super) fn new(
         caller: Caller,
         route: Route,
         mut initialize: Request,
         tasks: Arc<Tasks>,
+        shared: Option<(Arc<Record>, Arc<str>)>,
     ) -> Result<Arc<Self>, RpcError> {
         let profile = Profile::of_initialize(&initialize)?;
         if initialize.params.text("protocolVersion").as_deref() != Some(profile.revision.as_str()) {
@@ -97,15 +102,17 @@ impl Session {
         }
         let (outbox, inbox) = mailbox(MAX_UNREAD_BYTES);
         let (links, requests, stream) = Default::default();
+        let (record, label) = shared.unzip();
         Ok(Arc::new(Self {
-            id: token::secret(),
-            label: token::unique(),
+            id: record.as_ref().map_or_else(token::secret, |record| record.secret.clone()),
+            label: label.unwrap_or_else(token::unique),
             grant: caller.grant.clone(),
             issuer: caller.issuer().cloned(),
             route,
             serial: token::serial(),
             initialize,
-            questions: Mutex::default(),
+            questions: Mutex::new(Questions::new(record.is_some())),
+            record,
             subscriptions: Subscriptions::default(),
             tasks,
             outbox,
@@ -120,6 +127,11 @@ impl Session {
                 last_active: Instant::now(),
             }),
         }))
+    }
+
+    /// Its record, if other gateways can serve it too.
+    pub(super) fn roaming(&self) -> Option<&Record> {
+        self.record.as_deref().filter(|record| record.roams())
     }
 
     pub fn revision(&self) -> Revision {
@@ -166,10 +178,10 @@ impl Session {
             if to.server.is_in_foreground() {
                 to.pool.clear();
             }
-            Link::new(
+            Link::of_session(
                 to.server.clone(),
                 Greeting { client: profile.clone(), initialize: self.initialize.clone() },
-                false,
+                self.record.clone().map(|record| record as _),
             )
         };
         link.join(Arc::downgrade(self) as Weak<Self>);
@@ -198,6 +210,12 @@ impl Session {
             cancelled.cancel();
         }
         Registration { session: self.clone(), key, cancelled }
+    }
+
+    /// Whether the request that a `notifications/cancelled` names is in flight here.
+    pub(super) fn runs(&self, params: &Object) -> bool {
+        let id = params.get("requestId").map(Json::canonical);
+        self.state.lock().requests.values().any(|request| Some(&request.id) == id.as_ref())
     }
 
     /// Acts on the `params` of the client's `notifications/cancelled`.
@@ -232,6 +250,9 @@ impl Session {
             "notifications/tasks/status" if source.is_shared && !is_own_task => return None,
             // These belong to stateless streams, and a task's may hold a result that no hook has seen.
             "notifications/tasks" | "notifications/subscriptions/acknowledged" => return None,
+            method if Listing::announced_by(method).is_some() => {
+                self.roaming().inspect(|record| record.tell(News::ListsChanged));
+            }
             _ => {}
         }
         Some(notification.encode())
@@ -247,12 +268,31 @@ impl Session {
         if !self.outbox.offer(message, bytes) {
             tracing::debug!(session = %self.label, "dropped a message for a client that is not reading");
         }
+        if let Some(record) = self.roaming().filter(|_| !self.has_stream()) {
+            record.tell(News::HasMail);
+        }
+    }
+
+    /// For the gateway that has the standing stream.
+    pub(super) fn take_unread(&self) -> Vec<Bytes> {
+        // Whoever has the lock is waiting, so there is nothing.
+        let Ok(mut inbox) = self.inbox.try_lock() else { return Vec::new() };
+        std::iter::from_fn(|| inbox.try_next()).collect()
+    }
+
+    pub(super) fn has_stream(&self) -> bool {
+        self.state.lock().stream.as_ref().is_some_and(|stream| !stream.is_cancelled())
+    }
+
+    pub(super) fn close_stream(&self) {
+        self.state.lock().stream.take().inspect(|stream| stream.cancel());
     }
 
     /// The messages that belong to no request. A new stream takes over from the one before.
     pub fn stream(self: &Arc<Self>) -> impl Stream<Item = Bytes> + use<> {
         let over = self.ended.child_token();
         self.state.lock().stream.replace(over.clone()).inspect(|earlier| earlier.cancel());
+        self.roaming().inspect(|record| record.tell(News::StreamOpened));
         stream::unfold(
             (self.clone(), over.clone(), over.drop_guard()),
             |(session, over, guard)| async move {
@@ -283,7 +323,9 @@ impl Session {
         self.ended.is_cancelled()
     }
 
+    /// A session that roams goes on at the other gateways, unless its record has been finished.
     pub(super) fn end(&self) {
+        self.record.as_ref().filter(|record| !record.roams()).inspect(|record| record.finish());
         self.ended.cancel();
         self.questions.lock().clear();
         self.subscriptions.clear();

@@ -54,6 +54,11 @@ impl Subscriptions {
         Ok(Response::success(Json::EMPTY_OBJECT))
     }
 
+    /// For a client that has unsubscribed at another gateway.
+    pub fn forget(&self, uri: &str) {
+        self.0.lock().remove(uri);
+    }
+
     /// Whether an update is about one of them, or about a part of one.
     pub fn cover(&self, source: &Source, update: &Notification) -> bool {
         let updated = update.params.text("uri").unwrap_or_default();

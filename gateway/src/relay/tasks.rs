@@ -183,7 +183,8 @@ pub(super) async fn relay(context: &Context, mut request: Request) -> Result<Res
     let (tasks, party) = (&context.gateway.tasks, &context.client.origin.party);
     let id = name_in(&request.params, "taskId")?;
     // Another owner's task gets the same answer as none.
-    let unknown = || RpcError::invalid_params(format!("Unknown task: {id:.200}"));
+    let hint = context.gateway.sticky_hint();
+    let unknown = || RpcError::invalid_params(format!("Unknown task: {id:.200}{hint}"));
     let task = tasks.get(party, &id).ok_or_else(unknown)?;
     let guarded = context
         .servers()

@@ -17,8 +17,18 @@ impl Gateway {
         route: Route,
         request: Request,
     ) -> Result<(Arc<Session>, Response), RpcError> {
-        let session = Session::new(caller.clone(), route, request.to_keep()?, self.tasks.clone())?;
-        let context = self.context(session.client(caller), &request, None);
+        let session = Session::new(caller, route, request.to_keep()?, self.tasks.clone(), None)?;
+        let response = self.welcome(&session, &request).await?;
+        Ok((session, response))
+    }
+
+    /// Connects a new session to its servers, and puts it in the table.
+    pub(super) async fn welcome(
+        self: &Arc<Self>,
+        session: &Arc<Session>,
+        request: &Request,
+    ) -> Result<Response, RpcError> {
+        let context = self.context(session.client(session.caller()), request, None);
         // Before any process is started for it.
         self.sessions.check_room(&session.grant, &context.generation.limits)?;
         let mut peers = meet(&context).await?;
@@ -49,7 +59,7 @@ impl Gateway {
             }
         };
         self.sessions.insert(session.clone(), &context.generation.limits)?;
-        Ok((session, response))
+        Ok(response)
     }
 }
 

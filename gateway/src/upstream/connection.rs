@@ -41,6 +41,11 @@ impl Connection {
         Arc::new(Self { wire, next_id: AtomicU64::new(1), _close: close })
     }
 
+    /// For a session in which other gateways send requests too.
+    pub fn number_from(&self, id: u64) {
+        self.next_id.store(id, Relaxed);
+    }
+
     pub fn is_closed(&self) -> bool {
         self.wire.context().closed.is_cancelled()
     }

@@ -145,7 +145,7 @@ impl Handshake<'_> {
         }
     }
 
-    fn manner(&self, revision: Revision) -> Manner<'_> {
+    pub fn manner(&self, revision: Revision) -> Manner<'_> {
         Manner { revision, client: &self.greeting.client, origin: None, tool: None, span: None }
     }
 

@@ -14,7 +14,7 @@ use super::audience::Audience;
 use super::catalog::Catalog;
 use super::handshake::Handshake;
 use super::standing::Standing;
-use super::{Failure, Greeting, Hold, Listener, Peer, Server, Source, Unprompted};
+use super::{Failure, Greeting, Hold, Listener, Peer, Registry, Server, Source, Unprompted};
 use crate::protocol::Notification;
 
 /// Long enough for a package runner to download the server first.
@@ -33,6 +33,7 @@ pub struct Link {
     pub(super) catalog: Catalog,
     pub(super) standing: Mutex<Standing>,
     greeting: Greeting,
+    registry: Option<Arc<dyn Registry>>,
     state: Mutex<State>,
 }
 
@@ -44,12 +45,30 @@ struct State {
 
 impl Link {
     pub fn new(server: Arc<Server>, greeting: Greeting, is_shared: bool) -> Arc<Self> {
+        Self::build(server, greeting, is_shared, None)
+    }
+
+    /// A link for one client, whom other gateways serve too if there is a `registry`.
+    pub fn of_session(
+        server: Arc<Server>,
+        greeting: Greeting,
+        registry: Option<Arc<dyn Registry>>,
+    ) -> Arc<Self> {
+        Self::build(server, greeting, false, registry)
+    }
+
+    fn build(
+        server: Arc<Server>,
+        greeting: Greeting,
+        is_shared: bool,
+        registry: Option<Arc<dyn Registry>>,
+    ) -> Arc<Self> {
         let audience = Arc::new(Audience::new(
             Source { server: server.name.clone(), is_shared },
             server.is_muted.clone(),
         ));
         let (catalog, standing, state) = Default::default();
-        Arc::new(Self { server, audience, catalog, standing, greeting, state })
+        Arc::new(Self { server, audience, catalog, standing, greeting, registry, state })
     }
 
     pub fn source(&self) -> &Source {
@@ -123,7 +142,7 @@ impl Link {
         };
         let (server, audience, greeting) =
             (self.server.clone(), self.audience.clone(), self.greeting.clone());
-        let standing = self.standing.lock().clone();
+        let (standing, registry) = (self.standing.lock().clone(), self.registry.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             if start > now {
                 sleep_until(start).await;
@@ -131,6 +150,7 @@ impl Link {
             let opening = open(
                 Handshake { server: &server, audience: &audience, greeting: &greeting },
                 standing,
+                registry,
             );
             let peer = timeout(START_TIMEOUT, opening)
                 .await
@@ -159,9 +179,16 @@ fn outcome(attempt: &Attempt) -> Option<Result<Arc<Peer>, Failure>> {
     attempt.peek().cloned().or_else(|| attempt.clone().now_or_never())
 }
 
-async fn open(handshake: Handshake<'_>, standing: Standing) -> Result<Peer, Failure> {
+async fn open(
+    handshake: Handshake<'_>,
+    standing: Standing,
+    registry: Option<Arc<dyn Registry>>,
+) -> Result<Peer, Failure> {
     handshake.audience.outdate_lists();
-    let peer = handshake.run().await?;
+    let peer = match &registry {
+        Some(registry) => Box::pin(handshake.run_with(registry)).await?,
+        None => handshake.run().await?,
+    };
     peer.follow_lists().await;
     standing.restore(&peer).await?;
     handshake.audience.announce_arrival(&peer.capabilities);

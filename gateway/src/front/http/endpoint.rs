@@ -156,8 +156,8 @@ impl Endpoint {
         };
         match (target.leaf, &request.method) {
             ("mcp", &Method::POST) => visit(caller, route).post(body, generation.limits).await,
-            ("mcp", &Method::GET) => visit(caller, route).get(),
-            ("mcp", &Method::DELETE) => visit(caller, route).delete(),
+            ("mcp", &Method::GET) => visit(caller, route).get().await,
+            ("mcp", &Method::DELETE) => visit(caller, route).delete().await,
             ("sse", &Method::GET) => {
                 let prefix = format!("{}{}", public_path(generation), target.prefix);
                 self.legacy_streams.open(&self.gateway, caller, route, &prefix)

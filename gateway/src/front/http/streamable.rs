@@ -12,8 +12,8 @@ use crate::config::Limits;
 use crate::front::accept;
 use crate::front::slot::Slot;
 use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Revision, meta, sse};
-use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
+use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Response, Revision, meta, sse};
+use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless, Unserved};
 use crate::telemetry::Parent;
 use crate::token;
 
@@ -29,17 +29,18 @@ pub(super) struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    pub fn get(&self) -> Result<Reply, Rejection> {
-        Ok(reply::events(self.named_session()?.stream()))
+    pub async fn get(&self) -> Result<Reply, Rejection> {
+        Ok(reply::events(self.named_session().await?.stream()))
     }
 
-    pub fn delete(&self) -> Result<Reply, Rejection> {
-        self.gateway.end_session(&*self.named_session()?);
+    pub async fn delete(&self) -> Result<Reply, Rejection> {
+        let session = self.named_session().await?;
+        Box::pin(self.gateway.delete_session(&session)).await.map_err(unserved)?;
         Ok(reply::plain(StatusCode::OK, ""))
     }
 
     pub async fn post(self, body: Frame, limits: Limits) -> Result<Reply, Rejection> {
-        let incoming = self.read(body, limits)?;
+        let incoming = self.read(body, limits).await?;
         let has_session = self.headers.contains_key(SESSION_ID);
         let says_stateless = !has_session
             && self.header(PROTOCOL_VERSION).is_some_and(|version| !has_sessions(version));
@@ -61,17 +62,15 @@ impl Visit<'_> {
                 Ok(reply::plain(StatusCode::ACCEPTED, ""))
             }
             incoming => {
+                let session = self.session().await?;
+                if session.may_concern_others(&incoming) {
+                    Box::pin(session.pass_on(&incoming)).await.map_err(unserved)?;
+                }
                 let (outlet, ahead) = self.stream();
                 let id = incoming.request().map(|request| request.id().clone());
                 Ok(
-                    match accept::in_session(
-                        self.gateway,
-                        &self.session()?,
-                        &self.caller,
-                        incoming,
-                        outlet,
-                    )
-                    .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
+                    match accept::in_session(self.gateway, &session, &self.caller, incoming, outlet)
+                        .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
                     {
                         Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
                         None => reply::plain(StatusCode::ACCEPTED, ""),
@@ -81,19 +80,18 @@ impl Visit<'_> {
         }
     }
 
-    fn read(&self, body: Frame, limits: Limits) -> Result<Incoming, Rejection> {
-        let refuse = |status, Refusal { id, error }| {
-            // Clients take an HTTP error for the end of their session, and never show its body.
-            let in_session = id.is_some() && self.session().is_ok();
-            Rejection::of(if in_session { StatusCode::OK } else { status }, id, error)
-        };
+    async fn refuse(&self, status: StatusCode, Refusal { id, error }: Refusal) -> Rejection {
+        // Clients take an HTTP error for the end of their session, and never show its body.
+        let in_session = id.is_some() && self.session().await.is_ok();
+        Rejection::of(if in_session { StatusCode::OK } else { status }, id, error)
+    }
+
+    async fn read(&self, body: Frame, limits: Limits) -> Result<Incoming, Rejection> {
         let bytes = match body {
             Frame::Whole(bytes) => bytes,
             Frame::TooLarge(glimpse) => {
-                return Err(refuse(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    Refusal::too_large(&glimpse, limits.message),
-                ));
+                let refusal = Refusal::too_large(&glimpse, limits.message);
+                return Err(Box::pin(self.refuse(StatusCode::PAYLOAD_TOO_LARGE, refusal)).await);
             }
         };
         if self.headers.get(CONTENT_TYPE).is_some_and(|given| !mentions(given, "application/json"))
@@ -103,8 +101,10 @@ impl Visit<'_> {
                 "The Content-Type must be application/json",
             ));
         }
-        Incoming::parse(bytes, limits.depth)
-            .map_err(|refusal| refuse(StatusCode::BAD_REQUEST, refusal))
+        match Incoming::parse(bytes, limits.depth) {
+            Ok(incoming) => Ok(incoming),
+            Err(refusal) => Err(Box::pin(self.refuse(StatusCode::BAD_REQUEST, refusal)).await),
+        }
     }
 
     async fn stateless(self, request: Request) -> Result<Reply, Rejection> {
@@ -130,7 +130,7 @@ impl Visit<'_> {
         let id = request.id().clone();
         let opening = async {
             let _slot = Slot::take(&request)?;
-            self.gateway.initialize(self.caller, self.route, request).await
+            self.gateway.open_session(self.caller, self.route, request).await
         };
         match opening.await {
             Ok((session, response)) => {
@@ -158,7 +158,7 @@ impl Visit<'_> {
     }
 
     /// For GET and DELETE, which exist only in sessions.
-    fn named_session(&self) -> Result<Arc<Session>, Rejection> {
+    async fn named_session(&self) -> Result<Arc<Session>, Rejection> {
         let says_stateless = self
             .header(PROTOCOL_VERSION)
             .and_then(Revision::parse)
@@ -169,10 +169,10 @@ impl Visit<'_> {
                 "Without a session, use POST",
             ));
         }
-        self.session()
+        self.session().await
     }
 
-    fn session(&self) -> Result<Arc<Session>, Rejection> {
+    async fn session(&self) -> Result<Arc<Session>, Rejection> {
         if let Some(version) =
             self.header(PROTOCOL_VERSION).filter(|version| !has_sessions(version))
         {
@@ -187,11 +187,21 @@ impl Visit<'_> {
                 "Mcp-Session-Id is missing: send initialize first",
             ));
         };
-        let session = self.gateway.session(id, &self.caller, &self.route);
-        session.ok_or_else(|| {
-            Rejection::new(StatusCode::NOT_FOUND, "The session has ended: send initialize again")
-        })
+        if let Some(session) = self.gateway.session(id, &self.caller, &self.route) {
+            return Ok(session);
+        }
+        Box::pin(self.gateway.adopt_session(id, &self.caller, &self.route)).await.map_err(unserved)
     }
+}
+
+fn unserved(why: Unserved) -> Rejection {
+    let status = match why {
+        Unserved::Ended => StatusCode::NOT_FOUND,
+        Unserved::Elsewhere => StatusCode::MISDIRECTED_REQUEST,
+        Unserved::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+        Unserved::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+    };
+    Rejection::new(status, why.to_string())
 }
 
 fn has_sessions(version: &str) -> bool {

@@ -11,6 +11,7 @@ mod connection;
 mod dial;
 mod dsn;
 mod fault;
+pub mod fleet;
 mod grants;
 mod keys;
 mod logins;

@@ -1,6 +1,6 @@
 //! The client's side of Streamable HTTP.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -16,8 +16,8 @@ use super::body::{Body, Events};
 use crate::protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
 use crate::protocol::{Json, Message, Object, Request, Response, Revision, code};
 use crate::token;
-use crate::upstream::Failure;
 use crate::upstream::wire::{Context, Replies, Wire};
+use crate::upstream::{Failure, Registry};
 
 /// How long to spend on things that only save work: ending a session, reading a finished stream to its end.
 pub const COURTESY: Duration = Duration::from_secs(2);
@@ -39,6 +39,8 @@ pub struct Streamable {
     pub(in crate::upstream) endpoint: Arc<Endpoint>,
     /// The transport's headers and the session's.
     headers: RwLock<HeaderMap>,
+    /// Set once other gateways may be using the session.
+    registry: OnceLock<Arc<dyn Registry>>,
 }
 
 enum Progress {
@@ -52,14 +54,19 @@ impl Streamable {
         let mut headers = endpoint.headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let streamable = Arc::new(Self { context, endpoint, headers: RwLock::new(headers) });
+        let streamable = Arc::new(Self {
+            context,
+            endpoint,
+            headers: RwLock::new(headers),
+            registry: OnceLock::new(),
+        });
         streamable.context.upstreams.tasks.spawn(streamable.clone().end_session_on_close());
         streamable
     }
 
     async fn end_session_on_close(self: Arc<Self>) {
         self.context.closed.cancelled().await;
-        if self.has_session() {
+        if self.has_session() && !self.registry.get().is_some_and(|it| it.outlives_links()) {
             let _ = timeout(
                 COURTESY,
                 Box::pin(self.send(Method::DELETE, self.headers(), Bytes::new())),
@@ -70,6 +77,21 @@ impl Streamable {
 
     pub fn set_revision(&self, revision: Revision) {
         self.headers.write().insert(PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
+    }
+
+    pub fn session_id(&self) -> Option<HeaderValue> {
+        self.headers.read().get(SESSION_ID).cloned()
+    }
+
+    /// Goes on with a session that another gateway opened.
+    pub fn resume(&self, session: HeaderValue, revision: Revision) {
+        self.headers.write().insert(SESSION_ID, session);
+        self.set_revision(revision);
+    }
+
+    /// Leaves it to `registry` whether closing ends the session.
+    pub fn share(&self, registry: Arc<dyn Registry>) {
+        let _ = self.registry.set(registry);
     }
 
     fn has_session(&self) -> bool {
@@ -268,7 +290,10 @@ impl Streamable {
         let (mut opened, mut last, mut wait) = (Some(opened), None, FIRST_RETRY);
         loop {
             let stream = self.get(last.as_ref()).await;
-            drop(opened.take());
+            // Another gateway may have had the stream until a while ago.
+            if opened.take().is_none() && stream.is_ok() {
+                self.context.audience.outdate_lists();
+            }
             match stream {
                 Ok(mut events) => {
                     while let Ok(Some(event)) = events.next(self.limit()).await {
