@@ -8,6 +8,8 @@ metadata:
 data:
   gateway.yaml: |
     allow_hosts: [wicket]
+    # Three times this must fit in the container's memory.
+    limits: {buffered_bytes: 192MiB}
     servers:
       shop:
         url: http://shop:3000/mcp

@@ -117,6 +117,20 @@ def test_a_reload_changes_a_cap(start, limit):
         assert first.client.call("echo").text == "ran echo"
 
 
+def test_bodies_that_are_still_arriving_have_the_cap_of_connections(start, limit):
+    gateway = start(limit(connections=2))
+    with line(gateway.stateless()) as slow, line(gateway.stateless()) as other:
+        assert slow.post(tool_call("echo")).text == other.post(tool_call("echo")).text == "ran echo"
+        with gateway.reloads():
+            limit(connections=1)
+        request = slow.encode(tool_call("echo"))
+        slow.link.sendall(request[:-1])
+        refused = wait_until(lambda: (reply := other.post(tool_call("echo"))).status != 200 and reply, "a refusal")
+        assert cap_of(refused) == "connections"
+        slow.link.sendall(request[-1:])
+        assert slow.receive().text == "ran echo"
+
+
 @pytest.mark.parametrize("kind", ["session-stdio", "session-http", "stateless-http"])
 def test_large_messages_share_the_buffer_and_small_ones_pass(serve, server, gate, kind):
     server.be(kind)

@@ -16,11 +16,12 @@ from harness.grants import bearer
 
 @pytest.fixture
 def demo(tmp_path):
-    """The demo after its tour, with no other program on the PATH and a proxy that leads nowhere."""
+    """The demo after its tour, with no other program on the PATH and a proxy and a Redis that lead nowhere."""
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        demo = Process([WICKET, "demo", "--port", "0"], {"TMPDIR": str(tmp_path), "PATH": "", "http_proxy": proxy})
+        env = {"PATH": "", "http_proxy": proxy, "WICKET_STATE_DSN": proxy.replace("http", "redis")}
+        demo = Process([WICKET, "demo", "--port", "0"], env | {"TMPDIR": str(tmp_path)})
         try:
             demo.wait_for("Ctrl-C", patience=START_PATIENCE)
             yield demo

@@ -11,6 +11,7 @@ from harness import post, rename_over, tool_call, wait_until
 from harness.approvals import Operator
 from harness.audit import audit, lines
 from harness.grants import Grants, GrantSession, GrantStateless
+from harness.sockets import probe_status
 
 pytest_plugins = ["harness.redis"]
 
@@ -76,6 +77,8 @@ def test_closed_denies_with_the_reason_and_resumes(outage, launch, grants, serve
         for client in clients * 2:
             reply = client.call("echo")
             assert verdict(reply) == "store" and any(it in str(reply.raw) for it in ["Redis", "locked"]), reply
+        assert [probe_status(gateway.url, path) for path in ("/healthz", "/readyz")] == [200, 503]
+    wait_until(lambda: probe_status(gateway.url, "/readyz") == 200, "readiness")
     for client in clients:
         wait_until(lambda it=client: verdict(it.call("secret")) == "ran", "service to resume")
     assert set(server.calls()) == {"secret"}
@@ -98,6 +101,7 @@ def test_open_skips_quota_and_nothing_else(outage, launch, grants, server):
         for stranger in [revoked, token[:-1] + ("0" if token[-1] != "0" else "1")]:
             assert GrantStateless(gateway.url, stranger).call("echo").status in (401, 503)
         assert post(gateway.url, tool_call("echo")).status == 401
+        assert probe_status(gateway.url, "/readyz") == 200
         assert server.calls() == ["echo"] * 4
         wait_until(lambda: len(lines(path)) == 9, "a line for each call")
         assert [(row["name"], row["outcome"], row["result"]) for row in lines(path)] == [

@@ -121,6 +121,11 @@ def test_the_console_works_on_redis(state, start_console, write):
     assert api.request("GET", "approvals").status == 401
 
 
+def test_a_server_does_not_inherit_the_address(state, serve):
+    environment = json.loads(serve(env={"OTHER": "kept"}).session().call("identify").text)["environment"]
+    assert environment["OTHER"] == "kept" and "WICKET_STATE_DSN" not in environment
+
+
 def test_prefixes_and_databases_are_apart(redis, start, write):
     config = write()
     for flags in [redis.flags, [*redis.flags, "--state-prefix", "b"], ["--state-dsn", f"{redis.dsn}/3"]]:

@@ -139,3 +139,11 @@ def test_a_process_with_a_task_is_not_idle(serve):
     pid = json.loads(idle.call("identify").text)["pid"]
     wait_until(lambda: not is_running(pid), "the process without a task to be stopped")
     assert busy.request("tasks/result", task).text == "ran task on recorder"
+
+
+def test_a_task_does_not_keep_its_request_in_the_buffer(serve):
+    session = serve("default: allow", "--max-buffered-bytes", "1MiB").session()
+    padding = "x" * (600 << 10)
+    params = {"name": "task", "arguments": {"a": 1}, "task": {}, "_meta": {"padding": padding}}
+    assert session.request("tools/call", params).result["task"]
+    wait_until(lambda: session.call("echo", padding=padding).status == 200, "room")

@@ -14,6 +14,8 @@ use crate::config::Limits;
 
 /// Those of the MCP port.
 pub static CONNECTIONS: Gauge = Gauge::new(Cap::Connections);
+/// Request bodies that are still arriving. Only HTTP/2 can have more of them than connections.
+pub static ARRIVING: Gauge = Gauge::new(Cap::Connections);
 /// Requests that have no answer yet, whether or not their client still waits.
 pub static CALLS: Gauge = Gauge::new(Cap::Calls);
 /// `subscriptions/listen` streams, which are to a stateless client what a session is to others.
@@ -24,6 +26,7 @@ pub static BUFFERED_BYTES: Gauge = Gauge::new(Cap::BufferedBytes);
 /// What is already held past a lowered cap stays.
 pub fn set_limits(limits: &Limits) {
     CONNECTIONS.set_limit(limits.connections);
+    ARRIVING.set_limit(limits.connections);
     CALLS.set_limit(limits.calls);
     LISTENS.set_limit(limits.sessions);
     BUFFERED_BYTES.set_limit(limits.buffered_bytes);

@@ -118,6 +118,7 @@ fn open_browser(url: &str) {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let program = std::env::var_os("BROWSER").unwrap_or_else(|| usual.into());
     let mut command = Command::new(program);
+    command.env_remove(crate::config::STATE_DSN_VARIABLE);
     command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     if let Err(error) = command.spawn() {
         tracing::debug!("no browser was opened: {error}");

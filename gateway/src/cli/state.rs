@@ -21,7 +21,7 @@ pub struct State {
         long,
         global = true,
         value_name = "URL",
-        env = "WICKET_STATE_DSN",
+        env = config::STATE_DSN_VARIABLE,
         hide_env_values = true
     )]
     state_dsn: Option<String>,

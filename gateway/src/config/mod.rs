@@ -40,5 +40,8 @@ pub use values::{
 };
 pub use watch::Watcher;
 
+/// Whoever knows its value can make grants and approve calls, so no child process inherits it.
+pub const STATE_DSN_VARIABLE: &str = "WICKET_STATE_DSN";
+
 #[cfg(test)]
 mod tests;

@@ -36,6 +36,11 @@ impl Passage {
         }
     }
 
+    /// Before a long wait.
+    pub fn detach(&mut self) {
+        self.call = self.call.detached();
+    }
+
     pub(super) fn continued(mut self, door: Arc<Door>, call: Arc<Call>) -> Self {
         (self.door, self.call) = (door, call);
         self

@@ -10,6 +10,8 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::timeout;
 
+use crate::config::STATE_DSN_VARIABLE;
+
 /// A first start compiles the rules plugin, which is slow in a debug build on a busy machine.
 const LOG_WAIT: Duration = Duration::from_secs(180);
 /// Enough for the gateway to stop its own children before it is killed.
@@ -27,6 +29,7 @@ impl Gateway {
         command.arg("serve").arg("-c").arg(policy).arg("--state-dir").arg(state);
         command.args(["--name", "shop", "--log-level", "info", "--port", &port.to_string()]);
         command.args(["--admin-port", "0"]).arg("--").arg(&wicket).arg("demo-server");
+        command.env_remove(STATE_DSN_VARIABLE);
         command.stdin(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = command.spawn().context("cannot start the gateway")?;
         let log = BufReader::new(child.stderr.take().context("the gateway has no log")?).lines();

@@ -29,6 +29,13 @@ pub struct Call {
     pub dry_run: Option<Arc<DryRun>>,
 }
 
+impl Call {
+    /// A copy to keep, which does not hold on to the message that it came in.
+    pub fn detached(&self) -> Arc<Self> {
+        Arc::new(Self { arguments: (*self.arguments).into(), ..self.clone() })
+    }
+}
+
 /// The server's list that the call's entry is in, or would be in.
 pub trait Catalog: Debug + Send + Sync {
     fn definitions(&self) -> Vec<ByteString>;

@@ -300,6 +300,7 @@ impl<'a> Conversation<'a> {
         if let Err(failure) = self.check_rounds() {
             return passage.conclude(self.method, Err(failure)).await;
         }
+        passage.detach();
         let key = token::secret();
         let result = question.open().unwrap_or_default();
         let bytes = self.arguments.as_str().len() + result.to_json().as_str().len();

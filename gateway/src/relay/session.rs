@@ -17,6 +17,7 @@ use super::questions::Questions;
 use super::subscriptions::Subscriptions;
 use super::tasks::Tasks;
 use super::{Caller, Route};
+use crate::capacity;
 use crate::mailbox::{self, mailbox};
 use crate::protocol::meta::{LogLevel, Profile};
 use crate::protocol::{Json, Listing, Object, Request, Response, Revision, RpcError};
@@ -265,7 +266,7 @@ impl Session {
 
     pub(super) fn push(&self, message: Bytes) {
         let bytes = message.len();
-        if !self.outbox.offer(message, bytes) {
+        if !capacity::hold(message).is_ok_and(|message| self.outbox.offer(message, bytes)) {
             tracing::debug!(session = %self.label, "dropped a message for a client that is not reading");
         }
         if let Some(record) = self.roaming().filter(|_| !self.has_stream()) {

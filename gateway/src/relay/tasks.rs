@@ -163,7 +163,7 @@ pub(super) async fn adopt(
     let task = Task {
         id: (*id).into(),
         link: Arc::downgrade(link),
-        call: call.passage.call().clone(),
+        call: call.passage.call().detached(),
         peer,
         _hold: link.hold(),
     };

@@ -8,11 +8,12 @@ use std::process::{Command, Stdio};
 
 use crate::authoring::Project;
 use crate::authoring::error::{BuildError, cannot};
+use crate::config::STATE_DSN_VARIABLE;
 
 /// A command that runs in the project's folder.
 pub fn command(project: &Project, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(&project.folder).stdin(Stdio::null());
+    command.current_dir(&project.folder).stdin(Stdio::null()).env_remove(STATE_DSN_VARIABLE);
     command
 }
 

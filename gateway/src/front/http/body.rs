@@ -9,7 +9,7 @@ use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::reply::Rejection;
-use crate::capacity::{Buffer, Full};
+use crate::capacity::{ARRIVING, Buffer, Full};
 use crate::config::Limits;
 use crate::protocol::{Frame, Glimpse};
 
@@ -24,6 +24,10 @@ const DISCARD_FOR: Duration = Duration::from_secs(10);
 const DISCARD_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) async fn read(mut body: Incoming, limits: &Limits) -> Result<Frame, Rejection> {
+    let _place = match ARRIVING.claim(1) {
+        Ok(place) => place,
+        Err(full) => return Err(Box::pin(refuse(body, Bytes::new(), full)).await),
+    };
     let deadline = Instant::now() + limits.body_timeout;
     let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
     while body.size_hint().lower().saturating_add(whole.len() as u64) <= limits.message as u64 {

@@ -19,6 +19,10 @@ pub(super) fn answer(path: &str, gateway: &Gateway) -> Option<Reply> {
     })
 }
 
-fn obstacle(_gateway: &Gateway) -> Option<&'static str> {
-    drain::ANNOUNCED.is_cancelled().then_some("draining\n")
+fn obstacle(gateway: &Gateway) -> Option<&'static str> {
+    if drain::ANNOUNCED.is_cancelled() {
+        return Some("draining\n");
+    }
+    let store = gateway.store();
+    (!store.is_reachable() && !store.fails_open()).then_some("the state store is away\n")
 }

@@ -200,6 +200,9 @@ fn unserved(why: Unserved) -> Rejection {
         Unserved::Elsewhere => StatusCode::MISDIRECTED_REQUEST,
         Unserved::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         Unserved::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+        Unserved::Full(error) => {
+            return Rejection::of(StatusCode::SERVICE_UNAVAILABLE, None, error);
+        }
     };
     Rejection::new(status, why.to_string())
 }

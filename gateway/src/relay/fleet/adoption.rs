@@ -30,6 +30,9 @@ pub enum Unserved {
     Unavailable(String),
     #[error("The message is for another gateway, and too large to pass on: {0}")]
     TooLarge(StoreError),
+    /// This gateway has no room for a copy.
+    #[error("{}", .0.message)]
+    Full(RpcError),
 }
 
 impl From<StoreError> for Unserved {
@@ -87,7 +90,7 @@ impl Gateway {
             self.sessions.get(id).map_or_else(
                 || {
                     let inserted = self.sessions.insert(session.clone(), &generation.limits);
-                    inserted.map_err(|error| Unserved::Unavailable(error.message))?;
+                    inserted.map_err(Unserved::Full)?;
                     copies.insert(record.key.clone(), Arc::downgrade(&session));
                     Ok::<_, Unserved>(session)
                 },

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 pub use adoption::Unserved;
 pub(super) use notices::News;
@@ -26,6 +26,10 @@ use crate::token;
 /// Notices that wait for the store to take them.
 const MAX_UNSENT_BYTES: usize = 16 << 20;
 
+/// Clients' messages on their way to the store. They share a connection with the charges, so a
+/// flood of them would pass for an outage.
+const MAX_PASSING_BYTES: usize = 4 << 20;
+
 /// This gateway's part in the fleet.
 pub(super) struct Fleet {
     store: FleetStore,
@@ -34,6 +38,7 @@ pub(super) struct Fleet {
     /// By the key of their record. The table of sessions bounds their number.
     copies: Mutex<HashMap<Arc<str>, Weak<Session>>>,
     errands: mailbox::Sender<notices::Errand>,
+    passing: Semaphore,
     /// Asks for a round of upkeep ahead of time.
     is_behind: Notify,
 }
@@ -43,7 +48,8 @@ impl Fleet {
         let (errands, unsent) = mailbox(MAX_UNSENT_BYTES);
         tokio::spawn(notices::run_errands(store.clone(), unsent));
         let (copies, is_behind) = Default::default();
-        Arc::new(Self { store, node: token::unique(), copies, errands, is_behind })
+        let passing = Semaphore::new(MAX_PASSING_BYTES);
+        Arc::new(Self { store, node: token::unique(), copies, errands, passing, is_behind })
     }
 
     /// Keeps the copies in step with the other gateways until this one closes.

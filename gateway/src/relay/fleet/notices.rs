@@ -10,7 +10,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::record::LOG_LEVEL;
-use super::{Fleet, Record, Unserved};
+use super::{Fleet, MAX_PASSING_BYTES, Record, Unserved};
 use crate::mailbox;
 use crate::protocol::meta::LogLevel;
 use crate::protocol::{Incoming, Json, Message};
@@ -19,6 +19,9 @@ use crate::store::StoreError;
 use crate::store::redis::fleet::FleetStore;
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+/// What a small message counts as, so that their number is bounded too.
+const LEAST_PASSING_BYTES: usize = 4 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Notice {
@@ -127,15 +130,19 @@ impl Session {
             if !self.concerns_others(message) {
                 continue;
             }
-            if let Some(level) = level_set_by(message) {
-                let store = &record.fleet.store;
-                store.set_session_field(&record.key, LOG_LEVEL, level.as_str()).await?;
-            }
             let encoded = match message {
                 Message::Request(request) => request.encode(request.id()),
                 Message::Notification(notification) => notification.encode(),
                 Message::Response(response) => response.encode(response.id()),
             };
+            let bytes = encoded.len().clamp(LEAST_PASSING_BYTES, MAX_PASSING_BYTES) as u32;
+            let _room = record.fleet.passing.try_acquire_many(bytes).map_err(|_| {
+                Unserved::Unavailable("too much is on its way to the other gateways".into())
+            })?;
+            if let Some(level) = level_set_by(message) {
+                let store = &record.fleet.store;
+                store.set_session_field(&record.key, LOG_LEVEL, level.as_str()).await?;
+            }
             record.announce(News::FromClient(text(&encoded))).await?;
         }
         Ok(())

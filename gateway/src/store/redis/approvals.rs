@@ -16,6 +16,10 @@ use crate::token;
 /// The approvals that one script call looks up.
 const PAGE: usize = 500;
 
+/// Arguments share a connection with the charges, so many large ones at once would pass for an
+/// outage. One that is larger than this goes alone.
+pub(super) const MAX_BULK_BYTES: usize = 4 << 20;
+
 /// The id, state, created, expires, about, coverage, approver, reason and arguments.
 type Shown =
     (String, String, u64, u64, String, String, Option<String>, Option<String>, Option<String>);
@@ -70,6 +74,8 @@ impl Redis {
             (id.clone(), String::new(), 0, 0, about.clone(), coverage.clone(), None, None, None);
         let [who, expiry] = rows::event_fields(&read(new)?.expiry());
 
+        let bytes = arguments.len().min(MAX_BULK_BYTES) as u32;
+        let _room = self.running.bulk.acquire_many(bytes).await.map_err(|_| StoreError::Stopped)?;
         let mut command = self.scripts.command(&PETITIONS, "petition");
         command.arg((id, hex::encode(fingerprint), &*row.grant, lifetime.as_millis() as u64));
         command.arg((

@@ -51,6 +51,8 @@ enum State {
 struct Link {
     wire: MultiplexedConnection,
     address: Address,
+    /// Of the failover that made it the master.
+    epoch: u64,
 }
 
 impl Connection {
@@ -100,7 +102,7 @@ impl Connection {
 
     /// A connection of its own for subscriptions. It is of no more use once [`Self::lost`] returns.
     pub async fn pubsub(&self) -> Result<PubSub, StoreError> {
-        let link = within(DEADLINE, self.link()).await?;
+        let link = self.link().await?;
         self.0.dialer.open_pubsub(&link.address).await
     }
 
@@ -141,7 +143,7 @@ impl Connection {
         send: impl FnOnce(MultiplexedConnection) -> Reply,
     ) -> Result<RedisResult<T>, StoreError> {
         let start = Instant::now();
-        let link = within(DEADLINE, self.link()).await?;
+        let link = self.link().await?;
         let left = DEADLINE.saturating_sub(start.elapsed());
         match timeout(left, send(link.wire.clone())).await {
             Ok(Err(error)) if fault::ends_connection(&error) => {
@@ -158,11 +160,21 @@ impl Connection {
 
     async fn link(&self) -> Result<Arc<Link>, StoreError> {
         let mut state = self.0.state.subscribe();
-        let settled = state.wait_for(|state| !matches!(state, State::Reconnecting)).await;
-        match settled.as_deref() {
-            Ok(State::Up(link)) => Ok(link.clone()),
-            Ok(State::Down(error)) => Err(error.clone()),
-            _ => Err(StoreError::Stopped),
+        let is_settled = |state: &State| !matches!(state, State::Reconnecting);
+        if timeout(DEADLINE, state.wait_for(is_settled)).await.is_err() {
+            // Or a call that asks twice would wait twice.
+            self.0.state.send_if_modified(|state| {
+                let is_stuck = !is_settled(state);
+                if is_stuck {
+                    self.enter(state, State::Down(fault::silent(DEADLINE)));
+                }
+                is_stuck
+            });
+        }
+        match &*state.borrow() {
+            State::Up(link) => Ok(link.clone()),
+            State::Down(error) => Err(error.clone()),
+            State::Reconnecting => Err(fault::closed()),
         }
     }
 
@@ -192,7 +204,7 @@ impl Connection {
     }
 
     async fn connect(&self) -> Result<(Arc<Link>, Line), StoreError> {
-        let address = self.0.dialer.locate().await?;
+        let (epoch, address) = self.0.dialer.locate().await?;
         let mut line = self.0.dialer.open(&address).await?;
         let asked = Instant::now();
         let (about, time): (String, (i64, i64)) = within(DEADLINE, async {
@@ -205,7 +217,7 @@ impl Connection {
         .await?;
         super::server::check(&about)?;
         self.note_time(millis(time), asked);
-        let link = Arc::new(Link { wire: line.wire.clone(), address });
+        let link = Arc::new(Link { wire: line.wire.clone(), address, epoch });
         self.0.state.send_modify(|state| self.enter(state, State::Up(link.clone())));
         Ok((link, line))
     }
@@ -215,7 +227,7 @@ impl Connection {
             tokio::select! {
                 () = self.lost() => {}
                 _ = &mut line.driver => {}
-                () = self.master_moved(&link.address) => {}
+                () = self.master_moved(&link) => {}
                 never = self.follow_clock() => match never {},
             }
             self.give_up(&link, State::Reconnecting);
@@ -245,10 +257,12 @@ impl Connection {
     }
 
     /// A master that has been replaced takes writes until it hears of that, and then loses them.
-    async fn master_moved(&self, from: &Address) {
+    async fn master_moved(&self, from: &Link) {
+        // A sentinel that is cut off may still name an earlier master.
+        let is_successor = |(epoch, address)| epoch >= from.epoch && address != from.address;
         loop {
             sleep(CHECK_INTERVAL).await;
-            if self.0.dialer.locate().await.is_ok_and(|master| master != *from) {
+            if self.0.dialer.locate().await.is_ok_and(is_successor) {
                 return;
             }
         }

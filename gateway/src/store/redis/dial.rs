@@ -48,13 +48,13 @@ impl Dialer {
         Self { dsn, tls }
     }
 
-    /// Where the master is. Of sentinels that disagree, the one that knows the latest failover is right.
-    pub async fn locate(&self) -> Result<Address, StoreError> {
-        let Some(master) = &self.dsn.master else { return Ok(self.dsn.hosts[0].clone()) };
+    /// The master's epoch and address. Of sentinels that disagree, the one with the latest epoch is right.
+    pub async fn locate(&self) -> Result<(u64, Address), StoreError> {
+        let Some(master) = &self.dsn.master else { return Ok((0, self.dsn.hosts[0].clone())) };
         let asking = self.dsn.hosts.iter().map(|it| within(SENTINEL_WAIT, self.ask(it, master)));
         let answers = join_all(asking).await;
         let best = answers.into_iter().max_by_key(|it| it.as_ref().ok().map(|(epoch, _)| *epoch));
-        best.unwrap_or(Err(StoreError::Stopped)).map(|(_, address)| address).map_err(|error| {
+        best.unwrap_or(Err(StoreError::Stopped)).map_err(|error| {
             unavailable(format!("no sentinel names the master: {}", fault::cause(&error)))
         })
     }

@@ -28,7 +28,7 @@ use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 pub use connection::{Connection, DEADLINE};
 pub use dsn::Dsn;
@@ -70,6 +70,8 @@ struct Running {
     thread: Option<JoinHandle<()>>,
     /// About the server's settings, until they have been logged.
     warnings: Mutex<Vec<String>>,
+    /// Room for the arguments of held calls on their way to Redis, in bytes.
+    bulk: Semaphore,
 }
 
 type Opened = Result<(Scripts, Vec<String>), StoreError>;
@@ -92,7 +94,8 @@ impl Redis {
         })?;
         let (scripts, warnings) = (opening.recv().map_err(|_| StoreError::Stopped)?)
             .map_err(|error| StoreError::Connect { address, reason: fault::cause(&error) })?;
-        let running = Running { queue, thread: Some(thread), warnings: Mutex::new(warnings) };
+        let (warnings, bulk) = (Mutex::new(warnings), Semaphore::new(approvals::MAX_BULK_BYTES));
+        let running = Running { queue, thread: Some(thread), warnings, bulk };
         Ok(Self { scripts, running: Arc::new(running) })
     }
 

@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::Traces;
-use crate::config::StdioConfig;
+use crate::config::{STATE_DSN_VARIABLE, StdioConfig};
 use crate::protocol::{Frame, LineReader};
 
 /// What a program needs to run at all. None of it is a secret.
@@ -48,7 +48,7 @@ impl Process {
     pub fn start(config: &StdioConfig, log_as: Option<Arc<str>>) -> io::Result<(Self, Streams)> {
         let grace = if log_as.is_some() { GRACE } else { FOREGROUND_GRACE };
         let mut command = Command::new(&config.command[0]);
-        command.args(&config.command[1..]);
+        command.args(&config.command[1..]).env_remove(STATE_DSN_VARIABLE);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(if log_as.is_some() { Stdio::piped() } else { Stdio::inherit() });
         if !config.inherit_env {
