@@ -19,7 +19,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench fuzz dist lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench soak fuzz dist lint format
 .NOTPARALLEL:
 
 build:
@@ -55,6 +55,13 @@ bench:
 	@scripts/setup rust python bench
 	$(CARGO) build --locked --release $(PROGRAMS)
 	$(BIN)/python tests/bench/run.py $(ARGS)
+
+# Memory: with 10,000 idle sessions, and through ten minutes of load and swaps.
+soak: test-plugins
+	@scripts/setup python redis e2e
+	$(CARGO) build --locked --release
+	$(BIN)/python tests/bench/sessions.py --wicket $(TARGET)/release/wicket
+	$(BIN)/python tests/bench/soak.py $(ARGS)
 
 # Ten minutes of CPU time for each target. Choose one with, for example, ARGS=sse.
 fuzz:
