@@ -34,6 +34,7 @@ pub struct Flags {
     admin: AdminPort,
     #[command(flatten)]
     traces: Traces,
+    #[command(flatten)]
     drain: Drain,
 }
 

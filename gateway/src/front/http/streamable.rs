@@ -12,7 +12,7 @@ use crate::config::Limits;
 use crate::front::accept;
 use crate::front::slot::Slot;
 use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Response, Revision, meta, sse};
+use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Revision, meta, sse};
 use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless, Unserved};
 use crate::telemetry::Parent;
 use crate::token;
