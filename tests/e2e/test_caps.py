@@ -184,4 +184,4 @@ def test_slow_headers_and_bodies_time_out_and_a_pause_between_requests_does_not(
 def test_headers_have_a_size_limit(serve):
     client = serve().session()
     assert client.post(message("ping"), {"X-Padding": "x" * (60 << 10)}).status == 200
-    assert client.post(message("ping"), {"X-Padding": "x" * (65 << 10)}).status == 431
+    assert client.post(message("ping"), {"X-Padding": "x" * (129 << 10)}).status == 431

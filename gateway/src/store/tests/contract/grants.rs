@@ -14,9 +14,12 @@ pub fn new(name: &str) -> NewGrant {
     NewGrant { name: name.into(), token: [1; 32], servers: None, expires: None, policy: None }
 }
 
-async fn changes(store: &Store, since: i64) -> Value {
+/// The names changed since then, and the number of the last change. Each store numbers in its own way.
+async fn changes(store: &Store, since: i64) -> (Vec<String>, i64) {
     let grants = store.grants_since(since).await.unwrap();
-    grants.iter().map(|grant| json!([grant.name, grant.change])).collect()
+    let numbers: Vec<_> = [since].into_iter().chain(grants.iter().map(|it| it.change)).collect();
+    assert!(numbers.is_sorted_by(|earlier, later| earlier < later), "{numbers:?}");
+    (grants.into_iter().map(|grant| grant.name).collect(), numbers[numbers.len() - 1])
 }
 
 async fn changes_are_given_in_order(state: State) {
@@ -25,13 +28,15 @@ async fn changes_are_given_in_order(state: State) {
     let limited = NewGrant { servers, policy, expires, ..new("a") };
     store.create_grant(limited, "ann".into()).await.unwrap();
     store.create_grant(new("b"), "ann".into()).await.unwrap();
-    assert_eq!(changes(store, 0).await, json!([["a", 1], ["b", 2]]));
+    assert_eq!(changes(store, 0).await.0, ["a", "b"]);
     store.rotate_grant("a".into(), [255; 32], None, "bob".into()).await.unwrap();
-    assert_eq!(changes(store, 0).await, json!([["b", 2], ["a", 3]]));
+    let (names, rotation) = changes(store, 0).await;
+    assert_eq!(names, ["b", "a"]);
     assert!(store.revoke_grant("b".into(), "cy".into()).await.unwrap());
     assert!(!store.revoke_grant("b".into(), "cy".into()).await.unwrap());
-    assert_eq!(changes(store, 3).await, json!([["b", 4]]));
-    assert_eq!(changes(store, 4).await, json!([]));
+    let (names, revocation) = changes(store, rotation).await;
+    assert_eq!(names, ["b"]);
+    assert!(changes(store, revocation).await.0.is_empty());
 
     let [a, b] = state.open("").grants_since(0).await.unwrap().try_into().unwrap();
     assert_eq!((a.token, a.expires, a.servers), ([255; 32], expires, Some(Vec::new())));

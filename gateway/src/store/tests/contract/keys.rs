@@ -49,7 +49,7 @@ async fn a_key_expires(state: State) {
 }
 
 async fn a_namespace_has_a_quota(state: State) {
-    let (store, large) = (&state.store, "x".repeat(64 << 10));
+    let (store, large) = (&state.store, "x".repeat(256 << 10));
     let put = |namespace, key: &str, ttl| {
         store.swap_key(namespace, key.into(), None, Some(large.clone()), ttl)
     };
@@ -68,7 +68,7 @@ async fn a_namespace_has_a_quota(state: State) {
 async fn long_keys_and_values_are_refused(state: State) {
     let error = state.store.get_key("plugin", "k".repeat(1025)).await.unwrap_err();
     assert_eq!(error.to_string(), "the key is 1025 bytes long, and the limit is 1024");
-    let value = Some("v".repeat((64 << 10) + 1));
+    let value = Some("v".repeat((256 << 10) + 1));
     let error = state.store.swap_key("plugin", "k".into(), None, value, None).await.unwrap_err();
     assert!(matches!(error, StoreError::TooLarge { what: "value", .. }));
 }
