@@ -177,7 +177,7 @@ def test_an_approval_belongs_to_its_grant_and_dies_with_it(start, write, operato
     approval = operator.next_request()["id"]
     operator.run("grant", "revoke", "bob")
     assert operator.pending() == []
-    operator.run("approvals", "approve", approval)
+    assert "has expired" in wicket("approvals", "approve", approval, "--state-dir", operator.state).stderr
     assert "error" in call.result().json or call.result().outcome == "denied"
     assert server.calls() == []
     assert client.post(tool_call("pay"), ann).outcome == "ran"
