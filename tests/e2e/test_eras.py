@@ -59,6 +59,12 @@ def test_a_server_that_ignores_discovery_gets_a_session(serve, server, transport
     assert [len(server.received(method)) for method in ("server/discover", "initialize")] == [1, 1]
 
 
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_a_server_without_sessions_may_be_slow_to_say_what_it_speaks(serve, server, transport):
+    server.configure(discovery_delay=2.2).be(f"stateless-{transport}")
+    assert serve().session().call("echo").text == "ran echo"
+
+
 def test_a_server_that_discovery_kills_is_started_again_and_not_probed_twice(serve, server):
     server.configure(dies_on=["server/discover"])
     client = serve().stateless()

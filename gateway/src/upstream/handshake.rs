@@ -15,7 +15,7 @@ use super::wire::Wire;
 use super::{Failure, Peer, Server};
 use crate::config::HttpTransport::{Sse, Streamable};
 use crate::protocol::meta::Profile;
-use crate::protocol::{Json, Notification, Object, Request, Revision};
+use crate::protocol::{Json, Notification, Object, Request, Revision, code};
 
 /// Some session-based servers never answer a method that they do not know.
 const PROBE_WAIT: Duration = Duration::from_secs(2);
@@ -77,7 +77,8 @@ impl Handshake<'_> {
                     && !(self.server.is_process() && connection.is_closed()) =>
             {
                 let connection = self.redial(connection).await?;
-                let found = timeout(PROBE_WAIT, self.discover(&connection)).await;
+                let patience = if lacks_sessions(&failure) { Duration::MAX } else { PROBE_WAIT };
+                let found = timeout(patience, self.discover(&connection)).await;
                 found.ok().and_then(Result::ok).ok_or(failure)
             }
             other => other,
@@ -192,6 +193,12 @@ impl Handshake<'_> {
         }
         Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
     }
+}
+
+/// Such a server does answer the probe, however long that takes when it is busy.
+fn lacks_sessions(failure: &Failure) -> bool {
+    let codes = [code::METHOD_NOT_FOUND, code::UNSUPPORTED_VERSION, code::HEADER_MISMATCH];
+    matches!(failure, Failure::Declined(error) if codes.contains(&error.code))
 }
 
 /// A server that is down, busy or wants credentials has said nothing about what it speaks.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 from .changes import Changes
@@ -57,6 +58,8 @@ class Server:
     def answer(self, request: Request) -> Json:
         if request.method in self.settings.ignores:
             raise Unanswered
+        if request.method == "server/discover":
+            time.sleep(self.settings.discovery_delay)
         if self.settings.era == ("session" if request.is_stateless else "stateless"):
             raise Refusal(-32601, "Not of this era")
         if request.method in (SESSION_ONLY if request.is_stateless else STATELESS_ONLY):

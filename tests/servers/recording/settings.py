@@ -17,6 +17,7 @@ class Settings(NamedTuple):
     templates: Sequence[str] = ()
 
     start_delay: float = 0
+    discovery_delay: float = 0
     # Methods that get no answer, and methods that make it exit.
     ignores: Sequence[str] = ()
     dies_on: Sequence[str] = ()
