@@ -5,10 +5,11 @@ use std::mem;
 
 use bytes::{Bytes, BytesMut};
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
+use super::Reply;
+use super::plain::Receiving;
 use crate::capacity::Buffer;
 use crate::protocol::sse;
 use crate::upstream::failure::{Failure, root_cause};
@@ -22,17 +23,33 @@ enum Encoding {
     Deflate(Box<ZlibDecoder<Vec<u8>>>),
 }
 
+pub(super) enum Source {
+    Plain(Receiving),
+    Secure(Incoming),
+}
+
+impl Source {
+    async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+        match self {
+            Self::Plain(body) => body.chunk().await,
+            Self::Secure(body) => match body.frame().await.transpose() {
+                Ok(frame) => Ok(frame.map(|frame| frame.into_data().unwrap_or_default())),
+                Err(error) => Err(Failure::Lost(root_cause(&error))),
+            },
+        }
+    }
+}
+
 pub(super) struct Body {
-    source: Incoming,
+    source: Source,
     encoding: Encoding,
     received: Bytes,
     pub is_event_stream: bool,
 }
 
 impl Body {
-    pub fn of(response: http::Response<Incoming>) -> Result<Self, Failure> {
-        let header = |name| response.headers().get(name).map_or(&[][..], |value| value.as_bytes());
-        let encoding = match &*header(CONTENT_ENCODING).to_ascii_lowercase() {
+    pub fn of(Reply { summary, source }: Reply) -> Result<Self, Failure> {
+        let encoding = match &*summary.encoding {
             b"" | b"identity" => Encoding::Identity,
             b"gzip" | b"x-gzip" => Encoding::Gzip(Box::new(MultiGzDecoder::new(Vec::new()))),
             b"deflate" => Encoding::Deflate(Box::new(ZlibDecoder::new(Vec::new()))),
@@ -43,17 +60,18 @@ impl Body {
                 )));
             }
         };
-        let is_event_stream = sse::is_media_type(header(CONTENT_TYPE));
-        Ok(Self { source: response.into_body(), encoding, received: Bytes::new(), is_event_stream })
+        Ok(Self {
+            source,
+            encoding,
+            received: Bytes::new(),
+            is_event_stream: summary.is_event_stream,
+        })
     }
 
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         while self.received.is_empty() {
-            let Some(frame) = self.source.frame().await else { return Ok(None) };
-            self.received = frame
-                .map_err(|error| Failure::Lost(root_cause(&error)))?
-                .into_data()
-                .unwrap_or_default();
+            let Some(chunk) = self.source.chunk().await? else { return Ok(None) };
+            self.received = chunk;
         }
         let mut inflate = |decoder: &mut dyn Write| {
             let step = self.received.split_to(self.received.len().min(INFLATE_STEP));
@@ -76,6 +94,10 @@ impl Body {
                 return Err(Failure::too_large(limit));
             }
             room.grow_to(whole.len() + chunk.len()).map_err(Failure::NoRoom)?;
+            let is_last = matches!(&self.source, Source::Plain(body) if body.has_ended());
+            if whole.is_empty() && is_last && self.received.is_empty() {
+                return Ok(room.fill(chunk));
+            }
             whole.extend_from_slice(&chunk);
         }
         Ok(room.fill(whole.freeze()))
@@ -118,6 +140,8 @@ impl Events {
                         0 => self.room = Buffer::default(),
                         bytes => self.room.grow_to(bytes).map_err(Failure::NoRoom)?,
                     }
+                    // Though empty, it would keep the last chunk for as long as the stream is silent.
+                    self.unread = Bytes::new();
                     let Some(chunk) = self.body.chunk().await? else { return Ok(None) };
                     self.unread = chunk;
                 }

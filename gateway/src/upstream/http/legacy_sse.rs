@@ -30,11 +30,11 @@ impl LegacySse {
     ) -> Result<Arc<Self>, Failure> {
         let mut headers = endpoint.headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static(sse::MEDIA_TYPE));
-        let response = endpoint.send(Method::GET, &endpoint.url, headers, Bytes::new()).await?;
-        if !response.status().is_success() {
-            return Err(Failure::Status(response.status()));
+        let reply = endpoint.send(Method::GET, &endpoint.url, headers.into(), Bytes::new()).await?;
+        if !reply.summary.status.is_success() {
+            return Err(Failure::Status(reply.summary.status));
         }
-        let mut events = Events::new(Body::of(response)?);
+        let mut events = Events::new(Body::of(reply)?);
         let first = events.next(MAX_ADDRESS_BYTES).await?.filter(|event| event.name == b"endpoint");
         let post_to =
             first.and_then(|event| resolve(&endpoint.url, &event.data)).ok_or_else(|| {
@@ -72,7 +72,9 @@ impl LegacySse {
     pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
         let mut headers = self.endpoint.headers.clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        match self.endpoint.send(Method::POST, &self.post_to, headers, message).await?.status() {
+        let reply =
+            self.endpoint.send(Method::POST, &self.post_to, headers.into(), message).await?;
+        match reply.summary.status {
             status if status.is_success() => Ok(()),
             // A tool's outcome travels on the stream, so this status can only be about the session.
             StatusCode::NOT_FOUND => {

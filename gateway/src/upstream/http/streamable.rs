@@ -6,13 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::RwLock;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
-use super::Endpoint;
 use super::body::{Body, Events};
+use super::{Endpoint, Headers};
 use crate::protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
 use crate::protocol::{Json, Message, Object, Request, Response, Revision, code};
 use crate::token;
@@ -38,7 +38,7 @@ pub struct Streamable {
     pub context: Context,
     pub(in crate::upstream) endpoint: Arc<Endpoint>,
     /// The transport's headers and the session's.
-    headers: RwLock<HeaderMap>,
+    headers: RwLock<Arc<HeaderMap>>,
     /// Set once other gateways may be using the session.
     registry: OnceLock<Arc<dyn Registry>>,
 }
@@ -57,7 +57,7 @@ impl Streamable {
         let streamable = Arc::new(Self {
             context,
             endpoint,
-            headers: RwLock::new(headers),
+            headers: RwLock::new(headers.into()),
             registry: OnceLock::new(),
         });
         streamable.context.upstreams.tasks.spawn(streamable.clone().end_session_on_close());
@@ -76,7 +76,7 @@ impl Streamable {
     }
 
     pub fn set_revision(&self, revision: Revision) {
-        self.headers.write().insert(PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
+        self.set_header(PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
     }
 
     pub fn session_id(&self) -> Option<HeaderValue> {
@@ -85,7 +85,7 @@ impl Streamable {
 
     /// Goes on with a session that another gateway opened.
     pub fn resume(&self, session: HeaderValue, revision: Revision) {
-        self.headers.write().insert(SESSION_ID, session);
+        self.set_header(SESSION_ID, session);
         self.set_revision(revision);
     }
 
@@ -98,8 +98,12 @@ impl Streamable {
         self.headers.read().contains_key(SESSION_ID)
     }
 
-    fn headers(&self) -> HeaderMap {
-        self.headers.read().clone()
+    fn set_header(&self, name: HeaderName, value: HeaderValue) {
+        Arc::make_mut(&mut self.headers.write()).insert(name, value);
+    }
+
+    fn headers(&self) -> Headers {
+        Headers { lasting: self.headers.read().clone(), own: HeaderMap::new() }
     }
 
     fn limit(&self) -> usize {
@@ -121,19 +125,16 @@ impl Streamable {
     async fn send(
         &self,
         method: Method,
-        headers: HeaderMap,
+        headers: Headers,
         body: Bytes,
     ) -> Result<(StatusCode, Body), Failure> {
-        let had_session = headers.contains_key(SESSION_ID);
-        let response = self.endpoint.send(method, &self.endpoint.url, headers, body).await?;
-        if let Some(id) = response
-            .headers()
-            .get(SESSION_ID)
-            .filter(|_| !had_session && response.status().is_success())
-        {
-            self.headers.write().insert(SESSION_ID, id.clone());
+        let had_session = headers.lasting.contains_key(SESSION_ID);
+        let mut reply = self.endpoint.send(method, &self.endpoint.url, headers, body).await?;
+        let status = reply.summary.status;
+        if let Some(id) = reply.summary.session.take_if(|_| !had_session && status.is_success()) {
+            self.set_header(SESSION_ID, id);
         }
-        Ok((response.status(), Body::of(response)?))
+        Ok((status, Body::of(reply)?))
     }
 
     pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
@@ -164,8 +165,7 @@ impl Streamable {
         extra: HeaderMap,
         id: u64,
     ) -> Result<(Message, Progress), Failure> {
-        let mut headers = self.headers();
-        headers.extend(extra);
+        let headers = Headers { own: extra, ..self.headers() };
         let (status, body) = self.send(Method::POST, headers, message).await?;
         if !status.is_success() {
             let response = Box::pin(self.rejection(status, body)).await?;
@@ -256,12 +256,12 @@ impl Streamable {
     /// Opens the standing stream, or resumes one that broke.
     async fn get(&self, broken: Option<&Events>) -> Result<Events, Failure> {
         let mut headers = self.headers();
-        headers.remove(CONTENT_TYPE);
-        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        Arc::make_mut(&mut headers.lasting).remove(CONTENT_TYPE);
+        headers.own.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         let (last_id, retry) =
             broken.map(|it| (it.decoder.last_id.clone(), it.decoder.retry)).unwrap_or_default();
         if let Some(id) = last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
-            headers.insert(LAST_EVENT_ID, id);
+            headers.own.insert(LAST_EVENT_ID, id);
         }
         match self.send(Method::GET, headers, Bytes::new()).await? {
             (status, body) if status.is_success() && body.is_event_stream => {
@@ -276,12 +276,9 @@ impl Streamable {
     /// Keeps the stream open on which the server speaks outside requests, if it offers one.
     pub async fn listen(self: &Arc<Self>) {
         let (opened, is_open) = oneshot::channel();
-        tokio::spawn(
-            self.context
-                .closed
-                .clone()
-                .run_until_cancelled_owned(self.clone().keep_listening(opened)),
-        );
+        // It and the requests in it are boxed, since its size is paid for each idle session.
+        let listening = Box::pin(self.clone().keep_listening(opened));
+        tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(listening));
         let _ = timeout(LISTEN_WAIT, is_open).await;
     }
 
@@ -289,7 +286,7 @@ impl Streamable {
         let wire = Wire::Http(self.clone());
         let (mut opened, mut last, mut wait) = (Some(opened), None, FIRST_RETRY);
         loop {
-            let stream = self.get(last.as_ref()).await;
+            let stream = Box::pin(self.get(last.as_deref())).await.map(Box::new);
             // Another gateway may have had the stream until a while ago.
             if opened.take().is_none() && stream.is_ok() {
                 self.context.audience.outdate_lists();

@@ -1,0 +1,74 @@
+//! Finds a body's data, and its end, in the bytes that follow a head.
+
+use bytes::{Buf, Bytes};
+
+use super::malformed;
+use crate::upstream::Failure;
+
+/// For a chunk's size with its extensions, or for one trailer.
+const MAX_LINE_BYTES: usize = 16 << 10;
+
+/// What comes next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    /// The rest of the body. `Length(0)` is the end of any body.
+    Length(u64),
+    UntilClosed,
+    ChunkSize,
+    /// The rest of a chunk, and then a line break.
+    Chunk(u64),
+    Trailers,
+}
+
+pub enum Step {
+    Data(Bytes),
+    NeedsMore,
+    End,
+}
+
+impl Framing {
+    pub fn step(&mut self, unread: &mut Bytes) -> Result<Step, Failure> {
+        loop {
+            match self {
+                Self::Length(0) => return Ok(Step::End),
+                _ if unread.is_empty() => return Ok(Step::NeedsMore),
+                Self::UntilClosed => return Ok(Step::Data(std::mem::take(unread))),
+                Self::Length(left) | Self::Chunk(left @ 1..) => {
+                    let count = (*left).min(unread.len() as u64);
+                    *left -= count;
+                    return Ok(Step::Data(unread.split_to(count as usize)));
+                }
+                Self::Chunk(0) | Self::ChunkSize | Self::Trailers => {
+                    let Some(length) = line_length(unread)? else { return Ok(Step::NeedsMore) };
+                    *self = self.after_line(&unread[..length])?;
+                    unread.advance(length);
+                }
+            }
+        }
+    }
+
+    fn after_line(self, line: &[u8]) -> Result<Self, Failure> {
+        match (self, line) {
+            (Self::Trailers, b"\r\n") => Ok(Self::Length(0)),
+            (Self::Trailers, _) => Ok(Self::Trailers),
+            (Self::Chunk(_), b"\r\n") => Ok(Self::ChunkSize),
+            (Self::Chunk(_), _) => Err(malformed("a chunk that is longer than its size")),
+            // The parser takes a line without digits for 0.
+            _ => match (line[0].is_ascii_hexdigit(), httparse::parse_chunk_size(line)) {
+                (true, Ok(httparse::Status::Complete((_, 0)))) => Ok(Self::Trailers),
+                (true, Ok(httparse::Status::Complete((_, size)))) => Ok(Self::Chunk(size)),
+                _ => Err(malformed("a chunk without a size")),
+            },
+        }
+    }
+}
+
+/// With its line break. None if that has not come yet.
+fn line_length(unread: &[u8]) -> Result<Option<usize>, Failure> {
+    match memchr::memchr(b'\n', &unread[..unread.len().min(MAX_LINE_BYTES)]) {
+        Some(end) if unread[..end].ends_with(b"\r") => Ok(Some(end + 1)),
+        Some(_) => Err(malformed("a line that does not end in CRLF")),
+        None if unread.len() < MAX_LINE_BYTES => Ok(None),
+        None => Err(malformed(format_args!("a line of over {MAX_LINE_BYTES} bytes"))),
+    }
+}

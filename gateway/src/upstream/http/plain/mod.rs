@@ -1,0 +1,97 @@
+//! HTTP/1.1 to a server without TLS.
+//!
+//! hyper's client keeps 27 KiB and a task for each connection, and each idle session may have a
+//! stream open. Here a waiting connection is only its socket, and a request runs in its own task.
+
+mod framing;
+mod head;
+mod pool;
+mod receiving;
+#[cfg(test)]
+mod tests;
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use http::{Method, Uri};
+use hyper_util::client::legacy::connect::HttpConnector;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tower_service::Service;
+
+use self::pool::Pool;
+pub(super) use self::receiving::Receiving;
+use super::body::Source;
+use super::{Headers, Reply};
+use crate::upstream::failure::{Failure, root_cause};
+use crate::workers::PerWorker;
+
+/// A body up to this size is copied behind its head, which is cheaper than a gathering write.
+const MAX_COPIED_BYTES: usize = 16 << 10;
+
+pub(super) struct Client {
+    connector: HttpConnector,
+    pools: PerWorker<Arc<Pool>>,
+}
+
+impl Client {
+    pub fn new(connector: HttpConnector) -> Self {
+        Self { connector, pools: PerWorker::default() }
+    }
+
+    /// Every `url` must be on the same origin. Dropping the future or the reply hangs up.
+    pub async fn send(
+        &self,
+        method: &Method,
+        url: &Uri,
+        headers: &Headers,
+        body: &[u8],
+    ) -> Result<Reply, Failure> {
+        let pool = self.pools.get_or_init(Arc::default);
+        let mut stream = match pool.take() {
+            Some(stream) => stream,
+            None => Box::pin(self.connect(url)).await?,
+        };
+        let (copied, rest) =
+            body.split_at(if body.len() > MAX_COPIED_BYTES { 0 } else { body.len() });
+        let mut start = head::of_request(method, url, headers, body.len(), copied.len());
+        start.extend_from_slice(copied);
+
+        let mut unread = Bytes::new();
+        let (head, is_sent) = {
+            let (mut reader, mut writer) = stream.split();
+            let mut writing = pin!(async {
+                match rest {
+                    [] => writer.write_all(&start).await,
+                    _ => writer.write_all_buf(&mut Buf::chain(&start[..], rest)).await,
+                }
+            });
+            let mut reading = pin!(head::read(&mut reader, &mut unread));
+            // A server may refuse a request without reading it to its end.
+            tokio::select! {
+                biased;
+                written = &mut writing => (reading.await?, written.is_ok()),
+                head = &mut reading => {
+                    let head = head?;
+                    let is_sent = head.summary.status.is_success() && writing.await.is_ok();
+                    (head, is_sent)
+                }
+            }
+        };
+        let home = (is_sent && head.stays_open).then(|| pool.clone());
+        let source = Source::Plain(Receiving::new(stream, unread, head.framing, home));
+        Ok(Reply { summary: head.summary, source })
+    }
+
+    async fn connect(&self, url: &Uri) -> Result<TcpStream, Failure> {
+        match self.connector.clone().call(url.clone()).await {
+            Ok(stream) => Ok(stream.into_inner()),
+            Err(error) => Err(Failure::Unreachable(root_cause(&error))),
+        }
+    }
+}
+
+fn malformed(what: impl std::fmt::Display) -> Failure {
+    Failure::Lost(format!("its reply is not valid HTTP: {what}"))
+}
