@@ -10,6 +10,8 @@ mod layout;
 mod lines;
 #[path = "../../gateway/src/protocol/message.rs"]
 mod message;
+#[path = "../../gateway/src/protocol/split.rs"]
+mod split;
 #[path = "../../gateway/src/protocol/sse.rs"]
 pub mod sse;
 #[path = "../../gateway/src/protocol/strict.rs"]

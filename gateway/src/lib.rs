@@ -12,6 +12,7 @@ mod clock;
 pub mod config;
 mod decision;
 mod demo;
+mod digest;
 mod drain;
 mod front;
 mod grants;

@@ -81,7 +81,8 @@ async fn repetition(
     if !case.has_id {
         call.id = format!("{}-{number}", call.id).into();
     }
-    let definition = call.definition.clone().filter(|_| call.kind == Kind::Tool);
+    let definition =
+        call.definition.as_ref().map(|it| it.text()).filter(|_| call.kind == Kind::Tool);
     let definition = definition.and_then(|it| Json::parse(it.into_bytes()).ok());
     let tool = definition.as_ref().map(Tool::read);
     if call.kind == Kind::Tool && !case.has_category {

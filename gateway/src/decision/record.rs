@@ -1,8 +1,7 @@
 //! What the audit log keeps of a call.
 
-use sha2::{Digest, Sha256};
-
 use crate::config::audit::AuditConfig;
+use crate::digest::{Hashed, sha256};
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::Object;
 use crate::store::{AuditRow, Outcome};
@@ -26,18 +25,15 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditCo
             .flat_map(Object::iter)
             .map(|(name, _)| name.into())
             .collect(),
-        arguments_digest: Sha256::digest(call.arguments.as_bytes()).into(),
+        arguments_digest: sha256(&call.arguments),
         outcome: Outcome::Allowed,
         cause: None,
-        definition_digest: call
-            .definition
-            .as_ref()
-            .map(|text| Sha256::digest(text.as_bytes()).into()),
+        definition_digest: call.definition.as_ref().map(Hashed::digest),
         arguments: audit.values.then(|| call.arguments.clone()),
         claims: audit.claims.then(|| call.claims.clone()),
         approval: None,
         approver: None,
-        definition: call.definition.clone(),
+        definition: call.definition.as_ref().map(Hashed::text),
         rulings: Vec::new(),
         shadow_charges: Vec::new(),
         given_arguments: None,

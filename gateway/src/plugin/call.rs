@@ -8,6 +8,7 @@ use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 
 use super::{Category, DryRun, Kind, Quota, Verdict};
+use crate::digest::Hashed;
 
 /// What a hook is asked about. The `call` interface in `wit/policy.wit` describes each field.
 #[derive(Debug, Clone)]
@@ -16,7 +17,7 @@ pub struct Call {
     pub kind: Kind,
     pub server: Arc<str>,
     pub name: String,
-    pub definition: Option<ByteString>,
+    pub definition: Option<Hashed>,
     pub category: Category,
     pub grant: Arc<str>,
     pub session: Option<Arc<str>>,

@@ -5,14 +5,16 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 use bytestring::ByteString;
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-/// Opening a level costs about 100 bytes an item, which this keeps near the size of a message.
+use super::split;
+
+/// Opening a level costs about 60 bytes an item, which this keeps near the size of a message.
 const MAX_ITEMS: usize = 1 << 18;
 
 #[derive(Debug, thiserror::Error)]
@@ -116,11 +118,20 @@ impl Json {
     }
 
     pub fn object(&self) -> Result<Object, JsonError> {
-        Object::open(self.0.clone())
+        Object::open(self.clone())
     }
 
     pub fn elements(&self) -> Result<Vec<Json>, JsonError> {
-        Ok(serde_json::Deserializer::from_str(&self.0).deserialize_seq(Elements(&self.0))?)
+        if !self.0.starts_with('[') {
+            return Err(unusable("expected a list"));
+        }
+        let mut elements = Vec::new();
+        split::items(&self.0).try_for_each(|span| push_bounded(&mut elements, self.part(span)))?;
+        Ok(elements)
+    }
+
+    fn part(&self, span: Range<usize>) -> Self {
+        Self(self.0.slice_ref(&self.0[span]))
     }
 }
 
@@ -155,37 +166,92 @@ impl From<Object> for Json {
 }
 
 /// The members of one object, in order and with distinct keys.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Object {
     members: Vec<Member>,
-    /// The text that it came as, until it is edited.
-    source: Option<Json>,
+    /// The text that it came as.
+    source: Json,
+    is_edited: bool,
 }
 
 #[derive(Debug, Clone)]
 struct Member {
-    key: ByteString,
-    spelling: Json,
+    key: Key,
     value: Json,
+}
+
+#[derive(Debug, Clone)]
+enum Key {
+    /// Where it stands in the source, with its quotes. It has no escapes.
+    Plain(Range<usize>),
+    /// Its text and its spelling.
+    Other(Box<(ByteString, Json)>),
+}
+
+impl Key {
+    fn text<'a>(&'a self, source: &'a Json) -> &'a str {
+        match self {
+            Self::Plain(span) => &source.0[span.start + 1..span.end - 1],
+            Self::Other(other) => &other.0,
+        }
+    }
+
+    fn spelling<'a>(&'a self, source: &'a Json) -> &'a str {
+        match self {
+            Self::Plain(span) => &source.0[span.clone()],
+            Self::Other(other) => other.1.as_str(),
+        }
+    }
+
+    /// Most keys differ in length, which is known without looking at the source.
+    #[inline]
+    fn is(&self, wanted: &str, source: &Json) -> bool {
+        !matches!(self, Self::Plain(span) if span.len() != wanted.len() + 2)
+            && self.text(source) == wanted
+    }
+}
+
+impl Default for Object {
+    fn default() -> Self {
+        Self { members: Vec::new(), source: Json::EMPTY_OBJECT, is_edited: false }
+    }
 }
 
 impl Object {
     pub fn parse(bytes: Bytes) -> Result<Self, JsonError> {
-        Self::open(ByteString::try_from(bytes).map_err(|_| JsonError::Encoding)?)
+        Self::open(Json::parse(bytes)?)
     }
 
-    fn open(text: ByteString) -> Result<Self, JsonError> {
-        let mut reader = serde_json::Deserializer::from_str(&text);
-        let members = reader.deserialize_map(Members(&text))?;
-        reader.end()?;
-        if let Some(repeated) = first_repeated(&members) {
-            return Err(JsonError::RepeatedKey(repeated.spelling.clone()));
+    fn open(source: Json) -> Result<Self, JsonError> {
+        if !source.is_object() {
+            return Err(unusable("expected an object"));
         }
-        Ok(Self { members, source: Some(Json(text.slice_ref(text.trim_ascii()))) })
+        let mut members = Vec::with_capacity(4);
+        let mut items = split::items(&source.0);
+        while let Some(key) = items.next() {
+            let value = source.part(items.next().expect("in valid JSON a key has a value"));
+            let key = if source.0.as_bytes()[key.clone()].contains(&b'\\') {
+                let spelling = source.part(key);
+                let text = spelling.text().ok_or_else(|| unusable("a key is not valid Unicode"))?;
+                Key::Other(Box::new((text, spelling)))
+            } else {
+                Key::Plain(key)
+            };
+            push_bounded(&mut members, Member { key, value })?;
+        }
+        drop(items);
+        match first_repeated(&members, &source) {
+            Some(key) => Err(JsonError::RepeatedKey(Json(key.spelling(&source).into()))),
+            None => Ok(Self { members, source, is_edited: false }),
+        }
     }
 
     pub(super) fn is_opened_from(&self, value: &Json) -> bool {
-        self.source.as_ref() == Some(value)
+        !self.is_edited && self.source == *value
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        self.members.iter().position(|member| member.key.is(key, &self.source))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -193,11 +259,11 @@ impl Object {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Json)> {
-        self.members.iter().map(|member| (&*member.key, &member.value))
+        self.members.iter().map(|member| (member.key.text(&self.source), &member.value))
     }
 
     pub fn get(&self, key: &str) -> Option<&Json> {
-        self.members.iter().find(|member| member.key == key).map(|member| &member.value)
+        Some(&self.members[self.position(key)?].value)
     }
 
     /// Whether the key is there with a value other than null.
@@ -216,10 +282,13 @@ impl Object {
     /// Replaces the value where it stands, or appends it.
     pub fn set(&mut self, key: &str, value: impl Into<Json>) {
         let value = value.into();
-        self.source = None;
-        match self.members.iter_mut().find(|member| member.key == key) {
-            Some(member) => member.value = value,
-            None => self.members.push(Member { key: key.into(), spelling: key.into(), value }),
+        self.is_edited = true;
+        match self.position(key) {
+            Some(index) => self.members[index].value = value,
+            None => {
+                let key = Key::Other(Box::new((key.into(), key.into())));
+                self.members.push(Member { key, value });
+            }
         }
     }
 
@@ -229,8 +298,8 @@ impl Object {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let index = self.members.iter().position(|member| member.key == key)?;
-        self.source = None;
+        let index = self.position(key)?;
+        self.is_edited = true;
         Some(self.members.remove(index).value)
     }
 
@@ -242,15 +311,15 @@ impl Object {
     }
 
     pub fn to_json(&self) -> Json {
-        self.source.clone().unwrap_or_else(|| self.to_json_with(&[]))
+        if self.is_edited { self.to_json_with(&[]) } else { self.source.clone() }
     }
 
     /// The object with the values of some existing keys replaced, in one copy.
     pub(super) fn to_json_with(&self, replacements: &[(&str, &Json)]) -> Json {
         let members = self.members.iter().map(|member| {
-            let replacement = replacements.iter().find(|(key, _)| member.key == *key);
+            let replacement = replacements.iter().find(|(key, _)| member.key.is(key, &self.source));
             (
-                member.spelling.as_str(),
+                member.key.spelling(&self.source),
                 replacement.map_or(&member.value, |(_, value)| value).as_str(),
             )
         });
@@ -268,64 +337,29 @@ impl Object {
     }
 }
 
-fn first_repeated(members: &[Member]) -> Option<&Member> {
+fn first_repeated<'a>(members: &'a [Member], source: &Json) -> Option<&'a Key> {
     const FEW: usize = 12;
+    let mut keys = members.iter().map(|member| &member.key);
     if members.len() <= FEW {
-        let repeats = |(index, member): &(usize, &Member)| {
-            members[..*index].iter().any(|m| m.key == member.key)
+        let repeats = |(index, key): &(usize, &Key)| {
+            let text = key.text(source);
+            members[..*index].iter().any(|earlier| earlier.key.is(text, source))
         };
-        return members.iter().enumerate().find(repeats).map(|(_, member)| member);
+        return keys.enumerate().find(repeats).map(|(_, key)| key);
     }
     let mut seen = HashSet::with_capacity(members.len());
-    members.iter().find(|member| !seen.insert(&*member.key))
+    keys.find(|&key| !seen.insert(key.text(source)))
 }
 
-fn push_bounded<T, E: de::Error>(items: &mut Vec<T>, item: T) -> Result<(), E> {
+fn push_bounded<T>(items: &mut Vec<T>, item: T) -> Result<(), JsonError> {
     if items.len() == MAX_ITEMS {
-        return Err(E::custom(format_args!("more than {MAX_ITEMS} items in one object or list")));
+        return Err(unusable(format_args!("more than {MAX_ITEMS} items in one object or list")));
     }
     items.push(item);
     Ok(())
 }
 
-struct Members<'a>(&'a ByteString);
-
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Vec<Member>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::with_capacity(4);
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let spelling = Json(self.0.slice_ref(key.get()));
-            let key =
-                spelling.text().ok_or_else(|| de::Error::custom("a key is not valid Unicode"))?;
-            push_bounded(
-                &mut members,
-                Member { key, spelling, value: Json(self.0.slice_ref(value.get())) },
-            )?;
-        }
-        Ok(members)
-    }
-}
-
-struct Elements<'a>(&'a ByteString);
-
-impl<'a> Visitor<'a> for Elements<'a> {
-    type Value = Vec<Json>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        let mut elements = Vec::new();
-        while let Some(element) = list.next_element::<&RawValue>()? {
-            push_bounded(&mut elements, Json(self.0.slice_ref(element.get())))?;
-        }
-        Ok(elements)
-    }
+/// For JSON that is valid, but not what it has to be.
+fn unusable(why: impl fmt::Display) -> JsonError {
+    JsonError::Syntax(serde::de::Error::custom(why))
 }

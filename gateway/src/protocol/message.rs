@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -160,7 +161,7 @@ impl Message {
                     .filter(|meta| meta.is_object())
                     .map(Json::object)
                     .transpose()?;
-                Ok(Self::Request(Request(Box::new(RequestParts {
+                Ok(Self::Request(Request(Arc::new(RequestParts {
                     envelope,
                     id,
                     method,
@@ -222,9 +223,9 @@ fn encode_call(envelope: &Object, id: &Json, params: &Object) -> Bytes {
 }
 
 #[derive(Debug, Clone)]
-pub struct Request(Box<RequestParts>);
+pub struct Request(Arc<RequestParts>);
 
-/// Boxed, since a request is moved through many futures, each of which keeps room for it.
+/// Shared until it is edited, since a request is cloned, and moved through many futures.
 #[derive(Debug, Clone)]
 pub struct RequestParts {
     envelope: Object,
@@ -245,7 +246,7 @@ impl Deref for Request {
 
 impl DerefMut for Request {
     fn deref_mut(&mut self) -> &mut RequestParts {
-        &mut self.0
+        Arc::make_mut(&mut self.0)
     }
 }
 
@@ -254,7 +255,7 @@ impl Request {
     pub fn new(method: &str, params: Object) -> Self {
         let id = Json::of(&0);
         let envelope = new_envelope().with("id", id.clone()).with("method", method);
-        Self(Box::new(RequestParts {
+        Self(Arc::new(RequestParts {
             envelope,
             id,
             method: method.into(),

@@ -15,6 +15,7 @@ mod parameters;
 #[cfg(test)]
 mod properties;
 mod revision;
+mod split;
 pub mod sse;
 pub mod strict;
 mod tool;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Json, JsonError};
+use super::{Json, JsonError, split};
 
 /// Refuses a key repeated at any depth, and nesting deeper than `max_depth`.
 pub fn check(value: &Json, max_depth: usize) -> Result<(), JsonError> {
@@ -16,7 +16,7 @@ pub fn check(value: &Json, max_depth: usize) -> Result<(), JsonError> {
     while let Some(byte) = bytes.get(at) {
         match byte {
             b'"' => {
-                last_string = at..closing_quote(bytes, at) + 1;
+                last_string = at..split::end_of_string(bytes, at);
                 at = last_string.end - 1;
             }
             b':' => keys.push(unquote(&text[last_string.clone()])?),
@@ -24,7 +24,8 @@ pub fn check(value: &Json, max_depth: usize) -> Result<(), JsonError> {
             b'{' | b'[' => open.push(keys.len()),
             b'}' | b']' => {
                 let first = open.pop().unwrap_or_default();
-                keys[first..].sort_unstable();
+                // Any order will do, and most keys differ in length.
+                keys[first..].sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
                 if let Some(pair) = keys[first..].windows(2).find(|pair| pair[0] == pair[1]) {
                     return Err(JsonError::RepeatedKey(Json::of(&pair[0])));
                 }
@@ -35,17 +36,6 @@ pub fn check(value: &Json, max_depth: usize) -> Result<(), JsonError> {
         at += 1;
     }
     Ok(())
-}
-
-fn closing_quote(bytes: &[u8], opening: usize) -> usize {
-    let mut at = opening + 1;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', &bytes[at..]).expect("strings end in valid JSON");
-        if bytes[at] == b'"' {
-            return at;
-        }
-        at += 2;
-    }
 }
 
 fn unquote(string: &str) -> Result<Cow<'_, str>, serde_json::Error> {

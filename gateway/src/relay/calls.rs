@@ -92,7 +92,7 @@ pub(super) async fn admit(
             .await
             .map_or_else(Stop::Denied, |()| mismatch.into()));
     }
-    if context.client.session.is_none() {
+    if context.client.session.is_none() && request.params.get("task").is_some() {
         // A session-based server would start a task that this client has no way to collect.
         request.params.remove("task");
     }

@@ -114,7 +114,7 @@ impl Caller {
             kind,
             server: on.server.name.clone(),
             name: name.into(),
-            definition: entry.map(|entry| entry.definition.clone().into_source()),
+            definition: entry.map(Entry::hashed_definition),
             category: if kind == Kind::Tool {
                 on.categories.of(name, entry)
             } else {

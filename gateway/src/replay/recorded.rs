@@ -111,7 +111,7 @@ impl Recorded {
             kind,
             server: self.server().into(),
             name: entry.name.clone(),
-            definition: definition.map(|it| it.text.clone()),
+            definition: definition.map(|it| it.text.clone().into()),
             category,
             grant: self.grant().into(),
             session: entry.session.as_deref().map(Into::into),

@@ -1,7 +1,5 @@
 //! The only form in which a request can be sent on a link.
 
-use std::sync::Arc;
-
 use crate::protocol::{Json, Listing, Request, RpcError};
 
 /// Methods that start nothing a policy guards. A task was judged with the call that made it.
@@ -9,14 +7,14 @@ const HARMLESS: &[&str] =
     &["logging/setLevel", "tasks/get", "tasks/result", "tasks/update", "tasks/cancel"];
 
 #[derive(Debug, Clone)]
-pub struct Cleared(pub(super) Arc<Request>);
+pub struct Cleared(pub(super) Request);
 
 impl Cleared {
     /// Clears a request that needs no decision, and no other.
     pub fn harmless(request: Request) -> Result<Self, RpcError> {
         match request.method() {
             method if HARMLESS.contains(&method) || Listing::from_method(method).is_some() => {
-                Ok(Self(request.into()))
+                Ok(Self(request))
             }
             method => Err(RpcError::method_not_found(method)),
         }
@@ -24,7 +22,7 @@ impl Cleared {
 
     /// For the door alone: `clippy.toml` forbids every other use.
     pub fn by_the_door(request: Request) -> Self {
-        Self(request.into())
+        Self(request)
     }
 
     pub fn request(&self) -> &Request {
@@ -33,7 +31,7 @@ impl Cleared {
 
     /// The same call, with what the server asked for in its last round.
     pub fn next_round(mut self, responses: Option<Json>, state: Option<Json>) -> Self {
-        let params = &mut Arc::make_mut(&mut self.0).params;
+        let params = &mut self.0.params;
         for (key, value) in [("inputResponses", responses), ("requestState", state)] {
             match value {
                 Some(value) => params.set(key, value),

@@ -6,12 +6,14 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use wicket_risk::{Category, Siblings, classify};
 
+use crate::digest::Hashed;
 use crate::protocol::{Json, Tool};
 
 pub struct Entry {
     pub name: String,
     pub definition: Json,
     pub family: Arc<Family>,
+    hashed: OnceLock<Hashed>,
     tool: OnceLock<Tool>,
     category: OnceLock<Option<Category>>,
 }
@@ -26,7 +28,12 @@ pub struct Family {
 impl Entry {
     pub(super) fn new(name: String, definition: Json, family: Arc<Family>) -> Self {
         family.definitions.lock().push(definition.clone());
-        Self { name, definition, family, tool: OnceLock::new(), category: OnceLock::new() }
+        let (hashed, tool, category) = Default::default();
+        Self { name, definition, family, hashed, tool, category }
+    }
+
+    pub fn hashed_definition(&self) -> Hashed {
+        self.hashed.get_or_init(|| self.definition.clone().into_source().into()).clone()
     }
 
     pub fn tool(&self) -> &Tool {

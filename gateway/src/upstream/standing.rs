@@ -77,7 +77,7 @@ impl Link {
     pub async fn log_everything(&self) -> Result<(), Failure> {
         if self.peer().await?.capabilities.has("logging") {
             let params = Object::default().with("level", LogLevel::DEBUG.as_str());
-            self.set_log_level(Cleared(Request::new("logging/setLevel", params).into())).await?;
+            self.set_log_level(Cleared(Request::new("logging/setLevel", params))).await?;
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ pub fn read(
         kind,
         server: server(item, &section, servers)?.into(),
         name,
-        definition: object("definition")?.map(Json::into_source),
+        definition: object("definition")?.map(|it| it.into_source().into()),
         category: category.unwrap_or(Category::Read),
         grant: text("grant")?.as_deref().unwrap_or("local").into(),
         session: text("session")?.map(Into::into),

@@ -95,7 +95,7 @@ impl bindings::catalog::Host for Sandbox {
         let call = self.turn.call("definitions")?;
         let definitions = match &call.catalog {
             Some(catalog) => catalog.definitions(),
-            None => call.definition.iter().cloned().collect(),
+            None => call.definition.iter().map(|it| it.text()).collect(),
         };
         self.earn(Value::Catalog, definitions.iter().map(|text| text.len()).sum());
         Ok(definitions.iter().map(|text| String::from(&**text)).collect())
