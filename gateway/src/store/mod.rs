@@ -19,6 +19,7 @@ pub mod audit;
 mod books;
 mod clock;
 mod error;
+mod gathering;
 pub mod grants;
 pub mod journal;
 mod keys;

@@ -13,6 +13,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 const TOO_SLOW: &[u8] = b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\n\
     content-length: 28\r\n\r\nThe headers came too slowly\n";
 
+/// Up to this size, copying a response together costs less than a gathering write.
+const MAX_JOINED_BYTES: usize = 4 << 10;
+
 #[derive(Default)]
 pub(super) struct Activity {
     begun: AtomicUsize,
@@ -165,6 +168,12 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        let length = slices.iter().map(|slice| slice.len()).sum();
+        if length <= MAX_JOINED_BYTES {
+            let mut joined = Vec::with_capacity(length);
+            slices.iter().for_each(|slice| joined.extend_from_slice(slice));
+            return self.poll_write(context, &joined);
+        }
         let outcome = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
         self.activity.note_write(outcome)
     }

@@ -31,6 +31,10 @@ pub(super) async fn read(mut body: Incoming, limits: &Limits) -> Result<Frame, R
     let deadline = Instant::now() + limits.body_timeout;
     let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
     while body.size_hint().lower().saturating_add(whole.len() as u64) <= limits.message as u64 {
+        // Asking for more would cost a turn of the event loop, and a timer.
+        if body.is_end_stream() {
+            return Ok(Frame::Whole(room.fill(whole.freeze())));
+        }
         let earned = Duration::from_secs((whole.len() / BYTES_PER_SECOND) as u64);
         let next = timeout_at(deadline + earned, chunk(&mut body))
             .await

@@ -149,10 +149,8 @@ impl Redis {
 
     async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
-        let knock = self.running.queue.push(job(reply))?;
-        // Lets the other requests that are ready get this far too, so that they share one script call.
-        tokio::task::yield_now().await;
-        drop(knock);
+        self.running.queue.push(job(reply))?;
+        super::gathering::wake_after_others(self.running.queue.clone());
         answer.await.map_err(|_| StoreError::Stopped)?
     }
 }

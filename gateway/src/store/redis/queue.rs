@@ -1,6 +1,8 @@
 //! The work that waits for the next batch.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Wake;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -77,17 +79,15 @@ struct State {
     closed: bool,
 }
 
-/// Wakes the worker when it is dropped.
-pub struct Knock<'a>(&'a Queue);
-
-impl Drop for Knock<'_> {
-    fn drop(&mut self) {
-        self.0.wake.notify_one();
+impl Wake for Queue {
+    fn wake(self: Arc<Self>) {
+        self.wake.notify_one();
     }
 }
 
 impl Queue {
-    pub fn push(&self, job: Job) -> Result<Knock<'_>, StoreError> {
+    /// Does not wake the worker.
+    pub fn push(&self, job: Job) -> Result<(), StoreError> {
         let mut state = self.state.lock();
         if state.closed {
             return Err(StoreError::Stopped);
@@ -96,7 +96,7 @@ impl Queue {
             return Err(StoreError::Overloaded(MAX_JOBS));
         }
         state.jobs.push_back(job);
-        Ok(Knock(self))
+        Ok(())
     }
 
     /// Past the bound the settlement is dropped, and its row stays `pending`.

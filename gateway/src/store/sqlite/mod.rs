@@ -28,6 +28,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::audit::Retention;
+use super::gathering::wake_after_others;
 use super::keys::{Key, Swap};
 use super::model::{Settlement, Taken};
 use super::{Admission, AuditRow, Cause, Charge, ManualClock, StoreError};
@@ -120,10 +121,8 @@ impl Sqlite {
 
     async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
-        let knock = self.writer.queue().push(job(reply))?;
-        // Lets the other requests that are ready get this far too, so that they share one commit.
-        tokio::task::yield_now().await;
-        drop(knock);
+        self.writer.queue().push(job(reply))?;
+        wake_after_others(self.writer.queue().clone());
         answer.await.map_err(|_| StoreError::Stopped)?
     }
 }

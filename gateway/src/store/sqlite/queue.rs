@@ -2,7 +2,9 @@
 //! join it without waking the writer for a commit of its own.
 
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Wake;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -119,17 +121,15 @@ struct State {
     closed: bool,
 }
 
-/// Wakes the writer when it is dropped.
-pub struct Knock<'a>(&'a Queue);
-
-impl Drop for Knock<'_> {
-    fn drop(&mut self) {
-        self.0.wake.notify_one();
+impl Wake for Queue {
+    fn wake(self: Arc<Self>) {
+        self.wake.notify_one();
     }
 }
 
 impl Queue {
-    pub fn push(&self, job: Job) -> Result<Knock<'_>, StoreError> {
+    /// Does not wake the writer.
+    pub fn push(&self, job: Job) -> Result<(), StoreError> {
         let mut state = self.state.lock();
         if state.closed {
             return Err(StoreError::Stopped);
@@ -138,7 +138,7 @@ impl Queue {
             return Err(StoreError::Overloaded(MAX_JOBS));
         }
         state.waiting.jobs.push(job);
-        Ok(Knock(self))
+        Ok(())
     }
 
     /// Past the bound the settlement is dropped, and its row stays `pending`.

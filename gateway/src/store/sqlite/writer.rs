@@ -42,7 +42,7 @@ impl Writer {
         Ok(Self { queue, thread: Some(thread) })
     }
 
-    pub fn queue(&self) -> &Queue {
+    pub fn queue(&self) -> &Arc<Queue> {
         &self.queue
     }
 }

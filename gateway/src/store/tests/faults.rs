@@ -60,7 +60,7 @@ async fn a_call_abandoned_in_flight_is_refunded() {
 fn the_queue_is_bounded() {
     use crate::store::sqlite::queue::{Job, Queue};
     let queue = Queue::default();
-    let push = || queue.push(Job::Flush { reply: tokio::sync::oneshot::channel().0 }).map(drop);
+    let push = || queue.push(Job::Flush { reply: tokio::sync::oneshot::channel().0 });
     (0..MAX_JOBS).for_each(|_| push().unwrap());
     assert!(matches!(push(), Err(StoreError::Overloaded(_))));
 }
