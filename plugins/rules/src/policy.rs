@@ -21,7 +21,7 @@ pub struct Policy {
 
 impl Policy {
     pub fn hides(&self, tool: &str) -> bool {
-        !self.hidden.by_name(tool).values.is_empty()
+        !self.hidden.is_empty() && !self.hidden.by_name(tool).values.is_empty()
     }
 }
 

@@ -23,8 +23,18 @@ pub struct Table<T> {
 }
 
 enum Key {
-    Name { exact: NameGlob, folded: NameGlob },
-    Uri { origin: UriGlob, base: UriGlob, whole: UriGlob, folded: UriGlob },
+    /// A name without wildcards, which only names that fold alike are held against.
+    Plain(String),
+    Name {
+        exact: NameGlob,
+        folded: NameGlob,
+    },
+    Uri {
+        origin: UriGlob,
+        base: UriGlob,
+        whole: UriGlob,
+        folded: UriGlob,
+    },
 }
 
 pub struct Matches<'t, T> {
@@ -52,7 +62,11 @@ impl<T> Table<T> {
 
     pub fn insert_name(&mut self, name: &str, value: T) {
         let folded = fold_case(name);
-        let key = Key::Name { exact: NameGlob::new(name), folded: NameGlob::new(&folded) };
+        let key = if name.contains(['*', '?']) {
+            Key::Name { exact: NameGlob::new(name), folded: NameGlob::new(&folded) }
+        } else {
+            Key::Plain(name.into())
+        };
         self.insert(&folded, &['*', '?'], key, value);
     }
 
@@ -84,9 +98,13 @@ impl<T> Table<T> {
         let folded_name = fold_case(name);
         let mut matches = Matches { values: Vec::new(), listed: false };
         for (_, row) in self.candidates(&folded_name) {
-            let (Key::Name { exact, folded }, value) = &self.rows[row] else { continue };
-            let is_exact = exact.matches(name);
-            if is_exact || folded.matches(&folded_name) {
+            let (key, value) = &self.rows[row];
+            let (is_exact, is_alike) = match key {
+                Key::Plain(plain) => (plain == name, true),
+                Key::Name { exact, folded } => (exact.matches(name), folded.matches(&folded_name)),
+                Key::Uri { .. } => continue,
+            };
+            if is_exact || is_alike {
                 matches.values.push(value);
                 matches.listed |= is_exact;
             }
