@@ -67,7 +67,7 @@ enum Command {
         port: Option<u16>,
     },
     /// Serve MCP over HTTP
-    Serve(serve::Flags),
+    Serve(Box<serve::Flags>),
     /// Check a policy or gateway file and its plugins, without starting a server
     Validate(flags::Configuration),
     /// Make, build and examine plugins
@@ -129,7 +129,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         match cli.command {
             None => return wrap::run(cli.wrap).await,
             Some(Command::Demo { port }) => demo::run(port).await?,
-            Some(Command::Serve(flags)) => serve::run(flags).await?,
+            Some(Command::Serve(flags)) => serve::run(*flags).await?,
             Some(Command::Validate(flags)) => validate::run(flags).await?,
             Some(Command::Plugin(command)) => plugin::run(command).await?,
             Some(Command::Test(flags)) => return test::run(flags).await,

@@ -21,7 +21,7 @@ const DEFAULT_PORT: u16 = 8080;
 #[derive(clap::Args)]
 pub struct Flags {
     #[command(flatten)]
-    listen: Box<Listen>,
+    listen: Listen,
     #[command(flatten)]
     configuration: Configuration,
     #[command(flatten)]
@@ -88,7 +88,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     serve(
         flags.configuration.into_sources()?,
         flags.state,
-        *flags.listen,
+        flags.listen,
         flags.admin,
         flags.drain,
         DEFAULT_PORT,

@@ -54,18 +54,17 @@ impl DiskCache {
             .ok()
     }
 
-    pub fn save(&self, digest: &str, component: &Component) {
-        if let Err(error) = self.write(digest, component) {
+    pub fn save(&self, digest: &str, code: &[u8]) {
+        if let Err(error) = self.write(digest, code) {
             tracing::warn!(folder = ?self.folder, %error, "cannot write to the plugin cache");
         }
     }
 
-    fn write(&self, digest: &str, component: &Component) -> wasmtime::Result<()> {
-        let code = component.serialize()?;
+    fn write(&self, digest: &str, code: &[u8]) -> wasmtime::Result<()> {
         // No fsync: the checksum catches what a power cut leaves.
         let mut file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder)?;
-        file.write_all(&checksum(digest, &code))?;
-        file.write_all(&code)?;
+        file.write_all(&checksum(digest, code))?;
+        file.write_all(code)?;
         file.persist(self.path(digest))?;
         Ok(self.evict()?)
     }
@@ -106,7 +105,7 @@ fn read(mut file: File, engine: &Engine, digest: &str) -> wasmtime::Result<Compo
     // Marks it as used. A read-only cache still works.
     let _ = file.set_modified(SystemTime::now());
     // SAFETY: only this user can write the file, and the checksum shows that these are the bytes
-    // that `serialize` gave for this digest. Wasmtime itself refuses another engine's code.
+    // that wasmtime made for this digest. Wasmtime itself refuses another engine's code.
     #[expect(unsafe_code)]
     unsafe {
         Component::deserialize(engine, code)

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
+use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
 pub use self::disk::DiskCache;
@@ -102,12 +103,23 @@ impl Compiler {
             return self.link(&component);
         }
         tracing::debug!(digest, bytes = wasm.len(), "compiling a plugin");
-        let component = background_threads()?
-            .install(|| Component::from_binary(engine, wasm))
+        let linked = self.compile_and_save(wasm, digest);
+        // An idle process would otherwise keep the tens of megabytes that compiling took.
+        mimalloc::collect(true);
+        linked
+    }
+
+    fn compile_and_save(&self, wasm: &[u8], digest: &str) -> Result<PluginPre<Sandbox>, LoadError> {
+        let engine = self.linker.engine();
+        // An engine never frees its compiler's working memory, so this one is thrown away.
+        let code = in_background(|| Engine::new(engine.config())?.precompile_component(wasm))?
             .map_err(|error| LoadError::Invalid(text::line(error.root_cause())))?;
-        let linked = self.link(&component)?;
+        // SAFETY: wasmtime has just made these bytes, with the same settings.
+        #[expect(unsafe_code)]
+        let component = unsafe { Component::deserialize(engine, &code) };
+        let linked = self.link(&component.map_err(|it| LoadError::Compiler(text::line(it)))?)?;
         if let Some(disk) = &self.disk {
-            disk.save(digest, &component);
+            disk.save(digest, &code);
         }
         Ok(linked)
     }
@@ -120,7 +132,7 @@ impl Compiler {
 
 /// Wasmtime spreads a compilation over the pool that it is called in. This one gives way to the
 /// threads that serve calls, and ends with the compilation.
-fn background_threads() -> Result<rayon::ThreadPool, LoadError> {
+fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, LoadError> {
     rayon::ThreadPoolBuilder::new()
         .thread_name(|_| "plugin-compile".into())
         .start_handler(|_| {
@@ -128,6 +140,6 @@ fn background_threads() -> Result<rayon::ThreadPool, LoadError> {
             #[cfg(target_os = "linux")]
             let _ = rustix::process::nice(COMPILER_NICENESS);
         })
-        .build()
+        .build_scoped(rayon::ThreadBuilder::run, |pool| pool.install(work))
         .map_err(|error| LoadError::Compiler(error.to_string()))
 }
