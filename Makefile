@@ -19,7 +19,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench soak fuzz dist lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench bench-languages soak fuzz dist lint format
 .NOTPARALLEL:
 
 build:
@@ -52,9 +52,15 @@ test-languages: build
 	PATH="$(CURDIR)/.languages/go/bin:$$PATH" $(BIN)/pytest -m more_languages $(ARGS)
 
 bench:
-	@scripts/setup rust python bench
+	@scripts/setup rust python redis bench
 	$(CARGO) build --locked --release $(PROGRAMS)
 	$(BIN)/python tests/bench/run.py $(ARGS)
+
+# What a call costs in each plugin language.
+bench-languages:
+	@scripts/setup rust python node languages
+	$(CARGO) build --locked --release
+	PATH="$(CURDIR)/.languages/go/bin:$$PATH" $(BIN)/python tests/bench/languages.py --wicket $(TARGET)/release/wicket $(ARGS)
 
 # Memory: with 10,000 idle sessions, and through ten minutes of load and swaps.
 soak: test-plugins

@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -14,26 +13,12 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+from history import fill
 from servers import start_console
 
 HERE = Path(__file__).resolve().parent
 RUNS = 7
-BLOCK_ROWS = 256
 TARGET_MS = 100
-
-# A day of calls. One in ten is denied, always for an even grant, and each session makes two calls.
-FILL = """
-WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :rows)
-INSERT INTO audit (time, call, grant_name, session, server, kind, name, category, outcome, plugin, plugin_digest,
-                   rule, approval, result, duration_us, definition_digest, arguments_digest, argument_names, charges)
-SELECT :now - 86400000 + n * 86400000 / :rows, 'call-' || n, 'grant' || (n % 20), printf('%032d', n / 2),
-       'server' || (n % 7), 'tool', iif(n = 9, 'once', 'tool' || (n % 199)), 'write',
-       iif(n % 10, 'allowed', 'denied'), iif(n % 10, NULL, 'rules'), iif(n % 10, NULL, printf('%064d', 0)),
-       iif(n % 10, NULL, 'rule' || (n % 31)), iif(n % 5000, NULL, 'approval' || n), iif(n % 10, 'ok', NULL),
-       iif(n % 10, 1500, NULL), randomblob(32), randomblob(32), '["query","limit"]',
-       iif(n % 10, '[["rules","pace","pace","grant","sliding",60,1,1000]]', NULL)
-FROM numbers
-"""
 
 SEARCHES = [
     "",
@@ -71,23 +56,6 @@ ROUTES = [
     "activity/chart?since=25h&grant=nobody",
 ]
 OUTCOMES = ["allowed", "denied", "limited", "held", "failed"]
-
-
-def fill(wicket: Path, state: Path, rows: int) -> None:
-    """Adds the rows with SQL, and lets Wicket index them."""
-    subprocess.run([wicket, "status", "--state-dir", state], check=True, capture_output=True)
-    with closing(sqlite3.connect(state / "state.db")) as database:
-        with database:
-            database.execute(FILL, {"rows": rows, "now": int(time.time() * 1000)})
-        follower = subprocess.Popen([wicket, "audit", "--follow", "--limit", "0", "--state-dir", state])
-        try:
-            while database.execute("SELECT count(*) FROM audit_blocks").fetchone()[0] < (rows + 1) // BLOCK_ROWS:
-                if follower.poll() is not None:
-                    sys.exit("wicket ended before the rows were indexed")
-                time.sleep(0.2)
-        finally:
-            follower.terminate()
-            follower.wait()
 
 
 def measure(command: list[str | Path]) -> tuple[float, list[str]]:

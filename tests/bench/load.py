@@ -11,7 +11,7 @@ from servers import HERE, BenchError, Server, find_tool
 
 BODY_BYTES = 500
 TOOL = "search"
-EXPECTED = '"content":[{"type":"text","text":"3 documents found"}]'
+EXPECTED = '"text":"3 documents found"'
 # check.lua puts nine digits in place of the mark.
 ID_MARK, ID_DIGITS = "@ID@", 9
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
@@ -24,14 +24,14 @@ class Client:
     headers: dict[str, str]
     params: dict[str, object]
 
-    def call(self, query: str = "quarterly report") -> str:
-        """A `tools/call` that is `BODY_BYTES` long once it has its id."""
+    def call(self, query: str = "quarterly report", size: int = BODY_BYTES) -> str:
+        """A `tools/call` that is `size` bytes long once it has its id."""
 
         def body(context: str) -> str:
             params = {"name": TOOL, "arguments": {"query": query, "context": context}, **self.params}
             return _message(id=ID_MARK, method="tools/call", params=params).replace(f'"{ID_MARK}"', ID_MARK)
 
-        return body("x" * (BODY_BYTES - len(body("")) + len(ID_MARK) - ID_DIGITS))
+        return body("x" * (size - len(body("")) + len(ID_MARK) - ID_DIGITS))
 
 
 def session_client(server: Server) -> Client:
@@ -97,8 +97,8 @@ def check_policy_holds(server: Server, form: str) -> None:
 
 def post(server: Server, headers: dict[str, str], body: str) -> tuple[str, str | None]:
     """Gives the reply's body and its session id."""
-    with closing(HTTPConnection("127.0.0.1", server.port, timeout=30)) as connection:
-        connection.request("POST", "/mcp", body, headers)
+    with closing(HTTPConnection(server.host, server.port, timeout=30)) as connection:
+        connection.request("POST", server.path, body, headers)
         response = connection.getresponse()
         reply = response.read().decode(errors="replace")
         if response.status not in (200, 202):

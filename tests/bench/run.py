@@ -3,103 +3,32 @@
 
 import argparse
 import os
-import sqlite3
+import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
+from urllib.parse import urlsplit
 
-from load import BODY_BYTES, FORMS, Run, check_policy_holds, drive
-from servers import HERE, BenchError, Server, start_nginx, start_upstream, start_wicket
+import sizes
+import start
+import throughput
+from servers import HERE, BenchError, Server, start_upstream
 
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent.parent / "target")) / "release"
-CONNECTIONS = 32
-WARM_UP_SECONDS = 1
-SINGLE_CONNECTION_SECONDS = 1
-TARGETS = ["direct", "nginx", "wicket"]
-
-
-@dataclass
-class Row:
-    server: Server
-    form: str
-    warm_up: Run
-    loaded: list[Run] = field(default_factory=list)
-    single: list[Run] = field(default_factory=list)
-
-    @property
-    def calls_per_second(self) -> float:
-        return median(run.calls_per_second for run in self.loaded)
-
-
-def measure(servers: list[Server], forms: list[str], rounds: int, seconds: int) -> list[Row]:
-    """The rows take turns, so that a slow spell of the machine falls on all alike."""
-    rows = [Row(each, form, drive(each, form, CONNECTIONS, WARM_UP_SECONDS)) for form in forms for each in servers]
-    for number in range(1, rounds + 1):
-        for row in rows:
-            row.loaded.append(drive(row.server, row.form, CONNECTIONS, seconds))
-            row.single.append(drive(row.server, row.form, 1, SINGLE_CONNECTION_SECONDS))
-            rate = row.loaded[-1].calls_per_second
-            print(f"round {number} of {rounds}: {row.server.name}, {row.form}: {rate:,.0f} a second", file=sys.stderr)
-    return rows
-
-
-def table(rows: list[Row]) -> str:
-    nginx = {row.form: row.calls_per_second for row in rows if row.server.name == "nginx"}
-    lines = [["Through", "Client", "Calls a second", "Of nginx", "CPU per call", "p99", "Median, one connection"]]
-    lines += [
-        [
-            row.server.name,
-            row.form,
-            f"{row.calls_per_second:,.0f}",
-            f"{row.calls_per_second / nginx[row.form]:.2f}" if nginx else "",
-            f"{median(run.cpu_us_per_call for run in row.loaded):,.0f} µs",
-            f"{median(run.p99_us for run in row.loaded) / 1000:,.1f} ms",
-            f"{median(run.median_us for run in row.single):,.0f} µs",
-        ]
-        for row in rows
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-
-
-def check_audit(state: Path, runs: list[Run]) -> str:
-    """Calls still in flight when wrk stops may have a row without having been answered."""
-    sent, answered = sum(run.sent for run in runs), sum(run.answered for run in runs)
-    with closing(sqlite3.connect(f"{(state / 'state.db').as_uri()}?mode=ro", uri=True)) as database:
-        query = "SELECT count(*), count(*) FILTER (WHERE result = 'ok') FROM audit WHERE outcome = 'allowed'"
-        allowed, settled = database.execute(query).fetchone()
-    summary = f"{allowed:,} audit rows, {settled:,} settled as ok, for {answered:,} replies to {sent:,} calls"
-    if not answered <= settled <= allowed <= sent:
-        raise BenchError(f"the audit does not match the calls: {summary}")
-    return summary
+PARTS = ["table", "variants", "sizes", "start"]
 
 
 def bench(options: argparse.Namespace, folder: Path) -> None:
-    state = folder / "state"
-    with ExitStack() as running:
-        upstream = running.enter_context(start_upstream(options.upstream.resolve(), folder))
-        servers = [upstream] if "direct" in options.only else []
-        if "nginx" in options.only:
-            servers.append(running.enter_context(start_nginx(upstream, folder)))
-        if "wicket" in options.only:
-            servers.append(running.enter_context(start_wicket(options.wicket.resolve(), upstream, folder, state)))
-            for form in options.forms:
-                check_policy_holds(servers[-1], form)
-        rows = measure(servers, options.forms, options.rounds, options.seconds)
-
-    print(table(rows))
-    print(
-        f"\nMedians of {options.rounds} rounds of {options.seconds} s; {CONNECTIONS} connections; "
-        f"{BODY_BYTES}-byte calls; {len(os.sched_getaffinity(0))} cores shared by all. "
-        "CPU is that of the row's own process. Every reply was checked."
-    )
-    runs = [run for row in rows if row.server.name == "wicket" for run in (row.warm_up, *row.loaded, *row.single)]
-    if runs:
-        print(f"{check_audit(state, runs)}.")
+    wicket, cache = options.wicket.resolve(), folder / "cache"
+    os.environ["XDG_CACHE_HOME"] = str(cache)
+    with start_upstream(options.upstream.resolve(), folder, options.upstream_port) as upstream:
+        if {"table", "variants"} & set(options.parts):
+            setups = throughput.variants(options.stored_rows) if "variants" in options.parts else []
+            throughput.report(wicket, upstream, folder, setups, options.other, options.rounds, options.seconds)
+        if "sizes" in options.parts:
+            sizes.report(wicket, upstream, folder)
+        if "start" in options.parts:
+            start.report(wicket, upstream, folder, cache)
 
 
 def positive(text: str) -> int:
@@ -108,20 +37,39 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def other_gateway(url: str) -> Server:
+    parts = urlsplit(url)
+    if parts.scheme != "http" or not parts.hostname or ":" in parts.hostname:
+        raise argparse.ArgumentTypeError("expected a URL such as http://127.0.0.1:3000/mcp")
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return Server(url, parts.port or 80, 0, parts.hostname, path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wicket", type=Path, nargs="?", default=RELEASE / "wicket")
     parser.add_argument("upstream", type=Path, nargs="?", default=RELEASE / "wicket-bench-upstream")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="variants are rows of the table")
     parser.add_argument("--rounds", type=positive, default=5)
-    parser.add_argument("--seconds", type=positive, default=5, help="of load, for each row in each round")
-    parser.add_argument("--forms", nargs="+", choices=FORMS, default=["session"], help="the kinds of client")
-    parser.add_argument("--only", nargs="+", choices=TARGETS, default=TARGETS, help="the rows to measure")
+    parser.add_argument("--seconds", type=positive, default=3, help="of load, for each row in each round")
+    parser.add_argument("--stored-rows", type=positive, default=10_000_000, help="for the variant with a long audit")
+    parser.add_argument("--upstream-port", type=positive, default=0, help="the upstream's port [default: any]")
+    parser.add_argument(
+        "--other",
+        type=other_gateway,
+        action="append",
+        default=[],
+        metavar="URL",
+        help="a running gateway before http://127.0.0.1:UPSTREAM_PORT/mcp, for a row of its own; may be repeated",
+    )
     options = parser.parse_args()
+    if options.other and not options.upstream_port:
+        parser.error("--other needs --upstream-port: the port that you have pointed that gateway at")
     try:
         # /tmp is often in memory, which would flatter the store.
         with tempfile.TemporaryDirectory(prefix="wicket-bench-", dir=os.environ.get("TMPDIR", "/var/tmp")) as folder:
             bench(options, Path(folder).resolve())
-    except (BenchError, OSError, sqlite3.Error) as error:
+    except (BenchError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"bench: {error}")
 
 

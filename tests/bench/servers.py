@@ -1,5 +1,6 @@
 """Starts and stops the processes that the benchmark measures."""
 
+import math
 import os
 import re
 import shutil
@@ -25,16 +26,25 @@ class BenchError(Exception):
 class Server:
     name: str
     port: int
+    # 0 for a process that the benchmark did not start.
     pid: int
+    host: str = "127.0.0.1"
+    path: str = "/mcp"
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}/mcp"
+        return f"http://{self.host}:{self.port}{self.path}"
 
     def cpu_seconds(self) -> float:
         """User and system time of all its threads so far."""
+        if not self.pid:
+            return math.nan
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def mib(self, field: str = "VmRSS") -> float:
+        """One of the sizes in /proc/PID/status."""
+        return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) / 1024
 
 
 def find_tool(name: str) -> str:
@@ -45,8 +55,16 @@ def find_tool(name: str) -> str:
     return path
 
 
-def start_upstream(binary: Path, folder: Path) -> AbstractContextManager[Server]:
-    return _running("direct", [str(binary)], folder, _announced_port)
+def start_upstream(binary: Path, folder: Path, port: int = 0) -> AbstractContextManager[Server]:
+    return _running("nothing", [str(binary), str(port)], folder, _announced_port)
+
+
+def start_redis(folder: Path) -> AbstractContextManager[Server]:
+    """With the persistence that the manual asks for."""
+    port = _free_port()
+    command = [find_tool("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
+    command += ["--save", "", "--appendonly", "yes", "--appendfsync", "everysec"]
+    return _running("redis", command, folder, lambda log: port if "Ready to accept" in log else None)
 
 
 def start_nginx(upstream: Server, folder: Path) -> AbstractContextManager[Server]:
@@ -62,6 +80,11 @@ def start_wicket(binary: Path, upstream: Server, folder: Path, state: Path) -> A
     command = [str(binary), "serve", "-c", str(HERE / "policy.yaml"), "--port", str(_free_port())]
     command += ["--state-dir", str(state), "--upstream", upstream.url]
     return _running("wicket", command, folder, _announced_port)
+
+
+def start_gateway(name: str, binary: Path, file: Path, state: list[str]) -> AbstractContextManager[Server]:
+    """`file` is a gateway file, and `state` the flags that name the store."""
+    return _running(name, [str(binary), "serve", "-c", str(file), "--port", "0", *state], file.parent, _announced_port)
 
 
 def start_console(binary: Path, folder: Path, state: Path) -> AbstractContextManager[Server]:
@@ -82,7 +105,7 @@ def _running(name: str, command: list[str], folder: Path, ready: Callable[[str],
         while (port := ready(log.read_text(errors="replace"))) is None:
             if process.poll() is not None or time.monotonic() > deadline:
                 raise BenchError(f"{command[0]} did not start:\n{log.read_text(errors='replace')}")
-            time.sleep(0.02)
+            time.sleep(0.002)
         yield Server(name, port, process.pid)
     finally:
         process.terminate()

@@ -91,10 +91,6 @@ async def open_sessions(gateway: Server, count: int) -> None:
     writer.close()
 
 
-def resident_mib(gateway: Server) -> float:
-    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{gateway.pid}/status").read_text())[0]) / 1024
-
-
 async def measure(binary: Path, count: int, keeps_streams: bool) -> float:
     upstream = Upstream(keeps_streams)
     listening = await asyncio.start_server(upstream.serve, "127.0.0.1", 0, backlog=1024)
@@ -105,11 +101,11 @@ async def measure(binary: Path, count: int, keeps_streams: bool) -> float:
         with start_wicket(binary, address, folder, folder / "state"):
             pass
         with start_wicket(binary, address, folder, folder / "state") as gateway:
-            before = resident_mib(gateway)
+            before = gateway.mib()
             shares = [len(range(client, count, CLIENTS)) for client in range(CLIENTS)]
             await asyncio.gather(*(open_sessions(gateway, share) for share in shares))
             await asyncio.sleep(SETTLE_SECONDS)
-            after = resident_mib(gateway)
+            after = gateway.mib()
     listening.close()
     # Lets the server see that the gateway's connections have closed.
     await asyncio.sleep(1)

@@ -1,5 +1,6 @@
 //! An MCP server that costs almost nothing, so that the benchmark measures what stands before it.
-//! It listens on a free loopback port, and names it on standard error.
+//! It listens on loopback, on the port in its argument or a free one, and names it on standard error.
+//! With `?padding=N` in its URL, it adds that many bytes to the result of a call.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -38,8 +39,9 @@ struct Envelope<'a> {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> std::io::Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+async fn main() -> Result<(), Box<dyn Error>> {
+    let port = std::env::args().nth(1).map_or(Ok(0), |port| port.parse())?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     eprintln!("listening on http://{}/mcp", listener.local_addr()?);
     loop {
         let (stream, _) = listener.accept().await?;
@@ -56,6 +58,7 @@ async fn answer(
     if request.method() != Method::POST {
         return Ok(empty(StatusCode::METHOD_NOT_ALLOWED));
     }
+    let padding = request.uri().query().and_then(|it| it.strip_prefix("padding=")?.parse().ok());
     let body = Limited::new(request.into_body(), MAX_BODY_BYTES).collect().await?.to_bytes();
     let Ok(Envelope { id, method }) = serde_json::from_slice(&body) else {
         return Ok(empty(StatusCode::BAD_REQUEST));
@@ -69,11 +72,20 @@ async fn answer(
         "ping" => PING,
         _ => UNKNOWN,
     };
+    let member = match padding.filter(|_| method == "tools/call") {
+        Some(bytes) => Cow::Owned(padded_call(bytes)),
+        None => Cow::Borrowed(member),
+    };
     let mut response = Response::new(Full::from(
-        [r#"{"jsonrpc":"2.0","id":"#, id.get(), ",", member, "}"].concat(),
+        [r#"{"jsonrpc":"2.0","id":"#, id.get(), ",", &member, "}"].concat(),
     ));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     Ok(response)
+}
+
+fn padded_call(bytes: usize) -> String {
+    let padding = "x".repeat(bytes.min(MAX_BODY_BYTES));
+    [&CALL[..CALL.len() - 1], r#","structuredContent":{"padding":""#, &padding, r#""}}"#].concat()
 }
 
 fn empty(status: StatusCode) -> Response<Full<Bytes>> {

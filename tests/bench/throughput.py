@@ -1,0 +1,110 @@
+"""Puts each proxy in turn before the same server, under the same load."""
+
+import math
+import os
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+from load import BODY_BYTES, FORMS, Run, check_policy_holds, drive
+from servers import BenchError, Server, start_nginx
+from setups import FURTHER_PLUGINS, Gateway, Setup, running
+from tables import print_table
+
+CONNECTIONS = 32
+WARM_UP_SECONDS = 1
+SINGLE_CONNECTION_SECONDS = 1
+VARIANT_FORM = "stateless"
+PLAIN = Setup()
+WITH_PLUGINS = Setup(f"Wicket, {FURTHER_PLUGINS} more plugins", plugins=FURTHER_PLUGINS)
+
+
+@dataclass
+class Row:
+    server: Server
+    form: str
+    warm_up: Run
+    loaded: list[Run] = field(default_factory=list)
+    single: list[Run] = field(default_factory=list)
+
+    def ratio_to(self, other: "Row") -> float:
+        """The median over the rounds, within each of which the machine's speed is much the same."""
+        pairs = zip(self.loaded, other.loaded, strict=True)
+        return median(ours.calls_per_second / theirs.calls_per_second for ours, theirs in pairs)
+
+    def cells(self, nginx: "Row") -> list[str]:
+        cpu = median(run.cpu_us_per_call for run in self.loaded)
+        return [
+            self.server.name,
+            self.form,
+            f"{median(run.calls_per_second for run in self.loaded):,.0f}",
+            f"{self.ratio_to(nginx):.2f}",
+            "" if math.isnan(cpu) else f"{cpu:,.0f} µs",
+            f"{median(run.p99_us for run in self.loaded) / 1000:,.1f} ms",
+            f"{median(run.median_us for run in self.single):,.0f} µs",
+        ]
+
+
+def variants(stored_rows: int) -> list[Setup]:
+    return [
+        WITH_PLUGINS,
+        Setup("Wicket, 5,000 tools", tools=5000),
+        Setup(f"Wicket, {stored_rows:,} rows stored", stored_rows=stored_rows),
+        Setup("Wicket on Redis", on_redis=True),
+    ]
+
+
+def measure(pairs: list[tuple[Server, str]], rounds: int, seconds: int) -> list[Row]:
+    """The rows take turns, so that a slow spell of the machine falls on all alike."""
+    rows = [Row(server, form, drive(server, form, CONNECTIONS, WARM_UP_SECONDS)) for server, form in pairs]
+    for number in range(1, rounds + 1):
+        for row in rows:
+            row.loaded.append(drive(row.server, row.form, CONNECTIONS, seconds))
+            row.single.append(drive(row.server, row.form, 1, SINGLE_CONNECTION_SECONDS))
+            rate = row.loaded[-1].calls_per_second
+            print(f"round {number} of {rounds}: {row.server.name}, {row.form}: {rate:,.0f} a second", file=sys.stderr)
+    return rows
+
+
+def check_audit(gateway: Gateway, rows: list[Row]) -> str:
+    """Calls still in flight when wrk stops may have a row without having been answered."""
+    runs = [run for row in rows if row.server is gateway.server for run in (row.warm_up, *row.loaded, *row.single)]
+    sent, answered = sum(run.sent for run in runs), sum(run.answered for run in runs)
+    allowed, settled = gateway.count_allowed()
+    summary = f"{allowed:,} audit rows, {settled:,} settled as ok, for {answered:,} replies to {sent:,} calls"
+    if not answered <= settled <= allowed <= sent:
+        raise BenchError(f"{gateway.server.name}: the audit does not match the calls: {summary}")
+    return f"{gateway.server.name}: {summary}."
+
+
+def report(
+    binary: Path, upstream: Server, folder: Path, setups: list[Setup], others: list[Server], rounds: int, seconds: int
+) -> None:
+    """`setups` are measured besides the plain one, with one kind of client."""
+    with ExitStack() as started:
+        nginx = started.enter_context(start_nginx(upstream, folder))
+        gateways = [started.enter_context(running(each, binary, upstream, folder)) for each in [PLAIN, *setups]]
+        plain, *varied = (gateway.server for gateway in gateways)
+        pairs = [(server, form) for form in FORMS for server in (upstream, nginx, *others, plain)]
+        pairs += [(server, VARIANT_FORM) for server in varied]
+        for server, form in pairs:
+            if server is plain or server in varied:
+                check_policy_holds(server, form)
+        rows = measure(pairs, rounds, seconds)
+        audits = [check_audit(gateway, rows) for gateway in gateways]
+
+    by_name = {(row.server.name, row.form): row for row in rows}
+    head = ["Through", "Client", "Calls a second", "Of nginx", "CPU per call", "p99", "Median, one connection"]
+    print_table(head, [row.cells(by_name[nginx.name, row.form]) for row in rows])
+    print(
+        f"Medians of {rounds} rounds of {seconds} s; {CONNECTIONS} connections; {BODY_BYTES}-byte calls; "
+        f"{len(os.sched_getaffinity(0))} cores shared by all. CPU is that of the row's own process. "
+        "Every reply was checked."
+    )
+    if WITH_PLUGINS in setups:
+        more, base = (by_name[setup.name, VARIANT_FORM].loaded for setup in (WITH_PLUGINS, PLAIN))
+        added = median(ours.cpu_us_per_call - theirs.cpu_us_per_call for ours, theirs in zip(more, base, strict=True))
+        print(f"Each further plugin added {added / FURTHER_PLUGINS:.1f} µs of CPU.")
+    print(*audits, sep="\n", end="\n\n", flush=True)
