@@ -7,6 +7,7 @@ use crate::upstream::Failure;
 
 /// For a chunk's size with its extensions, or for one trailer.
 const MAX_LINE_BYTES: usize = 16 << 10;
+const MAX_TRAILERS: usize = 128;
 
 /// What comes next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,7 +18,8 @@ pub enum Framing {
     ChunkSize,
     /// The rest of a chunk, and then a line break.
     Chunk(u64),
-    Trailers,
+    /// This many have come.
+    Trailers(usize),
 }
 
 pub enum Step {
@@ -38,7 +40,7 @@ impl Framing {
                     *left -= count;
                     return Ok(Step::Data(unread.split_to(count as usize)));
                 }
-                Self::Chunk(0) | Self::ChunkSize | Self::Trailers => {
+                Self::Chunk(0) | Self::ChunkSize | Self::Trailers(_) => {
                     let Some(length) = line_length(unread)? else { return Ok(Step::NeedsMore) };
                     *self = self.after_line(&unread[..length])?;
                     unread.advance(length);
@@ -49,13 +51,14 @@ impl Framing {
 
     fn after_line(self, line: &[u8]) -> Result<Self, Failure> {
         match (self, line) {
-            (Self::Trailers, b"\r\n") => Ok(Self::Length(0)),
-            (Self::Trailers, _) => Ok(Self::Trailers),
+            (Self::Trailers(_), b"\r\n") => Ok(Self::Length(0)),
+            (Self::Trailers(MAX_TRAILERS), _) => Err(malformed("too many trailers")),
+            (Self::Trailers(count), _) => Ok(Self::Trailers(count + 1)),
             (Self::Chunk(_), b"\r\n") => Ok(Self::ChunkSize),
             (Self::Chunk(_), _) => Err(malformed("a chunk that is longer than its size")),
             // The parser takes a line without digits for 0.
             _ => match (line[0].is_ascii_hexdigit(), httparse::parse_chunk_size(line)) {
-                (true, Ok(httparse::Status::Complete((_, 0)))) => Ok(Self::Trailers),
+                (true, Ok(httparse::Status::Complete((_, 0)))) => Ok(Self::Trailers(0)),
                 (true, Ok(httparse::Status::Complete((_, size)))) => Ok(Self::Chunk(size)),
                 _ => Err(malformed("a chunk without a size")),
             },

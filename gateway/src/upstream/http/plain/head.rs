@@ -2,14 +2,13 @@
 
 use std::mem::MaybeUninit;
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
 use http::{Method, StatusCode, Uri};
 use httparse::{ParserConfig, Status};
-use tokio::io::AsyncRead;
 
+use super::duplex::Duplex;
 use super::framing::Framing;
-use super::malformed;
-use super::receiving::{closed_early, read_more};
+use super::{closed_early, malformed};
 use crate::upstream::Failure;
 use crate::upstream::http::Headers;
 use crate::upstream::http::reply::Summary;
@@ -53,15 +52,13 @@ pub fn of_request(
     head
 }
 
-/// Skips interim replies. Leaves in `unread` what came after the head.
-pub async fn read(
-    reader: &mut (impl AsyncRead + Unpin),
-    unread: &mut Bytes,
-) -> Result<Head, Failure> {
+/// Skips interim replies, and leaves unread what came after the head.
+pub async fn read(connection: &mut Duplex) -> Result<Head, Failure> {
     loop {
-        if !read_more(reader, unread).await? {
+        if !connection.read_more().await? {
             return Err(closed_early());
         }
+        let unread = &mut connection.unread;
         while let Some((head, length)) = parse(&unread[..unread.len().min(MAX_HEAD_BYTES)])? {
             unread.advance(length);
             match head.summary.status {
@@ -93,29 +90,30 @@ fn parse(bytes: &[u8]) -> Result<Option<(Head, usize)>, Failure> {
         values(name).flat_map(|value| value.split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
     };
     let is_chunked = is_chunked(items("transfer-encoding"))?;
-    let declared = content_length(items("content-length"))?;
-    let framing = match declared {
-        _ if matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) => {
-            Framing::Length(0)
-        }
+    let framing = match status {
+        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED => Framing::Length(0),
         _ if is_chunked => Framing::ChunkSize,
-        Some(length) => Framing::Length(length),
-        None => Framing::UntilClosed,
+        _ => content_length(items("content-length"))?.map_or(Framing::UntilClosed, Framing::Length),
     };
     // With both a length and chunks, something on the way may see the reply end elsewhere.
     let stays_open = reply.version == Some(1)
-        && !(is_chunked && declared.is_some())
+        && !(is_chunked && values("content-length").next().is_some())
         && !items("connection").any(|option| option.eq_ignore_ascii_case(b"close"));
     let summary = Summary::new(status, |name| values(name).next());
     Ok(Some((Head { summary, framing, stays_open }, length)))
 }
 
-fn is_chunked<'a>(mut codings: impl Iterator<Item = &'a [u8]>) -> Result<bool, Failure> {
-    match (codings.next(), codings.next()) {
-        (None, _) => Ok(false),
-        (Some(only), None) if only.eq_ignore_ascii_case(b"chunked") => Ok(true),
-        _ => Err(malformed("a transfer coding other than chunked")),
-    }
+/// Some proxies repeat the header without chunking twice.
+fn is_chunked<'a>(codings: impl Iterator<Item = &'a [u8]>) -> Result<bool, Failure> {
+    codings.filter(|coding| !coding.eq_ignore_ascii_case(b"identity")).try_fold(
+        false,
+        |_, coding| {
+            let is_known = coding.eq_ignore_ascii_case(b"chunked");
+            is_known
+                .then_some(true)
+                .ok_or_else(|| malformed("a transfer coding other than chunked"))
+        },
+    )
 }
 
 fn content_length<'a>(mut given: impl Iterator<Item = &'a [u8]>) -> Result<Option<u64>, Failure> {

@@ -3,6 +3,7 @@
 //! hyper's client keeps 27 KiB and a task for each connection, and each idle session may have a
 //! stream open. Here a waiting connection is only its socket, and a request runs in its own task.
 
+mod duplex;
 mod framing;
 mod head;
 mod pool;
@@ -10,16 +11,15 @@ mod receiving;
 #[cfg(test)]
 mod tests;
 
-use std::pin::pin;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use http::{Method, Uri};
 use hyper_util::client::legacy::connect::HttpConnector;
-use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tower_service::Service;
 
+use self::duplex::Duplex;
 use self::pool::Pool;
 pub(super) use self::receiving::Receiving;
 use super::body::Source;
@@ -27,7 +27,7 @@ use super::{Headers, Reply};
 use crate::upstream::failure::{Failure, root_cause};
 use crate::workers::PerWorker;
 
-/// A body up to this size is copied behind its head, which is cheaper than a gathering write.
+/// A body up to this size is copied behind its head, which is cheaper than a second write.
 const MAX_COPIED_BYTES: usize = 16 << 10;
 
 pub(super) struct Client {
@@ -46,41 +46,20 @@ impl Client {
         method: &Method,
         url: &Uri,
         headers: &Headers,
-        body: &[u8],
+        body: &Bytes,
     ) -> Result<Reply, Failure> {
         let pool = self.pools.get_or_init(Arc::default);
-        let mut stream = match pool.take() {
+        let stream = match pool.take() {
             Some(stream) => stream,
             None => Box::pin(self.connect(url)).await?,
         };
-        let (copied, rest) =
-            body.split_at(if body.len() > MAX_COPIED_BYTES { 0 } else { body.len() });
-        let mut start = head::of_request(method, url, headers, body.len(), copied.len());
-        start.extend_from_slice(copied);
-
-        let mut unread = Bytes::new();
-        let (head, is_sent) = {
-            let (mut reader, mut writer) = stream.split();
-            let mut writing = pin!(async {
-                match rest {
-                    [] => writer.write_all(&start).await,
-                    _ => writer.write_all_buf(&mut Buf::chain(&start[..], rest)).await,
-                }
-            });
-            let mut reading = pin!(head::read(&mut reader, &mut unread));
-            // A server may refuse a request without reading it to its end.
-            tokio::select! {
-                biased;
-                written = &mut writing => (reading.await?, written.is_ok()),
-                head = &mut reading => {
-                    let head = head?;
-                    let is_sent = head.summary.status.is_success() && writing.await.is_ok();
-                    (head, is_sent)
-                }
-            }
-        };
-        let home = (is_sent && head.stays_open).then(|| pool.clone());
-        let source = Source::Plain(Receiving::new(stream, unread, head.framing, home));
+        let copied = if body.len() > MAX_COPIED_BYTES { 0 } else { body.len() };
+        let mut start = head::of_request(method, url, headers, body.len(), copied);
+        start.extend_from_slice(&body[..copied]);
+        let mut connection = Duplex::new(stream, [start.into(), body.slice(copied..)]);
+        let head = head::read(&mut connection).await?;
+        let home = head.stays_open.then(|| pool.clone());
+        let source = Source::Plain(Receiving::new(connection, head.framing, home));
         Ok(Reply { summary: head.summary, source })
     }
 
@@ -90,6 +69,10 @@ impl Client {
             Err(error) => Err(Failure::Unreachable(root_cause(&error))),
         }
     }
+}
+
+fn closed_early() -> Failure {
+    Failure::Lost("it closed the connection".into())
 }
 
 fn malformed(what: impl std::fmt::Display) -> Failure {

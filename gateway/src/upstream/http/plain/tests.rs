@@ -1,11 +1,12 @@
 use http::HeaderMap;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::framing::{Framing, Step};
 use super::*;
 use crate::upstream::http::body::Body;
 
+const REQUEST: &str = "POST /mcp?a=1 HTTP/1.1\r\nage: 1\r\n";
 const OK: &str = "HTTP/1.1 200 OK\r\n";
 const CHUNKED: &str = "HTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked\r\n\r\n";
 
@@ -24,7 +25,10 @@ impl Pair {
 
     async fn post(&self, body: &[u8]) -> Result<(u16, Bytes), Failure> {
         let given = HeaderMap::from_iter([(http::header::AGE, 1.into())]);
-        let reply = self.client.send(&Method::POST, &self.url, &given.into(), body).await?;
+        let reply = self
+            .client
+            .send(&Method::POST, &self.url, &given.into(), &Bytes::copy_from_slice(body))
+            .await?;
         Ok((reply.summary.status.as_u16(), Body::of(reply)?.whole(1 << 20).await?))
     }
 
@@ -36,7 +40,7 @@ impl Pair {
     ) -> (Result<Bytes, Failure>, Option<TcpStream>) {
         let serving = async {
             let mut stream = self.server.accept().await.unwrap().0;
-            let expected = b"POST /mcp?a=1 HTTP/1.1\r\nage: 1\r\ncontent-length: 2\r\n\r\n{}";
+            let expected = format!("{REQUEST}content-length: 2\r\n\r\n{{}}").into_bytes();
             let mut request = vec![0; expected.len()];
             stream.read_exact(&mut request).await.unwrap();
             assert_eq!(request, expected);
@@ -61,6 +65,7 @@ async fn a_connection_is_used_again_only_if_its_reply_ended_beyond_doubt() {
         (format!("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\n\r\n{OK}{hi}"), "hi", true),
         ("HTTP/1.1 204 No Content\r\n\r\n".into(), "", true),
         (format!("{CHUNKED}1;a=b\r\nh\r\n1\r\ni\r\n0\r\nlate: 1\r\n\r\n"), "hi", true),
+        (CHUNKED.replace("Chunked", "identity, chunked, chunked") + "0\r\n\r\n", "", true),
         (format!("{OK}{hi}{OK}{hi}"), "hi", false),
         (format!("{OK}Connection: a, Close\r\n{hi}"), "hi", false),
         (format!("HTTP/1.0 200 OK\r\n{hi}"), "hi", false),
@@ -97,6 +102,7 @@ async fn a_broken_reply_is_a_failure_after_which_the_call_may_have_run() {
         (format!("{CHUNKED}10000000000000000\r\n"), "without a size"),
         (format!("{CHUNKED}1\r\nhi\r\n0\r\n\r\n"), "longer than its size"),
         (format!("{CHUNKED}2\nhi\n0\n\n"), "CRLF"),
+        (format!("{CHUNKED}0\r\n{}", "a: b\r\n".repeat(129)), "too many trailers"),
         (format!("{CHUNKED}1;{long}"), "a line of over"),
     ] {
         let pair = Pair::new().await;
@@ -123,21 +129,22 @@ async fn a_connection_on_which_the_server_spoke_or_hung_up_is_not_used() {
 #[tokio::test]
 async fn a_server_may_answer_before_it_has_read_the_request() {
     let large = vec![b' '; 32 << 20];
-    for status in [413, 200] {
+    for (status, reads_on) in [(413, false), (413, true), (200, false), (200, true)] {
         let pair = Pair::new().await;
         let serving = async {
             let mut stream = pair.server.accept().await.unwrap().0;
             let head = format!("HTTP/1.1 {status} X\r\ncontent-length: 2\r\n\r\n");
             stream.write_all(head.as_bytes()).await.unwrap();
-            if status == 200 {
-                stream.read_exact(&mut vec![0; large.len()]).await.unwrap();
+            if reads_on {
+                let head = format!("{REQUEST}content-length: {}\r\n\r\n", large.len());
+                stream.read_exact(&mut vec![0; head.len() + large.len()]).await.unwrap();
             }
             stream.write_all(b"hi").await.unwrap();
             stream
         };
         let (outcome, _open) = tokio::join!(pair.post(&large), serving);
         assert_eq!(outcome.unwrap(), (status, "hi".into()));
-        assert_eq!(pair.pooled().is_some(), status == 200);
+        assert_eq!(pair.pooled().is_some(), reads_on);
     }
 }
 
