@@ -9,10 +9,9 @@ use std::{io, thread};
 
 use tokio::runtime::{Builder, Handle};
 
-/// One core is left to the store's writer, and more than this many threads would only wait for it.
-static COUNT: LazyLock<usize> = LazyLock::new(|| {
-    thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 8))
-});
+/// One for each core. More than eight would only wait for the store's writer.
+static COUNT: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
 
 thread_local! {
     /// Counts from 1. Every other thread has 0.
