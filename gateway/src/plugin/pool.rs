@@ -16,6 +16,9 @@ use crate::text;
 /// times the memory limit is the most that one plugin can hold.
 const MAX_INSTANCES: usize = 16;
 
+/// Turns of the event loop for which a hook waits for a busy instance before it starts another.
+const TURNS_TO_WAIT: usize = 3;
+
 pub struct Plugin {
     recipe: Recipe,
     state_name: Arc<str>,
@@ -123,7 +126,16 @@ impl Plugin {
 
     async fn lease(&self, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
-        let warm = self.idle(run).lock().pop();
+        let mut warm = self.idle(run).lock().pop();
+        // A hook that only gave way at a tick is done in a turn or two. Every call that is ready
+        // meanwhile would otherwise start an instance, which takes a large policy half a second.
+        for _ in 0..TURNS_TO_WAIT {
+            if warm.is_some() || self.recipe.blueprint.isolation != Isolation::Pooled {
+                break;
+            }
+            tokio::task::yield_now().await;
+            warm = self.idle(run).lock().pop();
+        }
         let instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the rare start does not enlarge every hook's future.
