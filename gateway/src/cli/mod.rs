@@ -52,9 +52,11 @@ struct Cli {
     wrap: wrap::Flags,
     /// How much to log on standard error
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    #[arg(help_heading = "The log")]
     log_level: logging::Level,
     /// The form of the log's lines
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    #[arg(help_heading = "The log")]
     log_format: logging::Format,
 }
 

@@ -13,7 +13,7 @@ use crate::store::redis::{Dsn, Settings};
 #[derive(Args)]
 #[command(next_help_heading = "State")]
 pub struct State {
-    /// The folder for counters and the audit log [default: wicket in the user's state folder]
+    /// The folder for quotas, grants, approvals and the audit log [default: wicket in the user's state folder]
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// Keep the state in Redis instead: redis://, rediss://, valkey://, valkeys:// or redis+sentinel://
