@@ -34,15 +34,18 @@ class Setup:
 
 @dataclass(frozen=True)
 class Gateway:
+    setup: Setup
     server: Server
     binary: Path
     state: list[str]
 
     def count_allowed(self) -> tuple[int, int]:
-        """The audit's rows for the benchmark's allowed calls, and how many of them ended well."""
+        """The audit's rows for allowed calls that every plugin judged and that took quota, and how many ended well."""
         command = [str(self.binary), "audit", "--json", "--tool", TOOL, "--outcome", "allowed", *self.state]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as audit:
-            ended_well = [json.loads(line)["result"] == "ok" for line in audit.stdout or []]
+            rows = map(json.loads, audit.stdout or [])
+            whole = (row for row in rows if row["charges"] and len(row["verdicts"]) == 1 + self.setup.plugins)
+            ended_well = [row["result"] == "ok" for row in whole]
         if audit.returncode:
             raise subprocess.CalledProcessError(audit.returncode, command)
         return len(ended_well), sum(ended_well)
@@ -69,4 +72,4 @@ def running(setup: Setup, binary: Path, upstream: Server, parent: Path) -> Itera
         state = ["--state-dsn", f"redis://127.0.0.1:{redis.port}"] if redis else ["--state-dir", str(state_dir)]
         if setup.stored_rows:
             fill(binary, state_dir, setup.stored_rows)
-        yield Gateway(started.enter_context(start_gateway(setup.name, binary, file, state)), binary, state)
+        yield Gateway(setup, started.enter_context(start_gateway(setup.name, binary, file, state)), binary, state)

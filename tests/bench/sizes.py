@@ -35,6 +35,8 @@ def measure(binary: Path, upstream: Server, folder: Path, request_bytes: int, pa
     direct, _ = time_calls(upstream, request_bytes, padding)
     with running(Setup(), binary, upstream, folder) as gateway:
         idle = gateway.server.mib()
+        # Forgets the peak of the start.
+        Path(f"/proc/{gateway.server.pid}/clear_refs").write_text("5")
         millis, cpu = time_calls(gateway.server, request_bytes, padding)
         growth = gateway.server.mib("VmHWM") - idle
     with running(Setup(plugins=FURTHER_PLUGINS), binary, upstream, folder) as gateway:
@@ -43,9 +45,6 @@ def measure(binary: Path, upstream: Server, folder: Path, request_bytes: int, pa
 
 
 def report(binary: Path, upstream: Server, folder: Path) -> None:
-    # Compiling the plugin would set the peak of memory.
-    with running(Setup(), binary, upstream, folder):
-        pass
     rows = [[f"{name} of arguments", *measure(binary, upstream, folder, size, 0)] for name, size in SIZES.items()]
     for name, size in SIZES.items():
         rows.append([f"{name} of result", *measure(binary, upstream, folder, BODY_BYTES, size)])

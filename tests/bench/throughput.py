@@ -3,6 +3,8 @@
 import math
 import os
 import sys
+import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,9 +18,10 @@ from tables import print_table
 CONNECTIONS = 32
 WARM_UP_SECONDS = 1
 SINGLE_CONNECTION_SECONDS = 1
+# Past the time for which the last calls' results wait to be stored.
+SETTLE_SECONDS = 0.5
 VARIANT_FORM = "stateless"
 PLAIN = Setup()
-WITH_PLUGINS = Setup(f"Wicket, {FURTHER_PLUGINS} more plugins", plugins=FURTHER_PLUGINS)
 
 
 @dataclass
@@ -29,10 +32,16 @@ class Row:
     loaded: list[Run] = field(default_factory=list)
     single: list[Run] = field(default_factory=list)
 
-    def ratio_to(self, other: "Row") -> float:
+    def ratio_to(self, other: "Row", figure: Callable[[Run], float] = lambda run: run.calls_per_second) -> float:
         """The median over the rounds, within each of which the machine's speed is much the same."""
+        return median(figure(ours) / figure(theirs) for ours, theirs in zip(self.loaded, other.loaded, strict=True))
+
+    def latency_ratio_to(self, other: "Row") -> float:
+        return median(ours.median_us / theirs.median_us for ours, theirs in zip(self.single, other.single, strict=True))
+
+    def cpu_over(self, other: "Row") -> float:
         pairs = zip(self.loaded, other.loaded, strict=True)
-        return median(ours.calls_per_second / theirs.calls_per_second for ours, theirs in pairs)
+        return median(ours.cpu_us_per_call - theirs.cpu_us_per_call for ours, theirs in pairs)
 
     def cells(self, nginx: "Row") -> list[str]:
         cpu = median(run.cpu_us_per_call for run in self.loaded)
@@ -49,7 +58,7 @@ class Row:
 
 def variants(stored_rows: int) -> list[Setup]:
     return [
-        WITH_PLUGINS,
+        Setup(f"Wicket, {FURTHER_PLUGINS} more plugins", plugins=FURTHER_PLUGINS),
         Setup("Wicket, 5,000 tools", tools=5000),
         Setup(f"Wicket, {stored_rows:,} rows stored", stored_rows=stored_rows),
         Setup("Wicket on Redis", on_redis=True),
@@ -66,6 +75,33 @@ def measure(pairs: list[tuple[Server, str]], rounds: int, seconds: int) -> list[
             rate = row.loaded[-1].calls_per_second
             print(f"round {number} of {rounds}: {row.server.name}, {row.form}: {rate:,.0f} a second", file=sys.stderr)
     return rows
+
+
+def targets(rows: dict[tuple[str, str], Row], setups: list[Setup]) -> list[list[str]]:
+    found = []
+
+    def hold(what: str, figure: float, least: float = 0, most: float = math.inf) -> None:
+        goal = f"at least {least}" if least else f"at most {most}"
+        found.append([what, goal, f"{figure:.2f}", "met" if least <= figure <= most else "missed"])
+
+    for form in FORMS:
+        ours, nginx = rows[PLAIN.name, form], rows["nginx", form]
+        hold(f"Calls a second, of nginx's ({form})", ours.ratio_to(nginx), least=0.7)
+        hold(f"Median on one connection, of nginx's ({form})", ours.latency_ratio_to(nginx), most=2)
+        hold(f"p99, of nginx's ({form})", ours.ratio_to(nginx, lambda run: run.p99_us), most=3)
+    plain, nginx = rows[PLAIN.name, VARIANT_FORM], rows["nginx", VARIANT_FORM]
+    for setup in setups:
+        row = rows[setup.name, VARIANT_FORM]
+        if setup.plugins:
+            hold("CPU for each further plugin, in µs", row.cpu_over(plain) / setup.plugins, most=5)
+        elif setup.on_redis:
+            hold("Calls a second on Redis, of nginx's", row.ratio_to(nginx), least=0.4)
+        elif setup.stored_rows:
+            hold(f"Calls a second with {setup.stored_rows:,} rows, of those with none", row.ratio_to(plain), least=0.9)
+        else:
+            cost = row.ratio_to(plain, lambda run: run.cpu_us_per_call)
+            hold(f"CPU with {setup.tools:,} tools, of that with {PLAIN.tools}", cost, most=1.1)
+    return found
 
 
 def check_audit(gateway: Gateway, rows: list[Row]) -> str:
@@ -93,6 +129,7 @@ def report(
             if server is plain or server in varied:
                 check_policy_holds(server, form)
         rows = measure(pairs, rounds, seconds)
+        time.sleep(SETTLE_SECONDS)
         audits = [check_audit(gateway, rows) for gateway in gateways]
 
     by_name = {(row.server.name, row.form): row for row in rows}
@@ -103,8 +140,5 @@ def report(
         f"{len(os.sched_getaffinity(0))} cores shared by all. CPU is that of the row's own process. "
         "Every reply was checked."
     )
-    if WITH_PLUGINS in setups:
-        more, base = (by_name[setup.name, VARIANT_FORM].loaded for setup in (WITH_PLUGINS, PLAIN))
-        added = median(ours.cpu_us_per_call - theirs.cpu_us_per_call for ours, theirs in zip(more, base, strict=True))
-        print(f"Each further plugin added {added / FURTHER_PLUGINS:.1f} µs of CPU.")
-    print(*audits, sep="\n", end="\n\n", flush=True)
+    print(*audits, sep="\n", end="\n\n")
+    print_table(["Target", "Goal", "Measured", ""], targets(by_name, setups))
