@@ -2,7 +2,7 @@
 
 import json
 import select
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -184,4 +184,8 @@ def test_slow_headers_and_bodies_time_out_and_a_pause_between_requests_does_not(
 def test_headers_have_a_size_limit(serve):
     client = serve().session()
     assert client.post(message("ping"), {"X-Padding": "x" * (60 << 10)}).status == 200
-    assert client.post(message("ping"), {"X-Padding": "x" * (129 << 10)}).status == 431
+    with line(client) as long:
+        # The gateway may hang up before all is sent.
+        with suppress(ConnectionError):
+            long.link.sendall(b"POST /mcp HTTP/1.1\r\nX-Padding: " + b"x" * (129 << 10) + b"\r\n\r\n")
+        assert long.receive().status == 431
