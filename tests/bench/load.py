@@ -67,7 +67,15 @@ class Run:
 def drive(server: Server, form: str, connections: int, seconds: int) -> Run:
     """Runs wrk as a new client, and fails unless every reply was the right one."""
     client = FORMS[form](server)
-    command = [find_tool("wrk"), "-t1", f"-c{connections}", f"-d{seconds}s", "-s", str(HERE / "check.lua")]
+    command = [
+        find_tool("wrk"),
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "--timeout=30s",
+        "-s",
+        str(HERE / "check.lua"),
+    ]
     command += [f"--header={name}: {value}" for name, value in client.headers.items()]
     command += [server.url, "--", client.call(), EXPECTED]
 

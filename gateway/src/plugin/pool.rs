@@ -1,10 +1,11 @@
 //! A loaded plugin: a bounded pool of warm instances.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 use super::instance::{Instance, Recipe};
 use super::stats::{Recorder, Run, Stats};
@@ -28,6 +29,9 @@ pub struct Plugin {
     /// Kept apart, so that what an instance remembers of a dry run never decides a real call.
     idle_for_dry_runs: Mutex<Vec<Instance>>,
     turns: Semaphore,
+    /// Held while the pool grows.
+    growing: tokio::sync::Mutex<()>,
+    returned: Notify,
     recorder: Recorder,
 }
 
@@ -51,6 +55,8 @@ impl Plugin {
             idle,
             idle_for_dry_runs: Mutex::default(),
             turns: Semaphore::new(MAX_INSTANCES),
+            growing: Default::default(),
+            returned: Notify::new(),
         })
     }
 
@@ -126,21 +132,12 @@ impl Plugin {
 
     async fn lease(&self, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
-        let mut warm = self.idle(run).lock().pop();
-        // A hook that only gave way at a tick is done in a turn or two. Every call that is ready
-        // meanwhile would otherwise start an instance, which takes a large policy half a second.
-        for _ in 0..TURNS_TO_WAIT {
-            if warm.is_some() || self.recipe.blueprint.isolation != Isolation::Pooled {
-                break;
-            }
-            tokio::task::yield_now().await;
-            warm = self.idle(run).lock().pop();
-        }
+        let warm = self.idle(run).lock().pop();
         let instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the rare start does not enlarge every hook's future.
-            None => match Box::pin(Instance::start(&self.recipe)).await {
-                Ok((instance, _)) => instance,
+            None => match Box::pin(self.wait_or_start(run)).await {
+                Ok(instance) => instance,
                 Err(error) => {
                     let fault = match error {
                         LoadError::Start(fault) => fault,
@@ -152,6 +149,36 @@ impl Plugin {
             },
         };
         Ok(Lease { instance, _turn: turn })
+    }
+
+    /// Starting an instance takes a large policy half a second. So the pool grows by one at a time,
+    /// and the other hooks take the instances that come back meanwhile.
+    async fn wait_or_start(&self, run: Option<&Run>) -> Result<Instance, LoadError> {
+        let start = async || Instance::start(&self.recipe).await.map(|(instance, _)| instance);
+        if self.recipe.blueprint.isolation != Isolation::Pooled {
+            return start().await;
+        }
+        let take = || self.idle(run).lock().pop();
+        let mut right_to_grow = pin!(self.growing.lock());
+        let _growing = loop {
+            let returned = self.returned.notified();
+            if let Some(instance) = take() {
+                return Ok(instance);
+            }
+            tokio::select! {
+                biased;
+                growing = &mut right_to_grow => break growing,
+                () = returned => {}
+            }
+        };
+        // A hook that only gave way at a tick is done in a turn or two.
+        for _ in 0..TURNS_TO_WAIT {
+            tokio::task::yield_now().await;
+            if let Some(instance) = take() {
+                return Ok(instance);
+            }
+        }
+        start().await
     }
 
     fn finish<T>(
@@ -168,6 +195,7 @@ impl Plugin {
         let reused = answer.is_ok() && self.recipe.blueprint.isolation == Isolation::Pooled;
         if reused && !lease.instance.has_grown_large() {
             self.idle(run.as_ref()).lock().push(lease.instance);
+            self.returned.notify_one();
         }
         answer
     }
