@@ -4,6 +4,7 @@ mod audit;
 mod contract;
 mod faults;
 mod keys;
+mod lone;
 mod opening;
 mod processes;
 mod quotas;
