@@ -3,6 +3,7 @@
 use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
@@ -29,8 +30,8 @@ pub struct Plugin {
     /// Kept apart, so that what an instance remembers of a dry run never decides a real call.
     idle_for_dry_runs: Mutex<Vec<Instance>>,
     turns: Semaphore,
-    /// Held while the pool grows.
-    growing: tokio::sync::Mutex<()>,
+    /// Held while the pool grows. It has the latest start that failed, and when that was known.
+    growing: tokio::sync::Mutex<Option<(Instant, Fault)>>,
     returned: Notify,
     recorder: Recorder,
 }
@@ -136,31 +137,22 @@ impl Plugin {
         let instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the rare start does not enlarge every hook's future.
-            None => match Box::pin(self.wait_or_start(run)).await {
-                Ok(instance) => instance,
-                Err(error) => {
-                    let fault = match error {
-                        LoadError::Start(fault) => fault,
-                        refusal => Fault::Reconfigure(text::line(refusal)),
-                    };
-                    self.recorder.record(run, Some(&fault));
-                    return Err(fault);
-                }
-            },
+            None => Box::pin(self.wait_or_start(run))
+                .await
+                .inspect_err(|fault| self.recorder.record(run, Some(fault)))?,
         };
         Ok(Lease { instance, _turn: turn })
     }
 
     /// Starting an instance takes a large policy half a second. So the pool grows by one at a time,
     /// and the other hooks take the instances that come back meanwhile.
-    async fn wait_or_start(&self, run: Option<&Run>) -> Result<Instance, LoadError> {
-        let start = async || Instance::start(&self.recipe).await.map(|(instance, _)| instance);
+    async fn wait_or_start(&self, run: Option<&Run>) -> Result<Instance, Fault> {
         if self.recipe.blueprint.isolation != Isolation::Pooled {
-            return start().await;
+            return self.start_another().await;
         }
-        let take = || self.idle(run).lock().pop();
+        let (take, arrived) = (|| self.idle(run).lock().pop(), Instant::now());
         let mut right_to_grow = pin!(self.growing.lock());
-        let _growing = loop {
+        let mut last_failure = loop {
             let returned = self.returned.notified();
             if let Some(instance) = take() {
                 return Ok(instance);
@@ -178,7 +170,20 @@ impl Plugin {
                 return Ok(instance);
             }
         }
-        start().await
+        // Those that waited share a failure, or each would sit through one more start that hangs.
+        if let Some((_, fault)) = last_failure.as_ref().filter(|(failed, _)| *failed > arrived) {
+            return Err(fault.clone());
+        }
+        let started = self.start_another().await;
+        started.inspect_err(|fault| *last_failure = Some((Instant::now(), fault.clone())))
+    }
+
+    async fn start_another(&self) -> Result<Instance, Fault> {
+        match Instance::start(&self.recipe).await {
+            Ok((instance, _)) => Ok(instance),
+            Err(LoadError::Start(fault)) => Err(fault),
+            Err(refusal) => Err(Fault::Reconfigure(text::line(refusal))),
+        }
     }
 
     fn finish<T>(

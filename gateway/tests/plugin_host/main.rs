@@ -3,6 +3,7 @@
 
 mod cache;
 mod containment;
+mod growth;
 mod hooks;
 mod http;
 mod loading;
