@@ -8,8 +8,11 @@ use std::{env, fs};
 
 /// Each is the package `wicket-NAME` in `plugins/NAME`.
 const BUILT_INS: &[&str] = &["rules", "schema", "redact", "pin", "flow"];
+/// Nearly every gateway runs it, so a release build has its machine code too and starts at once.
+const PRECOMPILED: &str = "rules";
 /// What every built-in depends on besides its own folder.
-const SHARED_INPUTS: &[&str] = &["plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"];
+const SHARED_INPUTS: &[&str] =
+    &["gateway/codegen", "plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"];
 const WASM_TARGET: &str = "wasm32-wasip2";
 /// Meant for the outer build. They would break the nested one, or make clippy and plain builds
 /// undo each other's work.
@@ -40,35 +43,60 @@ fn embed_built_ins() -> Result<()> {
     }
     // The tests build their components in the same folder.
     println!("cargo::rustc-env=WICKET_PLUGIN_TARGET_DIR={}", target_dir.display());
+    println!("cargo::rustc-env=WICKET_TARGET={}", env::var("TARGET")?);
 
     require_wasm_target()?;
+    // The compiler is built for this machine's architecture alone, and that takes minutes.
+    let precompiles = env::var("PROFILE")? == "release" && env::var("TARGET")? == env::var("HOST")?;
     let mut table = String::new();
     for name in BUILT_INS {
         let component = out.join(format!("{name}.wasm"));
         fs::copy(build(name, workspace, &target_dir)?, &component)?;
-        write!(table, "({name:?}, include_bytes!({component:?})),")?;
+        let code = if precompiles && *name == PRECOMPILED {
+            format!("Some(include_bytes!({:?}))", precompile(&component, workspace, &target_dir)?)
+        } else {
+            "None".into()
+        };
+        let wasm = format!("include_bytes!({component:?})");
+        write!(table, "BuiltIn {{ name: {name:?}, wasm: {wasm}, code: {code} }},")?;
     }
     Ok(fs::write(out.join("built_ins.rs"), format!("&[{table}]"))?)
 }
 
 fn build(name: &str, workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
     let package = format!("wicket-{name}");
+    let mut cargo = nested_cargo("build", workspace, target_dir)?;
+    cargo.args(["-p", &package, "--target", WASM_TARGET, "--profile", "plugin"]);
+    if !cargo.status()?.success() {
+        return Err(format!("the built-in plugin `{name}` did not build").into());
+    }
+    let file = format!("{}.wasm", package.replace('-', "_"));
+    Ok(target_dir.join(WASM_TARGET).join("plugin").join(file))
+}
+
+/// Gives the file with the component's machine code.
+fn precompile(component: &Path, workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
+    let code = component.with_extension("compiled");
+    let mut cargo = nested_cargo("run", workspace, target_dir)?;
+    cargo.args(["-p", "wicket-codegen", "--profile", "codegen", "--", &env::var("TARGET")?]);
+    if !cargo.args([component, &code]).status()?.success() {
+        return Err(format!("{} did not compile to machine code", component.display()).into());
+    }
+    Ok(code)
+}
+
+fn nested_cargo(subcommand: &str, workspace: &Path, target_dir: &Path) -> Result<Command> {
     let mut cargo = Command::new(path_from("CARGO")?);
     cargo
         .current_dir(workspace)
-        .args(["build", "--locked", "-p", &package, "--target", WASM_TARGET, "--profile", "plugin"])
-        .arg("--target-dir")
+        .args([subcommand, "--locked", "--target-dir"])
         .arg(target_dir)
         // A build folder shared with the outer cargo would wait forever for its lock.
         .env("CARGO_BUILD_BUILD_DIR", target_dir);
     for setting in OUTER_SETTINGS {
         cargo.env_remove(setting);
     }
-    if !cargo.status()?.success() {
-        return Err(format!("the built-in plugin `{name}` did not build").into());
-    }
-    let file = format!("{}.wasm", package.replace('-', "_"));
-    Ok(target_dir.join(WASM_TARGET).join("plugin").join(file))
+    Ok(cargo)
 }
 
 /// `out` is `TARGET_DIR/[TRIPLE/]PROFILE/build/…`.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wasmtime::{Config, Engine};
+use wasmtime::Engine;
 
 use super::compile::{Compiler, DiskCache};
 use super::instance::Recipe;
@@ -25,9 +25,8 @@ impl Host {
     /// Keeps compiled code in `cache_dir`, which is created if it is missing.
     pub fn new(cache_dir: Option<PathBuf>) -> Result<Self, HostError> {
         let failed = |error: wasmtime::Error| HostError::Engine(format!("{error:#}"));
-        let mut config = Config::new();
+        let mut config = wicket_codegen::config();
         config
-            .epoch_interruption(true)
             .max_wasm_stack(GUEST_STACK_BYTES)
             .async_stack_size(FIBER_STACK_BYTES)
             .wasm_backtrace_max_frames(None);

@@ -1,5 +1,6 @@
 //! Turns a plugin's bytes into linked machine code, at most once for the same bytes.
 
+mod built_in;
 mod diagnose;
 mod disk;
 
@@ -14,14 +15,12 @@ use tokio::sync::oneshot;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
+use self::built_in::BuiltIn;
 pub use self::disk::DiskCache;
 use super::bindings::PluginPre;
 use super::sandbox::Sandbox;
 use super::{Code, LoadError};
 use crate::text;
-
-/// The names and components that `build.rs` built.
-static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// Code in use always stays in memory. So does that of the last few loads, for the retry after a
 /// rejected configuration and for a swap back.
@@ -53,11 +52,11 @@ impl Compiler {
     }
 
     pub async fn compile(self: &Arc<Self>, code: &Code) -> Result<Arc<Compiled>, LoadError> {
-        let wasm = match code {
-            Code::Component(wasm) => wasm.clone(),
+        let (wasm, built_in) = match code {
+            Code::Component(wasm) => (wasm.clone(), None),
             Code::BuiltIn(name) => {
-                let found = EMBEDDED.iter().find(|(embedded, _)| embedded == name);
-                Bytes::from_static(found.ok_or(LoadError::UnknownBuiltIn(name))?.1)
+                let built_in = BuiltIn::named(name).ok_or(LoadError::UnknownBuiltIn(name))?;
+                (Bytes::from_static(built_in.wasm), Some(built_in))
             }
         };
         let (sender, receiver) = oneshot::channel();
@@ -65,12 +64,16 @@ impl Compiler {
         // Not `spawn_blocking`: the runtime would wait for a long compilation before it exits.
         thread::Builder::new()
             .name("plugin-load".into())
-            .spawn(move || _ = sender.send(compiler.find_or_build(&wasm)))
+            .spawn(move || _ = sender.send(compiler.find_or_build(&wasm, built_in)))
             .map_err(|error| LoadError::Compiler(error.to_string()))?;
         receiver.await.map_err(|_| LoadError::Compiler("it panicked".into()))?
     }
 
-    fn find_or_build(&self, wasm: &[u8]) -> Result<Arc<Compiled>, LoadError> {
+    fn find_or_build(
+        &self,
+        wasm: &[u8],
+        built_in: Option<&BuiltIn>,
+    ) -> Result<Arc<Compiled>, LoadError> {
         diagnose::outline(wasm)?;
         let digest: Arc<str> = hex::encode(Sha256::digest(wasm)).into();
         let slot = self.slot(&digest);
@@ -78,7 +81,11 @@ impl Compiler {
         let compiled = match known.upgrade() {
             Some(compiled) => compiled,
             None => {
-                Arc::new(Compiled { linked: self.build(wasm, &digest)?, digest, bytes: wasm.len() })
+                let linked = match built_in.and_then(|it| it.precompiled(self.linker.engine())) {
+                    Some(component) => self.link(&component)?,
+                    None => self.build(wasm, &digest)?,
+                };
+                Arc::new(Compiled { linked, digest, bytes: wasm.len() })
             }
         };
         *known = Arc::downgrade(&compiled);
