@@ -94,15 +94,18 @@ pub fn response_for_session(
         }
         remove_from_meta(&mut result, &[meta::SERVER_INFO]);
     }
+    let lacks_content_types = client < Revision::V2025_06_18;
     match method {
         "tools/list" => edit_each(&mut result, "tools", drop_unusable_output_schema),
-        "prompts/get" => edit_each(&mut result, "messages", |message| {
+        "prompts/get" if lacks_content_types => edit_each(&mut result, "messages", |message| {
             if message.object("content").is_some() {
                 message.edit("content", |content| downgrade(content, client));
             }
         }),
         "tools/call" => {
-            edit_each(&mut result, "content", |content| downgrade(content, client));
+            if lacks_content_types {
+                edit_each(&mut result, "content", |content| downgrade(content, client));
+            }
             if let Some(value) = result.get("structuredContent").filter(|value| !value.is_object())
             {
                 result.set("structuredContent", Object::default().with(WRAPPER_KEY, value.clone()));
