@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from load import BODY_BYTES, EXPECTED, ID_MARK, post, stateless_client
+from load import BODY_BYTES, EXPECTED, ID_DIGITS, ID_MARK, post, stateless_client
 from servers import BenchError, Server
 from setups import FURTHER_PLUGINS, Setup, running
 from tables import print_table
@@ -31,7 +31,7 @@ def time_calls(server: Server, request_bytes: int, padding: int) -> tuple[float,
 
 
 def measure(binary: Path, upstream: Server, folder: Path, request_bytes: int, padding: int) -> list[str]:
-    upstream = replace(upstream, path=f"/mcp?padding={padding}")
+    upstream = replace(upstream, path=f"/mcp?padding={padding}&least={request_bytes - ID_DIGITS}")
     direct, _ = time_calls(upstream, request_bytes, padding)
     with running(Setup(), binary, upstream, folder) as gateway:
         idle = gateway.server.mib()

@@ -1,6 +1,7 @@
 //! An MCP server that costs almost nothing, so that the benchmark measures what stands before it.
 //! It listens on loopback, on the port in its argument or a free one, and names it on standard error.
-//! With `?padding=N` in its URL, it adds that many bytes to the result of a call.
+//! With `?padding=N` in its URL, it adds that many bytes to the result of a call. With
+//! `least=N`, it refuses a call of fewer bytes.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -28,6 +29,7 @@ const LIST: &str = r#""result":{"resultType":"complete","tools":[{"name":"search
 const CALL: &str =
     r#""result":{"resultType":"complete","content":[{"type":"text","text":"3 documents found"}]}"#;
 const PING: &str = r#""result":{}"#;
+const CUT_SHORT: &str = r#""error":{"code":-32602,"message":"The call is cut short"}"#;
 const UNKNOWN: &str = r#""error":{"code":-32601,"message":"Method not found"}"#;
 
 #[derive(Deserialize)]
@@ -58,13 +60,17 @@ async fn answer(
     if request.method() != Method::POST {
         return Ok(empty(StatusCode::METHOD_NOT_ALLOWED));
     }
-    let padding = request.uri().query().and_then(|it| it.strip_prefix("padding=")?.parse().ok());
+    let query = request.uri().query().unwrap_or_default();
+    let option =
+        |name| query.split('&').find_map(|it| it.strip_prefix(name)?.parse::<usize>().ok());
+    let (padding, least) = (option("padding="), option("least="));
     let body = Limited::new(request.into_body(), MAX_BODY_BYTES).collect().await?.to_bytes();
     let Ok(Envelope { id, method }) = serde_json::from_slice(&body) else {
         return Ok(empty(StatusCode::BAD_REQUEST));
     };
     let Some(id) = id else { return Ok(empty(StatusCode::ACCEPTED)) };
     let member = match &*method {
+        "tools/call" if least.is_some_and(|least| body.len() < least) => CUT_SHORT,
         "tools/call" => CALL,
         "tools/list" => LIST,
         "initialize" => INITIALIZE,
@@ -72,7 +78,7 @@ async fn answer(
         "ping" => PING,
         _ => UNKNOWN,
     };
-    let member = match padding.filter(|_| method == "tools/call") {
+    let member = match padding.filter(|_| member == CALL) {
         Some(bytes) => Cow::Owned(padded_call(bytes)),
         None => Cow::Borrowed(member),
     };
