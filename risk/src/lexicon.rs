@@ -66,6 +66,7 @@ sections! {
     Pure "[pure]",
     Lookup "[lookup]",
     NotMoney "[not-money]",
+    Homonym "[money.homonym]",
     Noun "[noun]",
     ReadPhrase "[phrase.read]",
     WritePhrase "[phrase.write]",

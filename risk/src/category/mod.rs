@@ -75,7 +75,7 @@ impl Findings<'_> {
         let facts = self.facts;
         let plain_money = |word: &Word| {
             // `issue_refund` is about money, and `sort_order` is not.
-            let is_payment = word.is(Is::Financial) && word.base != "order";
+            let is_payment = word.is(Is::Financial) && !word.is(Is::Homonym);
             let is_plain = !word.is(Is::MostlyNoun) || is_payment;
             word.is(Is::Money) && is_plain && !word.is(Is::LikelyMoney)
         };
