@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use aws_lc_rs::digest::{SHA256, digest};
 use bytestring::ByteString;
 
-/// Twice as fast as the `sha2` crate on a CPU without SHA instructions.
+/// Not the `sha2` crate, which has no vector code for a CPU without SHA instructions.
 pub fn sha256(text: &str) -> [u8; 32] {
     digest(&SHA256, text.as_bytes()).as_ref().try_into().expect("SHA-256 gives 32 bytes")
 }

@@ -3,7 +3,6 @@
 use std::error::Error;
 use std::time::Duration;
 
-use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 
 use crate::text;
@@ -12,9 +11,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Trusts `ca` besides the system's roots. It follows no redirect, which could carry a secret elsewhere.
 pub fn client(ca: &[CertificateDer<'static>]) -> reqwest::ClientBuilder {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots.add_parsable_certificates(ca.iter().cloned());
+    let roots = crate::tls::roots(ca);
     let tls = crate::tls::client().with_root_certificates(roots).with_no_client_auth();
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls)

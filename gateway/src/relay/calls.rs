@@ -92,8 +92,9 @@ pub(super) async fn admit(
             .await
             .map_or_else(Stop::Denied, |()| mismatch.into()));
     }
+    // A session-based server would start a task that this client has no way to collect. Looked for
+    // first, since a removal copies the parameters.
     if context.client.session.is_none() && request.params.get("task").is_some() {
-        // A session-based server would start a task that this client has no way to collect.
         request.params.remove("task");
     }
     let is_first_round = earlier.is_none();

@@ -122,7 +122,7 @@ impl Ruling {
 
 impl AuditRow {
     /// The end of the year 9999. Up to here, a time plus any window fits SQLite's integers.
-    pub const LAST_TIME: u64 = 253_402_300_799_999;
+    pub const LAST_TIME: u64 = crate::clock::LAST;
 
     pub fn limit(&mut self, cause: &Cause) {
         (self.outcome, self.cause) = (Outcome::Limited, Some(cause.clone()));

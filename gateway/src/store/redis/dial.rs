@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::{AsyncConnectionConfig, RedisConnectionInfo, cmd};
-use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -39,9 +38,7 @@ pub struct Line {
 impl Dialer {
     pub fn new(dsn: Dsn, ca: &[CertificateDer<'static>]) -> Self {
         let tls = dsn.uses_tls().then(|| {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            roots.add_parsable_certificates(ca.iter().cloned());
+            let roots = crate::tls::roots(ca);
             let config = crate::tls::client().with_root_certificates(roots).with_no_client_auth();
             TlsConnector::from(Arc::new(config))
         });

@@ -9,7 +9,6 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::RootCertStore;
 
 use super::body::Source;
 use super::reply::Summary;
@@ -45,9 +44,7 @@ impl Client {
         if config.url.scheme_str() == Some("http") {
             return Ok(Self::Plain(plain::Client::new(tcp)));
         }
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        roots.add_parsable_certificates(config.ca.iter().cloned());
+        let roots = crate::tls::roots(&config.ca);
         if roots.is_empty() {
             return Err(EndpointError::NoRoots);
         }

@@ -46,8 +46,7 @@ impl HttpClient {
     ) -> Self {
         let mut roots = RootCertStore::empty();
         if !permitted.is_empty() {
-            let system = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await;
-            roots.add_parsable_certificates(system.into_iter().flat_map(|found| found.certs));
+            roots = tokio::task::spawn_blocking(|| crate::tls::roots(&[])).await.unwrap_or(roots);
         }
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);

@@ -27,7 +27,7 @@ impl Duplex {
 
     /// Adds to `unread`, and holds no buffer while it waits. False at the end of the stream.
     pub async fn read_more(&mut self) -> Result<bool, Failure> {
-        consume(&mut self.unread, 0);
+        let_go_if_empty(&mut self.unread);
         poll_fn(|context| {
             self.send_more(context);
             let mut room = [const { MaybeUninit::uninit() }; READ_BYTES];
@@ -44,7 +44,10 @@ impl Duplex {
     fn send_more(&mut self, context: &mut Context<'_>) {
         while let Some(part) = self.unsent.iter_mut().flatten().find(|part| !part.is_empty()) {
             match Pin::new(&mut self.stream).poll_write(context, part) {
-                Poll::Ready(Ok(count @ 1..)) => consume(part, count),
+                Poll::Ready(Ok(count @ 1..)) => {
+                    part.advance(count);
+                    let_go_if_empty(part);
+                }
                 Poll::Ready(_) => self.unsent = None,
                 Poll::Pending => return,
             }
@@ -58,11 +61,9 @@ impl Duplex {
     }
 }
 
-/// Lets go of the buffer once nothing is left of it.
-fn consume(bytes: &mut Bytes, count: usize) {
-    if count == bytes.len() {
+/// Bytes that are used up still keep their buffer.
+fn let_go_if_empty(bytes: &mut Bytes) {
+    if bytes.is_empty() {
         *bytes = Bytes::new();
-    } else {
-        bytes.advance(count);
     }
 }
