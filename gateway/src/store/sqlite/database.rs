@@ -1,8 +1,6 @@
 //! The SQLite connection: opening, migrating and transactions.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rusqlite::types::Type;
@@ -50,8 +48,6 @@ const SETTINGS: &str = "PRAGMA synchronous = NORMAL;
 pub struct Database {
     connection: Connection,
     version: i64,
-    /// Whether the current transaction waits for another process's.
-    is_patient: Arc<AtomicBool>,
 }
 
 impl Database {
@@ -82,12 +78,7 @@ impl Database {
 
     pub fn prepare(mut connection: Connection, migrations: &[&str]) -> Result<Self, StoreError> {
         let mut waiting_since = Instant::now();
-        let is_patient = Arc::new(AtomicBool::new(true));
-        let may_wait = is_patient.clone();
         connection.busy_handler(Some(move |attempt| {
-            if !may_wait.load(Relaxed) {
-                return false;
-            }
             if attempt == 0 {
                 waiting_since = Instant::now();
             }
@@ -110,7 +101,7 @@ impl Database {
                 Ok(connection.pragma_update(None, "user_version", version)?)
             })?;
         }
-        Ok(Self { connection, version, is_patient })
+        Ok(Self { connection, version })
     }
 
     /// None if it is in memory.
@@ -123,23 +114,6 @@ impl Database {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        self.write_as(true, work)
-    }
-
-    /// Fails at once, before `work`, if another process has the lock.
-    pub fn write_without_waiting<T>(
-        &self,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, StoreError> {
-        self.write_as(false, work)
-    }
-
-    fn write_as<T>(
-        &self,
-        is_patient: bool,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, StoreError> {
-        self.is_patient.store(is_patient, Relaxed);
         transaction(&self.connection, || {
             // A newer Wicket may have migrated the file since it was opened.
             schema_version(&self.connection, self.version)?;

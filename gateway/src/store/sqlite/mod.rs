@@ -1,14 +1,12 @@
 //! State in one SQLite database.
 //!
 //! [`Sqlite`] puts jobs on a queue. One writer thread runs all that have gathered there in one
-//! transaction, and answers them once it is committed. A lone call commits by itself.
+//! transaction, and answers them once it is committed.
 
 mod admins;
-mod apply;
 mod approvals;
 mod audit;
 mod checkpoint;
-pub mod committer;
 pub mod counters;
 pub mod database;
 mod folder;
@@ -34,7 +32,6 @@ use super::gathering::wake_after_others;
 use super::keys::{Key, Swap};
 use super::model::{Settlement, Taken};
 use super::{Admission, AuditRow, Cause, Charge, ManualClock, StoreError};
-use crate::capacity::CALLS;
 use database::Database;
 use queue::{Job, Reply};
 use readers::Readers;
@@ -72,10 +69,7 @@ impl Sqlite {
         row: AuditRow,
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Admission, StoreError> {
-        // Waking the writer and being woken by it take as long as the commit. A slow disk holds up
-        // this event loop instead, but no call that would not have waited for it anyway.
-        let is_alone = CALLS.used() == 1;
-        self.run_as(is_alone, |reply| Job::Admit { row, charges, reply }).await
+        self.run(|reply| Job::Admit { row, charges, reply }).await
     }
 
     pub async fn record(&self, row: AuditRow) -> Result<(), StoreError> {
@@ -126,19 +120,9 @@ impl Sqlite {
     }
 
     async fn run<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
-        self.run_as(false, job).await
-    }
-
-    async fn run_as<T>(
-        &self,
-        is_alone: bool,
-        job: impl FnOnce(Reply<T>) -> Job,
-    ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         self.writer.queue().push(job(reply))?;
-        if !(is_alone && self.writer.commit_here()) {
-            wake_after_others(self.writer.queue().clone());
-        }
+        wake_after_others(self.writer.queue().clone());
         answer.await.map_err(|_| StoreError::Stopped)?
     }
 }

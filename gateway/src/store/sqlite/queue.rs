@@ -152,8 +152,9 @@ impl Queue {
         }
     }
 
-    /// Waits for work, though not past `deadline`.
-    pub fn wait(&self, deadline: Instant) {
+    /// Waits for work, though not past `deadline`, and swaps all of it into the empty `batch`.
+    /// False once the queue is closed and this is the last batch.
+    pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
         let mut state = self.state.lock();
         let no_jobs = |state: &mut State| state.waiting.jobs.is_empty() && !state.closed;
         self.wake.wait_while_until(
@@ -168,21 +169,8 @@ impl Queue {
             deadline,
         );
         state.asleep = false;
-    }
-
-    /// Swaps all the work into the empty `batch`. False once the queue is closed and this is the last.
-    pub fn take(&self, batch: &mut Batch) -> bool {
-        let mut state = self.state.lock();
         mem::swap(&mut state.waiting, batch);
         !state.closed
-    }
-
-    /// Like [`Self::take`], if the only job is a call's admission.
-    pub fn take_lone_call(&self, batch: &mut Batch) {
-        let waiting = &mut self.state.lock().waiting;
-        if let [Job::Admit { .. }] = waiting.jobs[..] {
-            mem::swap(waiting, batch);
-        }
     }
 
     pub fn depth(&self) -> usize {
@@ -193,9 +181,8 @@ impl Queue {
         self.failing.load(Ordering::Relaxed)
     }
 
-    /// Gives what it was before.
-    pub fn set_failing(&self, failing: bool) -> bool {
-        self.failing.swap(failing, Ordering::Relaxed)
+    pub fn set_failing(&self, failing: bool) {
+        self.failing.store(failing, Ordering::Relaxed);
     }
 
     pub fn close(&self) {

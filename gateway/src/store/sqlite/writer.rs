@@ -1,18 +1,20 @@
-//! The thread that commits batches, and removes what has expired between them.
+//! The one thread that uses the database: it commits batches, and removes what has expired between them.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rusqlite::Connection;
+use tokio::sync::oneshot;
 
-use super::committer::Committer;
+use super::audit::{self, Audit};
+use super::checkpoint::Checkpointer;
 use super::database::Database;
+use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
-use super::{approvals, audit, counters, keys};
+use super::{approvals, counters, keys};
 use crate::store::audit::Retention;
-use crate::store::{ManualClock, StoreError};
+use crate::store::{Admission, AuditRow, ManualClock, Receipt, ShadowCharges, StoreError};
 
 /// Rows that one sweep may remove from each table: about a millisecond's work.
 const SWEEP_ROWS: i64 = 1000;
@@ -22,7 +24,6 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Writer {
     queue: Arc<Queue>,
-    committer: Arc<Mutex<Committer>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -33,24 +34,16 @@ impl Writer {
         clock: Option<ManualClock>,
     ) -> Result<Self, StoreError> {
         let queue = Arc::new(Queue::default());
-        let committer = Arc::new(Mutex::new(Committer::new(database, clock, queue.clone())?));
-        let worker = Worker { committer: committer.clone(), retention, queue: queue.clone() };
-        let thread =
-            thread::Builder::new().name("wicket-store".into()).spawn(move || worker.run())?;
-        Ok(Self { queue, committer, thread: Some(thread) })
+        let checkpointer = database.path().map(Checkpointer::start).transpose()?;
+        let worker = Worker { database, retention, clock, queue: queue.clone() };
+        let thread = thread::Builder::new()
+            .name("wicket-store".into())
+            .spawn(move || worker.run(checkpointer))?;
+        Ok(Self { queue, thread: Some(thread) })
     }
 
     pub fn queue(&self) -> &Arc<Queue> {
         &self.queue
-    }
-
-    /// Commits a lone call on the caller's thread, if that needs no wait for a lock. Tells whether
-    /// the queue is now without jobs.
-    pub fn commit_here(&self) -> bool {
-        if let Some(mut committer) = self.committer.try_lock() {
-            committer.commit_lone_call();
-        }
-        self.queue.depth() == 0
     }
 }
 
@@ -65,53 +58,113 @@ impl Drop for Writer {
 }
 
 struct Worker {
-    committer: Arc<Mutex<Committer>>,
+    database: Database,
     retention: Retention,
+    /// In place of the machine's.
+    clock: Option<ManualClock>,
     queue: Arc<Queue>,
 }
 
 impl Worker {
-    fn run(&self) {
+    fn run(&self, mut checkpointer: Option<Checkpointer>) {
         let mut batch = Batch::default();
         let mut next_sweep = Instant::now() + SWEEP_INTERVAL;
+        let mut failing = false;
         loop {
-            self.queue.wait(next_sweep);
-            // Locked before the batch is taken, so that no later call is committed ahead of it.
-            let mut committer = self.committer.lock();
-            let open = self.queue.take(&mut batch);
+            let open = self.queue.take(&mut batch, next_sweep);
             let jobs = batch.jobs.len() as i64;
             let errands: Vec<_> =
                 batch.jobs.extract_if(.., |job| matches!(job, Job::Alone(_))).collect();
             // While commits fail, an empty one finds out when they work again.
-            if (!batch.is_empty() || (self.queue.is_failing() && open))
-                && let Err(StoreError::Locked) = committer.commit(&mut batch)
-            {
-                // A sweep would only make the next calls wait for the same lock.
-                next_sweep = Instant::now() + SWEEP_INTERVAL;
+            if !batch.is_empty() || (failing && open) {
+                let result = self.commit(&mut batch);
+                match &result {
+                    Err(error) if !failing => tracing::error!("calls are refused: {error}"),
+                    Ok(()) if failing => tracing::info!("the state database works again"),
+                    _ => {}
+                }
+                failing = result.is_err();
+                self.queue.set_failing(failing);
+                checkpointer.iter_mut().for_each(Checkpointer::note_commit);
+                if matches!(result, Err(StoreError::Locked)) {
+                    // A sweep would only make the next calls wait for the same lock.
+                    next_sweep = Instant::now() + SWEEP_INTERVAL;
+                }
             }
             for errand in errands {
                 if let Job::Alone(errand) = errand {
-                    errand(&committer.database, committer.now());
+                    errand(&self.database, self.now());
                 }
             }
             if !open {
                 return;
             }
             // Allowing for the batch's own rows, sweeps outpace any load.
-            if Instant::now() >= next_sweep && !self.sweep(&committer, SWEEP_ROWS + jobs) {
+            if Instant::now() >= next_sweep && !self.sweep(SWEEP_ROWS + jobs) {
                 next_sweep = Instant::now() + SWEEP_INTERVAL;
             }
         }
     }
 
+    fn now(&self) -> i64 {
+        self.clock.as_ref().map_or_else(now, ManualClock::now)
+    }
+
+    /// Empties the batch. No job is answered before the commit, and if that fails, all do.
+    fn commit(&self, batch: &mut Batch) -> Result<(), StoreError> {
+        match self.database.write(|db| apply(db, batch, self.now())) {
+            Ok(answers) => {
+                batch.settlements.clear();
+                batch
+                    .jobs
+                    .drain(..)
+                    .zip(answers)
+                    .for_each(|(job, answer)| self.answer(job, answer));
+                Ok(())
+            }
+            Err(error) => {
+                batch.settlements.drain(..).for_each(|settlement| self.queue.settle(settlement));
+                batch
+                    .jobs
+                    .drain(..)
+                    .for_each(|job| self.answer(job, Answer::Failed(error.clone())));
+                Err(error)
+            }
+        }
+    }
+
+    fn answer(&self, job: Job, answer: Answer) {
+        // A send fails only when the caller has stopped waiting.
+        match (job, answer) {
+            (Job::Admit { reply, .. }, Answer::Admission(admission)) => {
+                if let Err(Ok(Admission::Admitted(receipt))) = reply.send(Ok(admission)) {
+                    // Nobody holds the receipt, so the call never leaves.
+                    drop(self.queue.push(Job::refund(
+                        receipt,
+                        "cancelled",
+                        Duration::ZERO,
+                        oneshot::channel().0,
+                    )));
+                }
+            }
+            (Job::GetKey { reply, .. }, Answer::Value(value)) => drop(reply.send(Ok(value))),
+            (Job::SwapKey { reply, .. }, Answer::Swapped(swapped)) => drop(reply.send(Ok(swapped))),
+            (job, Answer::Failed(error)) => job.fail(error),
+            (Job::Record { reply, .. } | Job::Refund { reply, .. } | Job::Flush { reply }, _) => {
+                drop(reply.send(Ok(())));
+            }
+            _ => unreachable!("`apply` gives each job an answer of its own kind"),
+        }
+    }
+
     /// Tells whether more may be left to remove.
-    fn sweep(&self, committer: &Committer, budget: i64) -> bool {
-        let swept =
-            committer.database.write(|db| sweep(db, self.retention, committer.now(), budget));
-        swept.unwrap_or_else(|error| {
-            tracing::warn!("cannot remove expired state: {error}");
-            false
-        })
+    fn sweep(&self, budget: i64) -> bool {
+        self.database.write(|db| sweep(db, self.retention, self.now(), budget)).unwrap_or_else(
+            |error| {
+                tracing::warn!("cannot remove expired state: {error}");
+                false
+            },
+        )
     }
 }
 
@@ -119,8 +172,75 @@ impl Drop for Worker {
     /// After a panic, callers get an error and do not wait for ever.
     fn drop(&mut self) {
         self.queue.close();
-        self.queue.take(&mut Batch::default());
+        self.queue.take(&mut Batch::default(), Instant::now());
     }
+}
+
+enum Answer {
+    Done,
+    Admission(Admission),
+    Value(Option<String>),
+    Swapped(bool),
+    Failed(StoreError),
+}
+
+fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<Answer>> {
+    let mut audit = Audit::new(db)?;
+    let mut ledger = Ledger::new(db, now);
+    for settlement in &batch.settlements {
+        audit.settle(settlement)?;
+    }
+    let mut answers = Vec::with_capacity(batch.jobs.len());
+    for job in &mut batch.jobs {
+        answers.push(match job {
+            Job::Admit { row: AuditRow { approval: Some(id), .. }, .. }
+                if !approvals::is_spendable(db, now, id)? =>
+            {
+                Answer::Admission(Admission::Spent)
+            }
+            Job::Admit { row, charges, .. } => {
+                Answer::Admission(match ledger.charge(row.stored_time(), charges)? {
+                    Verdict::Taken(mut taken) => {
+                        for ShadowCharges { ruling, charges } in &row.shadow_charges {
+                            match ledger.charge(row.stored_time(), charges)? {
+                                Verdict::Taken(more) => taken.extend(more),
+                                Verdict::Exceeded { charge, .. } => {
+                                    row.rulings[*ruling].limit(&charges[charge].1)
+                                }
+                            }
+                        }
+                        row.approval.iter().try_for_each(|id| approvals::spend(db, id))?;
+                        Admission::Admitted(Receipt {
+                            row: audit.admitted(row, charges)?,
+                            taken,
+                            reviews: Vec::new(),
+                        })
+                    }
+                    Verdict::Exceeded { charge, retry_after } => {
+                        row.limit(&charges[charge].1);
+                        audit.stopped(row)?;
+                        Admission::Limited { charge, retry_after }
+                    }
+                })
+            }
+            Job::Record { row, .. } => {
+                audit.stopped(row)?;
+                Answer::Done
+            }
+            Job::Refund { taken, settlement, .. } => {
+                ledger.refund(taken)?;
+                audit.settle(settlement)?;
+                Answer::Done
+            }
+            Job::GetKey { key, .. } => Answer::Value(key.get(db, now)?),
+            Job::SwapKey { swap, .. } => {
+                swap.apply(db, now)?.map_or_else(Answer::Failed, Answer::Swapped)
+            }
+            Job::Flush { .. } | Job::Alone(_) => Answer::Done,
+        });
+    }
+    ledger.save()?;
+    Ok(answers)
 }
 
 /// One step of removing what has expired. Tells whether more may be left.

@@ -4,7 +4,6 @@ mod audit;
 mod contract;
 mod faults;
 mod keys;
-mod lone;
 mod opening;
 mod processes;
 mod quotas;
