@@ -3,7 +3,7 @@
 use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
@@ -30,8 +30,9 @@ pub struct Plugin {
     /// Kept apart, so that what an instance remembers of a dry run never decides a real call.
     idle_for_dry_runs: Mutex<Vec<Instance>>,
     turns: Semaphore,
-    /// Held while the pool grows. It has the latest start that failed, and when that was known.
-    growing: tokio::sync::Mutex<Option<(Instant, Fault)>>,
+    /// Held while the pool grows. It has the latest start's fault, if that failed.
+    growing: tokio::sync::Mutex<Option<Fault>>,
+    failed_starts: AtomicU64,
     returned: Notify,
     recorder: Recorder,
 }
@@ -57,6 +58,7 @@ impl Plugin {
             idle_for_dry_runs: Mutex::default(),
             turns: Semaphore::new(MAX_INSTANCES),
             growing: Default::default(),
+            failed_starts: AtomicU64::new(0),
             returned: Notify::new(),
         })
     }
@@ -132,12 +134,13 @@ impl Plugin {
     }
 
     async fn lease(&self, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
+        let failures_before = self.failed_starts.load(Relaxed);
         let turn = self.turns.acquire().await.expect("the semaphore is never closed");
         let warm = self.idle(run).lock().pop();
         let instance = match warm {
             Some(instance) => instance,
             // Boxed, so that the rare start does not enlarge every hook's future.
-            None => Box::pin(self.wait_or_start(run))
+            None => Box::pin(self.wait_or_start(run, failures_before))
                 .await
                 .inspect_err(|fault| self.recorder.record(run, Some(fault)))?,
         };
@@ -146,11 +149,15 @@ impl Plugin {
 
     /// Starting an instance takes a large policy half a second. So the pool grows by one at a time,
     /// and the other hooks take the instances that come back meanwhile.
-    async fn wait_or_start(&self, run: Option<&Run>) -> Result<Instance, Fault> {
+    async fn wait_or_start(
+        &self,
+        run: Option<&Run>,
+        failures_before: u64,
+    ) -> Result<Instance, Fault> {
         if self.recipe.blueprint.isolation != Isolation::Pooled {
             return self.start_another().await;
         }
-        let (take, arrived) = (|| self.idle(run).lock().pop(), Instant::now());
+        let take = || self.idle(run).lock().pop();
         let mut right_to_grow = pin!(self.growing.lock());
         let mut last_failure = loop {
             let returned = self.returned.notified();
@@ -171,11 +178,15 @@ impl Plugin {
             }
         }
         // Those that waited share a failure, or each would sit through one more start that hangs.
-        if let Some((_, fault)) = last_failure.as_ref().filter(|(failed, _)| *failed > arrived) {
+        if let Some(fault) = &*last_failure
+            && self.failed_starts.load(Relaxed) > failures_before
+        {
             return Err(fault.clone());
         }
         let started = self.start_another().await;
-        started.inspect_err(|fault| *last_failure = Some((Instant::now(), fault.clone())))
+        *last_failure = started.as_ref().err().cloned();
+        self.failed_starts.fetch_add(started.is_err().into(), Relaxed);
+        started
     }
 
     async fn start_another(&self) -> Result<Instance, Fault> {

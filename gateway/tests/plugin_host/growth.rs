@@ -40,7 +40,8 @@ async fn hooks_that_wait_for_a_start_share_its_failure() {
     let only_once = json!({"do": "swap", "expected": null, "value": "taken"});
     let plugin = slow_to_start("once", only_once).await;
     run(&plugin, json!("panic")).await.unwrap_err();
-    for answer in join_all((0..8).map(|_| run(&plugin, json!("allow")))).await {
+    // More than have a turn at once.
+    for answer in join_all((0..24).map(|_| run(&plugin, json!("allow")))).await {
         assert_says(answer.unwrap_err(), "refused its configuration in a new instance");
     }
     assert_eq!(logged("once begins").len(), 2);
