@@ -87,6 +87,7 @@ lint:
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(GUARDS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
 	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -p wicket-risk -- -D warnings
+	$(CARGO) clippy --locked -p wicket-codegen -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
 	$(CARGO) check $(FUZZ) --no-default-features --target-dir $(TARGET)/fuzz/lint
 	$(BIN)/ruff check

@@ -51,13 +51,15 @@ def report(binary: Path, upstream: Server, folder: Path, cache: Path) -> None:
             shutil.rmtree(cache)
 
     rows = []
-    for name, is_first in [("The very first", True), ("With a warm cache", False)]:
+    for name, is_first in [("The very first", True), ("A later one", False)]:
         starts = []
         for _ in range(STARTS):
             prepare(is_first)
             answers = over_stdio(binary, upstream, folder)
             prepare(is_first)
             starts.append((answers, *over_http(binary, upstream, folder)))
+            if any(cache.rglob("*.compiled")):
+                raise BenchError("the gateway compiled `rules`, whose machine code a release build should have")
         answers, listens, resident, own = map(median, zip(*starts, strict=True))
         rows.append([name, f"{listens:,.0f} ms", f"{answers:,.0f} ms", f"{resident:.0f} MiB", f"{own:.0f} MiB"])
     print_table(["Start", "Listens", "Answers a call on stdio", "Resident when idle", "Of that, not shared"], rows)

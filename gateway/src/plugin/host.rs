@@ -25,12 +25,7 @@ impl Host {
     /// Keeps compiled code in `cache_dir`, which is created if it is missing.
     pub fn new(cache_dir: Option<PathBuf>) -> Result<Self, HostError> {
         let failed = |error: wasmtime::Error| HostError::Engine(format!("{error:#}"));
-        let mut config = wicket_codegen::config();
-        config
-            .max_wasm_stack(GUEST_STACK_BYTES)
-            .async_stack_size(FIBER_STACK_BYTES)
-            .wasm_backtrace_max_frames(None);
-        let engine = Engine::new(&config).map_err(failed)?;
+        let engine = new_engine().map_err(failed)?;
         let linker = sandbox::linker(&engine).map_err(failed)?;
         let disk = match cache_dir {
             Some(folder) => DiskCache::open(folder, &engine)?,
@@ -67,4 +62,14 @@ impl Host {
     pub async fn inspect(&self, code: &Code) -> Result<Inspection, LoadError> {
         Ok(Inspection::of(&*self.compiler.compile(code).await?))
     }
+}
+
+/// Settings that shape machine code belong in `wicket-codegen`.
+pub(super) fn new_engine() -> wasmtime::Result<Engine> {
+    Engine::new(
+        wicket_codegen::config()
+            .max_wasm_stack(GUEST_STACK_BYTES)
+            .async_stack_size(FIBER_STACK_BYTES)
+            .wasm_backtrace_max_frames(None),
+    )
 }

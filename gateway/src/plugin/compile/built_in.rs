@@ -38,7 +38,7 @@ mod tests {
     fn code_for_any_cpu_loads_unless_it_could_not_be_interrupted() {
         let wasm: &[u8] =
             wat::parse_str("(component (core module (func (loop br 0))))").unwrap().leak();
-        let engine = Engine::new(&wicket_codegen::config()).unwrap();
+        let engine = crate::plugin::host::new_engine().unwrap();
         let loads = |code: Vec<u8>| {
             BuiltIn { name: "spin", wasm, code: Some(code.leak()) }.precompiled(&engine).is_some()
         };
