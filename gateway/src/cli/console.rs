@@ -26,10 +26,17 @@ pub struct AdminPort {
     admin_url: Option<PublicUrl>,
 }
 
+/// The port is taken, if one was asked for, and its connections wait.
+#[must_use]
+pub struct BoundPort(Option<(Listener, Console)>);
+
 impl AdminPort {
-    /// Serves until the process ends.
-    pub async fn open(self, running: &Running, tls: Option<TlsAcceptor>) -> anyhow::Result<()> {
-        let Some(port) = self.admin_port else { return Ok(()) };
+    pub async fn bind(
+        self,
+        running: &Running,
+        tls: Option<TlsAcceptor>,
+    ) -> anyhow::Result<BoundPort> {
+        let Some(port) = self.admin_port else { return Ok(BoundPort(None)) };
         let address = SocketAddr::new(self.admin_bind.unwrap_or(Ipv4Addr::LOCALHOST.into()), port);
         let listener = Listener::bind(address, tls)
             .with_context(|| format!("cannot listen on {address} for the console"))?;
@@ -53,7 +60,15 @@ impl AdminPort {
         }
         let started = presence.started;
         let last_reload = Box::new(move || presence.last_reload());
-        tokio::spawn(admin::serve(listener, Console { gateway, site, started, last_reload }));
-        Ok(())
+        Ok(BoundPort(Some((listener, Console { gateway, site, started, last_reload }))))
+    }
+}
+
+impl BoundPort {
+    /// Answers until the process ends.
+    pub fn serve(self) {
+        if let Some((listener, console)) = self.0 {
+            tokio::spawn(admin::serve(listener, console));
+        }
     }
 }

@@ -128,7 +128,7 @@ pub async fn serve(
             "{bind} is not loopback, so callers without a token are refused; see --allow-anonymous"
         );
     }
-    admin.open(&running, tls).await?;
+    admin.bind(&running, tls).await?.serve();
     tracing::info!("listening on {}", front.url());
     running.run(front.serve(), drain).await;
     Ok(())

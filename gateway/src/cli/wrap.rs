@@ -75,7 +75,7 @@ pub async fn run(
     }
     let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
     let running = Running::start(sources, || state.open()).await?;
-    admin.open(&running, None).await?;
+    let admin = admin.bind(&running, None).await?;
     let gateway = running.gateway.clone();
     let caller = match &grant {
         Some(name) => gateway.caller_named(name).await?,
@@ -89,6 +89,8 @@ pub async fn run(
     if let Some(server) = &wrapped {
         server.run_in_foreground().map_err(|failure| anyhow!("the server {failure}"))?;
     }
+    // Any sooner, and a check from the console would start the command a second time.
+    admin.serve();
     let server_gone = async {
         match &wrapped {
             Some(server) => server.crashed().await,
