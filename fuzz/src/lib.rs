@@ -3,6 +3,7 @@
 
 pub mod config;
 pub mod protocol;
+pub mod upstream;
 
 use serde_json::Value;
 
