@@ -9,15 +9,19 @@ use crate::text;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Trusts `ca` besides the system's roots. It follows no redirect, which could carry a secret elsewhere.
+/// Gives up on a request, its reply's body included, after [`TIMEOUT`].
 pub fn client(ca: &[CertificateDer<'static>]) -> reqwest::ClientBuilder {
+    client_without_timeout(ca).timeout(TIMEOUT)
+}
+
+/// Trusts `ca` besides the system's roots. It follows no redirect, which could carry a secret elsewhere.
+pub fn client_without_timeout(ca: &[CertificateDer<'static>]) -> reqwest::ClientBuilder {
     let roots = crate::tls::roots(ca);
     let tls = crate::tls::client().with_root_certificates(roots).with_no_client_auth();
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
-        .timeout(TIMEOUT)
         .user_agent(concat!("wicket/", env!("CARGO_PKG_VERSION")))
 }
 

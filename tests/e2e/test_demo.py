@@ -47,13 +47,19 @@ def test_the_demo_shows_each_outcome_then_serves(demo):
     assert session.call("close_account", order=1041).text.startswith("Closed")
 
 
-def test_the_demo_leaves_an_approval_that_its_link_can_decide(demo):
+@pytest.mark.parametrize("holds", [1, 2], ids=["at once", "after a whole hold"])
+def test_the_demo_leaves_an_approval_that_its_link_can_decide(demo, holds):
+    line = 0
+    for _ in range(holds):
+        held = demo.wait_for("call held", since=line, patience=90)
+        line = demo.log.splitlines(keepends=True).index(held) + 1
     origin, token = re.search(r"(http://\S+)/#token=(\S+)", demo.log).groups()
     api = Api(origin, bearer(token))
     waiting = api.next_approval()
     assert (waiting["tool"], waiting["arguments"]) == ("close_account", {"order": 1043})
     api.post(f"approvals/{waiting['id']}/approve")
     demo.wait_for("Closed the account that placed order 1043.")
+    assert "sse" not in demo.log.split(), "none of the agent's streams broke"
 
 
 STOPS = {

@@ -91,8 +91,8 @@ struct Agent(RunningService<RoleClient, ClientConfig>);
 
 impl Agent {
     async fn connect(url: &str) -> anyhow::Result<Self> {
-        // A proxy named in the environment could not reach our loopback address.
-        let http = crate::web::client(&[]).build()?;
+        // It uses no proxy, which could not reach our loopback address, and lets a held call wait.
+        let http = crate::web::client_without_timeout(&[]).build()?;
         let transport = StreamableHttpClientTransport::with_client(
             http,
             StreamableHttpClientTransportConfig::with_uri(url),
