@@ -102,5 +102,6 @@ async function start() {
 
 addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? start() : showPage()));
 connection.addEventListener("signed-out", () => session && showSignIn("You were signed out."));
+connection.addEventListener("signed-in", () => session || start());
 polls.addEventListener("change", () => patch(trouble, failures.values().next().value));
 start();

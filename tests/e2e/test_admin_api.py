@@ -147,13 +147,24 @@ def test_a_cookie_changes_nothing_from_another_page(console, agent):
     assert page.request("POST", f"approvals/{approval}/approve", {}, {"Origin": console.origin}).status == 200
 
 
-def test_a_cookie_alone_changes_nothing(console, agent):
+def test_a_cookie_alone_shows_and_changes_nothing(console, agent):
     """A browser sends it to every port of the host."""
-    approval, page, other = hold(agent), console.sign_in(), console.sign_in()
-    changes = [route for route in GUARDED if route[0] == "POST"]
-    for proof in ["1", page.headers["Cookie"].split("=")[1], other.headers["X-Wicket-Console"]]:
-        assert statuses(page, changes, {"X-Wicket-Console": proof}, approval, "agent") == dict.fromkeys(changes, 401)
+    approval, page, other = hold(agent), console.sign_in(name="ann"), console.sign_in(name="ann")
+    guesses = ["", "1", page.headers["Cookie"].split("=")[1], other.headers["X-Wicket-Console"]]
+    for proof, status in ({None: 403} | dict.fromkeys(guesses, 401)).items():
+        for verb, path in [*GUARDED, ("HEAD", "queue"), ("GET", "openapi.json"), ("GET", "unknown")]:
+            reply = page.request(verb, path.format(id=approval, name="agent"), None, {"X-Wicket-Console": proof})
+            assert reply.status == status and "Set-Cookie" not in reply.headers, (verb, path, proof)
+            assert verb == "HEAD" or (list(reply.json) == ["error"] and "ann" not in reply.json["error"])
     assert page.next_approval()["id"] == approval
+
+
+def test_a_proof_needs_its_cookie_which_may_be_among_others(console):
+    page, other = console.sign_in(name="ann"), console.sign_in(name="bob")
+    for cookie in [None, other.headers["Cookie"]]:
+        assert page.request("GET", "session", None, {"Cookie": cookie}).status == 401
+    both = {"Cookie": f"{other.headers['Cookie']}; {page.headers['Cookie']}"}
+    assert page.request("GET", "session", None, both).json["name"] == "ann"
 
 
 def test_only_its_own_names_are_accepted_as_host(console):

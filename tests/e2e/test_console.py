@@ -277,6 +277,31 @@ def test_a_sign_in_leaves_no_token_in_the_page_and_ends(visit, console):
     expect(page.get_by_label("Admin token")).to_be_visible()
 
 
+def test_tabs_share_a_sign_in_that_the_cookie_alone_does_not_give(visit, console, agent, pool):
+    pool.submit(agent.call, "pay", cents=7)
+    approval = console.api().next_approval()["id"]
+    link = f"{console.origin}/#/approvals/{approval}"
+    early = visit()
+    early.goto(link)
+    expect(early.get_by_label("Admin token")).to_be_visible()
+    early.context.new_page().goto(f"{console.origin}/#token={console.token('approver')}")
+    expect(cards(early)).to_have_attribute("data-approval", approval)
+
+    tab = early.context.new_page()
+    for load in [lambda: tab.goto(link), tab.reload]:
+        load()
+        expect(cards(tab)).to_have_attribute("data-approval", approval)
+
+    # All that a server on another port is sent.
+    other = visit()
+    other.context.add_cookies(tab.context.cookies())
+    other.goto(link)
+    expect(other.get_by_label("Admin token")).to_be_visible()
+    assert other.request.get(f"{console.origin}/api/approvals").status == 403
+    button(tab, "Approve").click()
+    wait_until(lambda: decisions(console) == [("approved", "admin:approver")], "the decision")
+
+
 def test_grants_are_created_rotated_and_revoked(visit, console):
     def take_token():
         token = page.get_by_role("dialog").get_by_text(re.compile("^wkt_")).inner_text()

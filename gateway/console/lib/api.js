@@ -8,8 +8,12 @@ const GET_TIMEOUT_MS = 10_000;
 /** Where the proof of a sign-in is kept. Unlike the cookie, no other port of this host gets it. */
 const PROOF_KEY = `proof ${location.pathname}`;
 
-/** Announces `signed-out`. */
+/** Announces `signed-out`, and `signed-in` when another tab has. */
 export const connection = new EventTarget();
+
+addEventListener("storage", ({ key, newValue }) => {
+  if (key === PROOF_KEY && newValue) connection.dispatchEvent(new Event("signed-in"));
+});
 
 export class ApiError extends Error {
   /**
@@ -31,12 +35,13 @@ export class ApiError extends Error {
  */
 export async function request(method, path, body) {
   const reads = method === "GET";
+  const shown = proof();
   let response;
   let text;
   try {
     response = await fetch(`api/${path}`, {
       method,
-      headers: reads ? {} : { "Content-Type": "application/json", "X-Wicket-Console": proof() },
+      headers: { "X-Wicket-Console": shown, ...(reads ? {} : { "Content-Type": "application/json" }) },
       body: method === "POST" ? JSON.stringify(body ?? {}) : undefined,
       signal: AbortSignal.timeout(reads ? GET_TIMEOUT_MS : POST_TIMEOUT_MS),
     });
@@ -45,6 +50,8 @@ export async function request(method, path, body) {
     throw new ApiError(0, "The gateway did not answer.");
   }
   if (response.ok) return JSON.parse(text || "null");
+  // Another tab signed in meanwhile, and replaced the cookie.
+  if (response.status === 401 && reads && shown !== proof()) return request(method, path);
   if (response.status === 401 && path !== "session") connection.dispatchEvent(new Event("signed-out"));
   const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
   throw new ApiError(response.status, (isJson && JSON.parse(text).error) || `The gateway answered ${response.status}.`);

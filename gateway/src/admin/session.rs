@@ -1,4 +1,4 @@
-//! Tells who is asking, by a token or by the cookie that a token was exchanged for.
+//! Tells who is asking, by a token or by the cookie and proof that a token was exchanged for.
 
 use http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
 use http::request::Parts;
@@ -32,28 +32,14 @@ struct SignIn {
 }
 
 pub async fn identify(console: &Console, request: &Parts) -> Result<Admin, Problem> {
-    recognise(console, request, true).await
-}
-
-async fn recognise(
-    console: &Console,
-    request: &Parts,
-    needs_proof: bool,
-) -> Result<Admin, Problem> {
     if let Some(header) = request.headers.get(AUTHORIZATION) {
         let words = header.to_str().ok().and_then(|text| text.split_once(' '));
         let token = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         return holder_of(console, token.map_or("", |(_, token)| token.trim())).await;
     }
-    let cookie = cookie_digest(request)
-        .ok_or_else(|| unknown("sign in, or send an admin's bearer token"))?;
-    let admin = console.gateway.store().admin_with(Credential::Cookie(cookie)).await?;
-    let admin = admin.ok_or_else(|| unknown("the sign-in has ended; sign in again"))?;
-    if !request.method.is_safe() && cookie_for(console_header(request)?).1 != cookie && needs_proof
-    {
-        return Err(unknown("X-Wicket-Console is not the proof of this sign-in; sign in again"));
-    }
-    Ok(admin)
+    let cookie = Credential::Cookie(proven_cookie(request)?);
+    let admin = console.gateway.store().admin_with(cookie).await?;
+    admin.ok_or_else(|| unknown("the sign-in has ended; sign in again"))
 }
 
 pub async fn sign_in(
@@ -72,9 +58,8 @@ pub async fn sign_in(
 }
 
 pub async fn sign_out(console: &Console, request: &Parts) -> Result<Response, Problem> {
-    // Needs no proof, so that a page which has lost it can still end its sign-in.
-    let admin = recognise(console, request, false).await?;
-    if let Some(cookie) = cookie_digest(request) {
+    let admin = identify(console, request).await?;
+    if let Ok(cookie) = proven_cookie(request) {
         console.gateway.store().sign_out(cookie).await?;
     }
     with_cookie(console, request, describe(&admin), "", 0)
@@ -99,7 +84,7 @@ async fn holder_of(console: &Console, token: &str) -> Result<Admin, Problem> {
 fn console_header(request: &Parts) -> Result<&[u8], Problem> {
     let value = request.headers.get(CONSOLE_HEADER).map(HeaderValue::as_bytes);
     value.ok_or_else(|| {
-        Problem::forbidden("a change from a browser needs the X-Wicket-Console header")
+        Problem::forbidden("a request from a browser needs the X-Wicket-Console header")
     })
 }
 
@@ -118,14 +103,22 @@ fn cookie_name(request: &Parts) -> String {
     }
 }
 
-fn cookie_digest(request: &Parts) -> Option<[u8; 32]> {
+/// The digest of the cookie that the request's proof stands for. A server on another port can add
+/// cookies of the same name, so the first need not be the one.
+fn proven_cookie(request: &Parts) -> Result<[u8; 32], Problem> {
     let name = cookie_name(request);
     let headers = request.headers.get_all(COOKIE).iter();
-    headers
+    let mut cookies = headers
         .flat_map(|header| header.as_bytes().split(|byte| *byte == b';'))
         .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
         .filter(|(key, _)| *key == name)
-        .find_map(|(_, value)| token::digest_of(COOKIE_PREFIX, value))
+        .filter_map(|(_, value)| token::digest_of(COOKIE_PREFIX, value))
+        .peekable();
+    cookies.peek().ok_or_else(|| unknown("sign in, or send an admin's bearer token"))?;
+    let (_, proven) = cookie_for(console_header(request)?);
+    cookies
+        .find(|cookie| *cookie == proven)
+        .ok_or_else(|| unknown("X-Wicket-Console is not the proof of this sign-in; sign in again"))
 }
 
 fn with_cookie(
