@@ -79,16 +79,18 @@ def test_it_appends_and_survives_rotation(serve, path):
     call_and_see("secret")
 
 
-def test_a_file_that_fails_stops_no_call_and_is_used_again(serve, path):
+def test_a_file_that_fails_stops_no_call_and_gets_its_lines_later(serve, path):
     gateway = serve("default: allow", "--audit-file", path)
     path.unlink()
     path.mkdir()
     with gateway.logs("the audit file cannot be written"):
         assert gateway.stateless().call("echo").outcome == "ran"
-    path.rmdir()
-    with gateway.logs("lost=1"):
-        assert gateway.stateless().call("pay").outcome == "ran"
-    assert [row["name"] for row in lines(path)] == ["pay"]
+    assert gateway.stateless().call("wipe").outcome == "ran"
+    with gateway.logs("lost=0"):
+        path.rmdir()
+    assert gateway.stateless().call("pay").outcome == "ran"
+    gateway.stop()
+    assert [row["name"] for row in lines(path)] == ["echo", "wipe", "pay"]
 
 
 def test_a_dash_is_standard_output(serve):

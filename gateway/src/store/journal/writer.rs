@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -21,6 +21,9 @@ const WRITE_BYTES: usize = 256 << 10;
 /// A healthy file takes microseconds. A pipe that nobody reads would take for ever.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// How often a file that fails is tried when no new line comes.
+const RETRY_EVERY: Duration = Duration::from_millis(250);
+
 pub struct Writer {
     queue: Sender<Job>,
     backlog: Arc<Backlog>,
@@ -28,6 +31,7 @@ pub struct Writer {
 
 #[derive(Default)]
 struct Backlog {
+    /// In the queue, and kept from writes that failed.
     bytes: AtomicUsize,
     /// Lines that were neither written nor yet owned up to.
     lost: AtomicUsize,
@@ -45,7 +49,7 @@ impl Writer {
         let shared = backlog.clone();
         std::thread::Builder::new()
             .name("wicket-audit".into())
-            .spawn(move || run(file, &jobs, &shared))?;
+            .spawn(move || Output::new(file, shared).run(&jobs))?;
         Ok(Self { queue, backlog })
     }
 
@@ -78,51 +82,86 @@ impl Job {
     }
 }
 
-fn run(mut file: AuditFile, jobs: &Receiver<Job>, backlog: &Backlog) {
-    let mut is_failing = false;
-    while let Ok(first) = jobs.recv() {
-        let (mut text, mut waiting, mut lines) = (String::new(), Vec::new(), 0);
-        for job in std::iter::once(first).chain(jobs.try_iter()) {
-            backlog.bytes.fetch_sub(job.weight(), Relaxed);
-            // Whoever stopped waiting did not let the call go on.
-            let is_wanted = job.written.as_ref().is_none_or(|it| !it.is_closed());
-            match job.line.filter(|_| is_wanted).map(|line| line.to_json()) {
-                Some(Ok(json)) => {
-                    text.extend([json.as_str(), "\n"]);
-                    lines += 1;
+struct Output {
+    file: AuditFile,
+    backlog: Arc<Backlog>,
+    /// Whole lines that the file has not taken yet.
+    unwritten: Vec<u8>,
+    /// How much of that counts in the backlog.
+    counted: usize,
+    is_failing: bool,
+}
+
+impl Output {
+    fn new(file: AuditFile, backlog: Arc<Backlog>) -> Self {
+        Self { file, backlog, unwritten: Vec::new(), counted: 0, is_failing: false }
+    }
+
+    fn run(mut self, jobs: &Receiver<Job>) {
+        loop {
+            let wait = if self.unwritten.is_empty() { Duration::MAX } else { RETRY_EVERY };
+            let first = match jobs.recv_timeout(wait) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                job => job.ok(),
+            };
+            for job in first.into_iter().chain(jobs.try_iter()) {
+                self.take(job);
+                if self.unwritten.len() >= self.counted + WRITE_BYTES {
+                    break;
                 }
-                Some(Err(error)) => {
-                    tracing::error!("a line of the audit file cannot be made: {error}");
-                    continue;
-                }
-                None => {}
             }
-            waiting.extend(job.written);
-            if text.len() >= WRITE_BYTES {
-                break;
+            // The log has any error, and the lines wait for the next try.
+            let _ = self.write();
+        }
+    }
+
+    fn take(&mut self, job: Job) {
+        self.backlog.bytes.fetch_sub(job.weight(), Relaxed);
+        // Whoever stopped waiting did not let the call go on.
+        if job.written.as_ref().is_some_and(|it| it.is_closed()) {
+            return;
+        }
+        let json = match job.line.map(|line| line.to_json()).transpose() {
+            Ok(json) => json.map_or_else(String::new, |json| json + "\n"),
+            Err(error) => {
+                return tracing::error!("a line of the audit file cannot be made: {error}");
+            }
+        };
+        self.unwritten.extend(json.bytes());
+        let Some(written) = job.written else { return };
+        let mut outcome = self.write();
+        if outcome.is_err() {
+            // Its call is denied, so the line must not appear later.
+            match self.unwritten.len().checked_sub(json.len()) {
+                Some(others) => self.unwritten.truncate(others),
+                None => outcome = Ok(()),
             }
         }
-        let outcome = if lines == 0 { Ok(()) } else { file.append(text.as_bytes()) };
+        let _ = written.send(outcome);
+    }
+
+    fn write(&mut self) -> Result<(), io::ErrorKind> {
+        let has_lines = !self.unwritten.is_empty();
+        let outcome = if has_lines { self.file.append(&mut self.unwritten) } else { Ok(()) };
+        let Backlog { bytes, lost } = &*self.backlog;
+        bytes.fetch_add(self.unwritten.len(), Relaxed);
+        bytes.fetch_sub(std::mem::replace(&mut self.counted, self.unwritten.len()), Relaxed);
         match &outcome {
-            Ok(()) if lines == 0 => {}
+            Ok(()) if !has_lines => {}
             Ok(()) => {
-                is_failing = false;
-                if backlog.bytes.load(Relaxed) < MAX_QUEUED_BYTES / 2
-                    && let lost @ 1.. = backlog.lost.swap(0, Relaxed)
-                {
+                self.unwritten.shrink_to(2 * WRITE_BYTES);
+                let has_room = bytes.load(Relaxed) < MAX_QUEUED_BYTES / 2;
+                let lost = if has_room { lost.swap(0, Relaxed) } else { 0 };
+                if std::mem::take(&mut self.is_failing) || lost > 0 {
                     tracing::warn!(lost, "the audit file is written again");
                 }
             }
             Err(error) => {
-                backlog.lost.fetch_add(lines, Relaxed);
-                if !std::mem::replace(&mut is_failing, true) {
+                if !std::mem::replace(&mut self.is_failing, true) {
                     tracing::error!("the audit file cannot be written: {error}");
                 }
             }
         }
-        let outcome = outcome.map_err(|error| error.kind());
-        for written in waiting {
-            let _ = written.send(outcome);
-        }
+        outcome.map_err(|error| error.kind())
     }
 }
