@@ -25,6 +25,14 @@ def authority(request, server):
 
 
 @pytest.fixture
+def other(authority):
+    """A second authorization server."""
+    other = Authority(authority.guarded.geturl())
+    yield other
+    other.stop()
+
+
+@pytest.fixture
 def run(start):
     """Starts a gateway at its most talkative, and checks afterwards that it gave nothing away."""
     gateways = []
@@ -61,6 +69,10 @@ def member(**only):
     return json.dumps(only)[1:-1].replace("/", "\\/")
 
 
+def client_of(authority):
+    return CLIENT | {"issuer": authority.origin}
+
+
 def complaint(reply):
     assert b"hush" not in b"".join(reply.raw)
     return reply.error["message"]
@@ -86,7 +98,9 @@ def test_a_header_follows_its_file_within_one_session(run, gateway_file, folder,
 
 @TRANSPORTS
 def test_twenty_calls_that_meet_a_dead_token_cause_one_renewal(run, gateway_file, authority, server):
-    session = run(gateway_file(api={"url": authority.url, "oauth": CLIENT | {"scopes": ["a", "b"]}})).session()
+    session = run(
+        gateway_file(api={"url": authority.url, "oauth": client_of(authority) | {"scopes": ["a", "b"]}})
+    ).session()
     assert session.call("echo").text == "ran echo"
     assert authority.token_requests == [
         {"grant_type": "client_credentials", "scope": "a b", "resource": authority.origin}
@@ -99,7 +113,7 @@ def test_twenty_calls_that_meet_a_dead_token_cause_one_renewal(run, gateway_file
 
 def test_a_token_is_renewed_ahead_of_its_end_while_calls_go_on(run, gateway_file, authority):
     authority.lifetime, authority.auth_method = 8, "client_secret_post"
-    session = run(gateway_file(api={"url": authority.url, "oauth": CLIENT})).session()
+    session = run(gateway_file(api={"url": authority.url, "oauth": client_of(authority)})).session()
     authority.answering.clear()
     wait_until(lambda: session.call("echo").text and len(authority.token_requests) == 2, "a renewal")
     assert session.call("echo").text == "ran echo"
@@ -125,7 +139,7 @@ def test_a_failing_token_endpoint_is_spared_and_the_calls_are_refunded(run, gate
 
 
 def test_a_server_that_refuses_every_token_gets_a_call_twice_at_most(run, gateway_file, authority):
-    session = run(gateway_file(api={"url": authority.url, "oauth": CLIENT})).session()
+    session = run(gateway_file(api={"url": authority.url, "oauth": client_of(authority)})).session()
     assert session.call("echo").text == "ran echo"
     authority.accepts_tokens, authority.refused = False, []
     for _ in range(5):
@@ -135,7 +149,9 @@ def test_a_server_that_refuses_every_token_gets_a_call_twice_at_most(run, gatewa
 
 def test_a_wrong_client_secret_is_mended_in_its_file(run, gateway_file, folder, authority):
     rename_over(folder / "secret", "hush-wrong")
-    gateway = run(gateway_file(api={"url": authority.url, "oauth": CLIENT | {"client_secret": {"file": "secret"}}}))
+    gateway = run(
+        gateway_file(api={"url": authority.url, "oauth": client_of(authority) | {"client_secret": {"file": "secret"}}})
+    )
     assert "(invalid_client)" in complaint(post(gateway.url, initialize()))
     with gateway.reloads():
         rename_over(folder / "secret", CLIENT_SECRET)
@@ -148,9 +164,40 @@ def test_a_client_secret_goes_only_to_the_named_issuer(run, gateway_file, author
     assert authority.token_requests == []
 
 
+@pytest.mark.parametrize("flow", ["client_credentials", "authorization_code"])
+def test_a_secret_with_no_address_is_refused_by_every_command(gateway_file, authority, tmp_path, flow):
+    config = gateway_file(api={"url": authority.url, "oauth": CLIENT | {"flow": flow}})
+    state = ["--state-dir", tmp_path / "state"]
+    for command in [["validate"], ["scan"], ["serve", "--port", "0", *state], state, ["login", "api", *state]]:
+        refusal = wicket(*command, "-c", config)
+        assert refusal.returncode == 1 and "add `issuer: https://" in refusal.stderr, refusal
+        assert ("`token_url: " in refusal.stderr) == (flow == "client_credentials") and "hush" not in refusal.stderr
+    assert authority.refused == authority.token_requests == []
+
+
+def test_a_reload_cannot_take_the_secrets_address_away(run, gateway_file, authority):
+    gateway = run(gateway_file(api={"url": authority.url, "oauth": client_of(authority)}))
+    with gateway.logs("wherever the server says"):
+        gateway_file(api={"url": authority.url, "oauth": CLIENT})
+    assert gateway.session().call("echo").text == "ran echo"
+
+
+@pytest.mark.parametrize("named", ["{origin}", "{origin}/.well-known/oauth-authorization-server", None])
+def test_metadata_in_the_issuers_name_counts_only_from_the_issuer(run, gateway_file, authority, other, tmp_path, named):
+    authority.metadata = {"issuer": other.origin}
+    authority.resource_metadata = {"authorization_servers": [named.format(origin=authority.origin)] if named else []}
+    gateway = run(gateway_file(api={"url": authority.url, "oauth": client_of(other)}))
+    assert "issuer mismatch" in complaint(post(gateway.url, initialize()))
+    assert wicket("scan", "-c", gateway.config).returncode == 1
+    gateway.stop()
+    config = gateway_file(api={"url": authority.url, "oauth": client_of(other) | {"flow": "authorization_code"}})
+    assert "issuer mismatch" in wicket("login", "api", "-c", config, "--state-dir", tmp_path / "state").stderr
+    assert authority.token_requests == other.token_requests == []
+
+
 @TRANSPORTS
 def test_secrets_that_a_server_repeats_in_errors_are_taken_out(run, gateway_file, authority):
-    entry = {"url": authority.url, "oauth": CLIENT, "headers": {"X-Key": "hush-header-key"}}
+    entry = {"url": authority.url, "oauth": client_of(authority), "headers": {"X-Key": "hush-header-key"}}
     session = run(gateway_file(api=entry)).session()
     [token] = authority.access_tokens
     text, clean = f"bad {token}, hush-header-key", "bad [redacted], [redacted]"
@@ -182,7 +229,7 @@ def test_a_running_gateway_follows_login_and_logout(run, login, gateway_file, au
 
 
 def test_two_gateways_use_a_rotating_refresh_token_once(run, login, gateway_file, authority, server):
-    config = gateway_file(api={"url": authority.url, "oauth": CLIENT | {"flow": "authorization_code"}})
+    config = gateway_file(api={"url": authority.url, "oauth": client_of(authority) | {"flow": "authorization_code"}})
     login("api", "-c", config)
     sessions = [run(config).session() for _ in range(2)]
     assert [session.call("echo").text for session in sessions] == ["ran echo"] * 2
@@ -286,7 +333,7 @@ def test_a_secret_is_concealed_wherever_it_stands(run, gateway_file, folder, ser
 
 @pytest.mark.parametrize("is_discovered", [True, False])
 def test_the_servers_query_is_no_part_of_the_resource(run, gateway_file, authority, is_discovered):
-    oauth = CLIENT if is_discovered else CLIENT | {"token_url": authority.origin + "/token"}
+    oauth = client_of(authority) if is_discovered else CLIENT | {"token_url": authority.origin + "/token"}
     run(gateway_file(main={"url": authority.url + "?key=hushQuery1234", "oauth": oauth})).stateless().call("echo")
     assert {request["resource"] for request in authority.token_requests} == {
         authority.origin if is_discovered else authority.url

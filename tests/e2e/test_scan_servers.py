@@ -47,7 +47,8 @@ def test_a_server_that_wants_a_login_says_so(authority, folder):
     (record,) = scan("--upstream", authority.url, status=1)["servers"]
     assert record["auth"]["posture"] == "required" and "wicket login" in record["error"]["message"]
 
-    entry = {"url": authority.url, "oauth": {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}}
+    oauth = {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET, "issuer": authority.origin}
+    entry = {"url": authority.url, "oauth": oauth}
     (folder / "gateway.json").write_text(json.dumps({"servers": {"guarded": entry}}))
     (record,) = scan("-c", folder / "gateway.json")["servers"]
     assert record["auth"] == {"posture": "required", "credentials": ["client credentials"], "encrypted": False}

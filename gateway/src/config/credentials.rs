@@ -21,7 +21,7 @@ pub struct OAuthConfig {
     pub scopes: Vec<String>,
     /// Without one, it is discovered.
     pub token_url: Option<Uri>,
-    /// The only authorization server that discovery may find.
+    /// The only authorization server that discovery may find. A secret needs this or `token_url`.
     pub issuer: Option<String>,
 }
 
@@ -106,6 +106,15 @@ pub(super) fn oauth(
                 .key_error("an https server needs an https `token_url`")
                 .help("use https"));
         }
+    }
+    if oauth.client_secret.is_some() && oauth.issuer.is_none() && oauth.token_url.is_none() {
+        let other = if is_own { ", or its `token_url: https://…/token`" } else { "" };
+        return Err(field
+            .key_error("without an `issuer`, the `client_secret` would go wherever the server says")
+            .help(format!(
+                "under `oauth`, add `issuer: https://…` for the authorization server that gave \
+                 you the secret{other}"
+            )));
     }
     Ok(oauth)
 }

@@ -45,6 +45,10 @@ class Authority(ThreadingHTTPServer):
         self.accepts_tokens = True
         # Replaces members of the redirect that ends an authorization.
         self.redirect: dict[str, str] = {}
+        # Replace members of the server's metadata, and of the authorization server's.
+        self.resource_metadata: dict[str, Any] = {}
+        self.metadata: dict[str, Any] = {}
+        self.revocations: list[dict[str, str]] = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def grants(self) -> list[str]:
@@ -64,22 +68,26 @@ class Handler(BaseHTTPRequestHandler):
         url, origin = urlsplit(self.path), self.server.origin
         match url.path:
             case "/metadata":
-                self.reply(200, {"resource": origin, "authorization_servers": [origin], "scopes_supported": ["mcp"]})
+                usual = {"resource": origin, "authorization_servers": [origin], "scopes_supported": ["mcp"]}
+                self.reply(200, usual | self.server.resource_metadata)
             case "/.well-known/oauth-authorization-server":
                 endpoints = {
-                    f"{name}_endpoint": f"{origin}/{name}" for name in ["authorization", "token", "registration"]
+                    f"{name}_endpoint": f"{origin}/{name}"
+                    for name in ["authorization", "token", "registration", "revocation"]
                 }
                 abilities = {
                     "code_challenge_methods_supported": ["S256"],
                     "token_endpoint_auth_methods_supported": [self.server.auth_method],
                 }
-                self.reply(200, {"issuer": origin} | endpoints | abilities)
+                self.reply(200, {"issuer": origin} | endpoints | abilities | self.server.metadata)
             case "/registration":
                 self.reply(201, json.loads(self.body) | {"client_id": "registered"})
             case "/authorization":
                 self.authorize(dict(parse_qsl(url.query)))
             case "/token":
                 self.token(dict(parse_qsl(self.body.decode())))
+            case "/revocation":
+                self.revoke(dict(parse_qsl(self.body.decode())))
             case _:
                 self.guard()
 
@@ -119,6 +127,15 @@ class Handler(BaseHTTPRequestHandler):
                 tokens["refresh_token"] = f"hush-refresh-{secrets.token_hex(8)}"
                 authority.refresh_tokens.add(tokens["refresh_token"])
         self.reply(200, tokens | {"token_type": "Bearer", "expires_in": authority.lifetime})
+
+    def revoke(self, form: dict[str, str]) -> None:
+        authority = self.server
+        authority.revocations.append(form)
+        if authority.fails_with or self.client() not in (["registered", None], [CLIENT_ID, authority.client_secret]):
+            return self.reply(authority.fails_with or 401, {"error": "invalid_client", "error_description": str(form)})
+        authority.access_tokens.discard(form["token"])
+        authority.refresh_tokens.discard(form["token"])
+        self.reply(200, {})
 
     def client(self) -> list[str | None]:
         if self.server.auth_method == "client_secret_basic" and (basic := self.headers["Authorization"]):
