@@ -263,6 +263,52 @@ def test_an_ended_login_asks_for_a_new_one(run, login, folder, authority):
     assert session.call("echo").text == "ran echo"
 
 
+def test_a_login_is_refreshed_where_it_was_made_whatever_the_server_names(run, login, gateway_file, authority, other):
+    config = gateway_file(api={"url": authority.url})
+    login("api", "-c", config)
+    authority.resource_metadata = {"authorization_servers": [other.origin]}
+    authority.metadata = {"token_endpoint": f"{other.origin}/token"}
+    authority.access_tokens.clear()
+    assert run(config).session().call("echo").text == "ran echo"
+    assert (authority.grants(), other.grants()) == (["authorization_code", "refresh_token"], [])
+
+
+def test_a_secret_that_is_added_later_does_not_follow_an_old_login(run, login, gateway_file, authority, other):
+    login("api", "-c", gateway_file(api={"url": authority.url, "oauth": {"client_id": "registered"}}))
+    oauth = client_of(other) | {"client_id": "registered", "flow": "authorization_code"}
+    config = gateway_file(api={"url": authority.url, "oauth": oauth})
+    authority.access_tokens.clear()
+    for named, problem in [(authority, "issuer mismatch"), (other, "was not made at the `issuer`")]:
+        authority.resource_metadata = {"authorization_servers": [named.origin]}
+        told = complaint(post(run(config).url, initialize()))
+        assert (authority.grants(), other.grants()) == (["authorization_code"], [])
+        assert problem in told and "wicket login api" in told
+
+
+@pytest.mark.parametrize("has_secret", [True, False])
+def test_a_logout_revokes_the_tokens(login, gateway_file, authority, tmp_path, has_secret):
+    oauth = client_of(authority) | {"flow": "authorization_code"} if has_secret else {}
+    config = gateway_file(api={"url": authority.url, "oauth": oauth})
+    login("api", "-c", config)
+    assert authority.access_tokens and authority.refresh_tokens
+    done = wicket("login", "api", "-c", config, "--logout", "--state-dir", tmp_path / "state")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert authority.access_tokens == authority.refresh_tokens == set()
+
+
+@pytest.mark.parametrize("trouble", ["failure", "no endpoint", "other server", "other server, same token endpoint"])
+def test_a_logout_that_cannot_revoke_says_so_and_tells_nobody_else(login, authority, other, tmp_path, trouble):
+    login("--upstream", authority.url)
+    authority.fails_with = 503 if trouble == "failure" else None
+    authority.metadata = {"revocation_endpoint": None} if trouble == "no endpoint" else {}
+    authority.resource_metadata = {"authorization_servers": [other.origin]} if "other" in trouble else {}
+    other.metadata = {"token_endpoint": f"{authority.origin}/token"} if "same" in trouble else {}
+    logout = ["login", "--upstream", authority.url, "--logout", "--state-dir", tmp_path / "state"]
+    done = wicket(*logout)
+    assert done.returncode == 0 and "not revoked" in done.stderr and "hush" not in done.stderr
+    assert other.revocations == [] and "there is no login" in wicket(*logout).stderr
+
+
 def test_a_login_is_not_sent_to_another_url(run, login, gateway_file, authority, named):
     login("api", "-c", gateway_file(api={"url": authority.url}))
     elsewhere = named("elsewhere").be("session-http")

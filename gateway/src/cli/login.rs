@@ -45,7 +45,7 @@ pub struct Flags {
     /// Print the address without opening a browser
     #[arg(long)]
     no_browser: bool,
-    /// Forget the server's login instead
+    /// Revoke and forget the server's login instead
     #[arg(long, conflicts_with_all = ["client_id", "scopes", "redirect_port", "no_browser"])]
     logout: bool,
     #[command(flatten)]
@@ -56,7 +56,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (name, mut server) = find(&flags)?;
     let (store, key) = (flags.state.open()?, LoginKey::new(&name, &server.url));
     if flags.logout {
+        let login = store.login(&key).await?;
         ensure!(store.log_out(&key, actor()).await?, "there is no login for {name} at its URL");
+        if let Some(login) = login
+            && let Err(error) = SignIn::revoke(&server, &login).await
+        {
+            eprintln!("warning: the tokens are forgotten, but were not revoked: {error}");
+        }
         return Ok(output::print(format!("Logged out of {name}."))?);
     }
     ensure!(

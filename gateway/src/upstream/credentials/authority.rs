@@ -57,6 +57,10 @@ pub enum OAuthError {
     NoRegistration,
     #[error("the server names an OAuth address that is not allowed: {0}")]
     Address(&'static str),
+    #[error("the login was not made at the `issuer`, so its `client_secret` is not used for it")]
+    OtherIssuer,
+    #[error("the authorization server of the login names no revocation endpoint")]
+    NoRevocation,
     #[error("cannot listen for the browser: {0}")]
     Listen(String),
     #[error("{0}")]
@@ -124,6 +128,28 @@ impl Authority {
         }
         let found = self.discover().await?;
         found.is_published.then_some(found.endpoint).ok_or(OAuthError::NoMetadata)
+    }
+
+    /// Whether the configured secret may go to a login's endpoint. The login may be older than the
+    /// secret, from when the server chose the endpoint or another issuer was named.
+    pub async fn check_login(self: &Arc<Self>, login: &TokenEndpoint) -> Result<(), OAuthError> {
+        let is_issuers = self.issuer.is_some() && self.discover().await?.endpoint.url == login.url;
+        is_issuers.then_some(()).ok_or(OAuthError::OtherIssuer)
+    }
+
+    /// Where a login's tokens are revoked. The server may name another authorization server by
+    /// now, whose metadata can name any token endpoint as its own.
+    pub async fn revocation_endpoint(
+        self: &Arc<Self>,
+        login: &TokenEndpoint,
+    ) -> Result<TokenEndpoint, OAuthError> {
+        let Discovered { metadata, endpoint, .. } = self.discover().await?;
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        let is_known = self.issuer.is_some()
+            || metadata.issuer.as_deref().and_then(origin) == origin(&login.url);
+        let url = metadata.additional_fields.get("revocation_endpoint").and_then(|it| it.as_str());
+        let url = url.filter(|_| is_known && endpoint.url == login.url);
+        Ok(TokenEndpoint { url: url.ok_or(OAuthError::NoRevocation)?.into(), ..endpoint })
     }
 
     pub async fn discover(self: &Arc<Self>) -> Result<Discovered, OAuthError> {

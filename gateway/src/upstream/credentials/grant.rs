@@ -1,4 +1,4 @@
-//! One request to a token endpoint (RFC 6749, sections 4.4 and 6).
+//! Requests for a token (RFC 6749, sections 4.4 and 6), and to revoke one (RFC 7009).
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
@@ -8,7 +8,8 @@ use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::authority::{Authority, OAuthError};
 use crate::clock;
-use crate::store::logins::{Issued, TokenEndpoint};
+use crate::config::{HttpConfig, Secret};
+use crate::store::logins::{Issued, Login, TokenEndpoint};
 
 /// A token is renewed this many milliseconds before its end, or in the last quarter of a short life.
 const RENEW_AHEAD: u64 = 60_000;
@@ -22,6 +23,15 @@ pub(super) struct Client<'a> {
     pub secret: Option<&'a str>,
 }
 
+impl<'a> Client<'a> {
+    /// The client that made a login. One that the login registered has no use for `secret`.
+    pub fn of(login: &'a Login, config: &HttpConfig, secret: Option<&'a Secret>) -> Self {
+        let configured = config.oauth.as_ref().and_then(|oauth| oauth.client_id.as_ref());
+        let secret = secret.filter(|_| configured == Some(&login.client_id)).map(Secret::expose);
+        Self { id: &login.client_id, secret: login.client_secret.as_deref().or(secret) }
+    }
+}
+
 pub(super) async fn request(
     authority: &Authority,
     endpoint: &TokenEndpoint,
@@ -29,21 +39,41 @@ pub(super) async fn request(
     grant: &[(&str, &str)],
 ) -> Result<Issued, OAuthError> {
     let asked = clock::now();
-    let reply = authority.send(compose(endpoint, client, grant)?).await?;
+    let form = [grant, &[("resource", &endpoint.resource)]].concat();
+    let reply = authority.send(compose(endpoint, &client, &form)?).await?;
     read(&serde_json::from_slice(reply.body()).unwrap_or_default(), asked)
+}
+
+pub(super) async fn revoke(config: &HttpConfig, login: &Login) -> Result<(), OAuthError> {
+    let authority = Authority::of(config)?;
+    let endpoint = authority.revocation_endpoint(&login.endpoint).await?;
+    // A secret that is meant for a `token_url` is not for this endpoint.
+    let oauth = config.oauth.as_ref().filter(|oauth| oauth.issuer.is_some());
+    let secret = oauth.and_then(|oauth| oauth.client_secret.as_ref());
+    let client = Client::of(login, config, secret);
+    let Issued { access_token, refresh_token, .. } = &login.issued;
+    let refresh = refresh_token.iter().map(|token| (token, "refresh_token"));
+    for (token, kind) in refresh.chain([(access_token, "access_token")]) {
+        let form = [("token", token.as_str()), ("token_type_hint", kind)];
+        let reply = authority.send(compose(&endpoint, &client, &form)?).await;
+        // Some refuse an access token, which ended with its refresh token or will expire.
+        if kind == "refresh_token" || refresh_token.is_none() {
+            reply?;
+        }
+    }
+    Ok(())
 }
 
 fn compose(
     endpoint: &TokenEndpoint,
-    client: Client,
-    grant: &[(&str, &str)],
+    client: &Client,
+    fields: &[(&str, &str)],
 ) -> Result<Request<Vec<u8>>, OAuthError> {
     let mut request = Request::post(&endpoint.url)
         .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
         .header(ACCEPT, "application/json");
     let mut form = Serializer::new(String::new());
-    form.extend_pairs(grant.iter().filter(|(_, value)| !value.is_empty()));
-    form.append_pair("resource", &endpoint.resource);
+    form.extend_pairs(fields.iter().filter(|(_, value)| !value.is_empty()));
     match client.secret {
         Some(secret) if !endpoint.wants_secret_in_body => {
             let encode = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();

@@ -30,6 +30,8 @@ pub(super) struct Renewer {
     concealer: Arc<Concealer>,
     client_secret: Option<Secret>,
     endpoint: Option<TokenEndpoint>,
+    /// The login's token endpoint, once the configured issuer has named it too.
+    checked_url: Option<String>,
     token: Option<Arc<Token>>,
     /// The revision of the login that `token` came from.
     revision: String,
@@ -60,6 +62,7 @@ impl Renewer {
             concealer,
             client_secret,
             endpoint,
+            checked_url: None,
             token,
             revision,
             unsaved,
@@ -154,12 +157,30 @@ impl Renewer {
             if self.upstreams.shutdown.is_cancelled() {
                 return Ok(self.make_do("the gateway is shutting down".into()));
             }
+            if let Err(error) = self.check_endpoint(&login).await {
+                return Ok(self.failed(error));
+            }
             // A rotating refresh token that is used twice may end the whole login.
             if store.lease_login(&self.key, &login.revision, LEASE).await? {
                 return self.refresh(login, &refresh_token).await;
             }
             tokio::time::sleep(LEASE_POLL).await;
         }
+    }
+
+    fn client_of<'a>(&'a self, login: &'a Login) -> Client<'a> {
+        Client::of(login, &self.config, self.client_secret.as_ref())
+    }
+
+    /// A login's own secret and tokens go back to where they came from. The operator's secret did
+    /// not come from there.
+    async fn check_endpoint(&mut self, login: &Login) -> Result<(), OAuthError> {
+        let sends_ours = login.client_secret.is_none() && self.client_of(login).secret.is_some();
+        if sends_ours && self.checked_url.as_ref() != Some(&login.endpoint.url) {
+            Authority::of(&self.config)?.check_login(&login.endpoint).await?;
+            self.checked_url = Some(login.endpoint.url.clone());
+        }
+        Ok(())
     }
 
     async fn refresh(&mut self, mut login: Login, with: &str) -> Result<Outcome, StoreError> {
@@ -188,10 +209,7 @@ impl Renewer {
         login: &Login,
         with: &str,
     ) -> Result<Issued, OAuthError> {
-        let configured = self.config.oauth.as_ref().and_then(|oauth| oauth.client_id.as_ref());
-        let secret = self.client_secret.as_ref().filter(|_| configured == Some(&login.client_id));
-        let secret = login.client_secret.as_deref().or(secret.map(Secret::expose));
-        let client = Client { id: &login.client_id, secret };
+        let client = self.client_of(login);
         let grant = [("grant_type", "refresh_token"), ("refresh_token", with)];
         grant::request(&*Authority::of(&self.config)?, &login.endpoint, client, &grant).await
     }

@@ -67,6 +67,11 @@ impl SignIn {
         Ok(Self { url, authority, found, redirect, client_id, client_secret })
     }
 
+    /// Ends a login at its authorization server.
+    pub async fn revoke(config: &HttpConfig, login: &Login) -> Result<(), OAuthError> {
+        grant::revoke(config, login).await
+    }
+
     /// Waits for the browser to come back, and exchanges its code.
     pub async fn finish(self) -> Result<Login, OAuthError> {
         let state = self.url.query_pairs().filter(|(name, _)| name == "state").last();
