@@ -9,6 +9,7 @@ import pytest
 from harness import rename_over, wait_until
 from harness.approvals import Operator
 from harness.gateway import wicket
+from harness.grants import Grants, GrantSession, GrantStateless
 
 LABELS = {"private": ["files/SEC*", "files/hold", "file:///home/*"], "untrusted": ["wipe"], "outbound": ["mail/*"]}
 
@@ -25,8 +26,8 @@ def write(folder, server, named):
     return write
 
 
-def test_a_read_holds_outbound_calls_of_that_session_alone(start, write):
-    gateway = start(write(LABELS))
+def test_for_session_holds_outbound_calls_of_that_session_alone(start, write):
+    gateway = start(write(LABELS | {"for": "session"}))
     client, other = gateway.session(), gateway.session()
     assert [client.call(tool).outcome for tool in ["files__echo", "mail__echo", "files__secret"]] == ["ran"] * 3
     held = client.call("mail__echo")
@@ -92,6 +93,8 @@ def test_spans_and_spellings(write, folder):
         case(11),
     )
     run(LABELS, case(0, server="files", tool="WIPE"), case(24 * 60 - 1, "asked"), case(25 * 60))
+    read = case(0, server="files", tool="wipe", session="one")
+    run(LABELS, read, case(7 * 24 * 60 - 1, "asked"), case(7 * 24 * 60 + 60))
 
 
 @pytest.mark.parametrize(
@@ -107,3 +110,36 @@ def test_spans_and_spellings(write, folder):
 def test_a_configuration_that_can_never_fire_is_refused(write, config, error):
     done = wicket("validate", "-c", write(config))
     assert done.returncode == 1 and error in done.stderr, done
+
+
+def test_the_mark_follows_the_caller(start, write, tmp_path):
+    grants = Grants(tmp_path / "state")
+    tokens = {name: grants.create(name) for name in ("session", "stateless", "endpoint", "clean")}
+
+    def sending(gateway, name):
+        token = tokens[name]
+        return {
+            GrantSession(gateway.url, token).call("mail__echo").outcome,
+            GrantStateless(gateway.url, token).call("mail__echo").outcome,
+            GrantSession(gateway.url_of("mail"), token).call("echo").outcome,
+        }
+
+    config = write(LABELS | {"action": "deny"})
+    gateway = start(config)
+    assert GrantSession(gateway.url, tokens["session"]).call("files__secret").outcome == "ran"
+    assert GrantStateless(gateway.url, tokens["stateless"]).call("files__secret").outcome == "ran"
+    assert GrantSession(gateway.url_of("files"), tokens["endpoint"]).call("secret").outcome == "ran"
+    expected = {name: {"ran" if name == "clean" else "denied"} for name in tokens}
+    assert {name: sending(gateway, name) for name in tokens} == expected
+    gateway.stop()
+    gateway = start(config)
+    assert {name: sending(gateway, name) for name in tokens} == expected
+
+
+def test_a_mark_stored_for_a_session_counts_under_the_default(start, write):
+    gateway = start(write(LABELS | {"action": "deny", "for": "session"}))
+    client = gateway.session()
+    assert client.call("files__secret").outcome == "ran"
+    with gateway.reloads():
+        write(LABELS | {"action": "deny"})
+    assert (client.call("mail__echo").outcome, gateway.session().call("mail__echo").outcome) == ("denied", "ran")

@@ -82,9 +82,15 @@ impl Flow {
     ) -> Result<Verdict, Refused> {
         let (store, id, now) = (call.store(), call.id(), call.time());
         let (key, until) = self.span.key_and_end(call);
+        let current = |stored: Option<&str>| -> Result<_, Refused> {
+            Ok(stored.map(Mark::parse).transpose()?.filter(|it| it.until > now))
+        };
         for _ in 0..MAX_SWAPS {
             let stored = store.get(&key)?;
-            let mark = stored.as_deref().map(Mark::parse).transpose()?.filter(|it| it.until > now);
+            let mut mark = current(stored.as_deref())?;
+            if let (None, Some(earlier)) = (&mark, self.span.earlier_key(call)) {
+                mark = current(store.get(&earlier)?.as_deref())?;
+            }
             let verdict = match &mark {
                 Some(mark) if is_outbound && !mark.is_only_from(&id) => self.stop(mark, source),
                 _ => Verdict::Allow,

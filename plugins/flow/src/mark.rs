@@ -20,6 +20,7 @@ const MAX_SOURCES: usize = 4;
 #[serde(try_from = "String")]
 pub enum Span {
     #[default]
+    Grant,
     Session,
     Millis(u64),
 }
@@ -28,15 +29,17 @@ impl TryFrom<String> for Span {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text == "session" {
-            return Ok(Self::Session);
+        match text.as_str() {
+            "grant" => return Ok(Self::Grant),
+            "session" => return Ok(Self::Session),
+            _ => {}
         }
         humantime::parse_duration(&text)
             .ok()
             .and_then(|span| u64::try_from(span.as_millis()).ok())
             .filter(|millis| (1000..=MAX_MILLIS).contains(millis))
             .map(Self::Millis)
-            .ok_or("expected `session`, or a duration from 1s to 10 years, such as 30m")
+            .ok_or("expected `grant`, `session`, or a duration from 1s to 10 years, such as 30m")
     }
 }
 
@@ -48,11 +51,21 @@ impl Span {
         let about = |millis| after(millis).div_ceil(HOUR).saturating_mul(HOUR);
         let of_grant = || format!("grant:{}", call.grant());
         match (self, call.session()) {
-            (Self::Session, Some(session)) => (format!("session:{session}"), about(SESSION_MILLIS)),
-            (Self::Session, None) => (of_grant(), about(SESSIONLESS_MILLIS)),
+            (Self::Grant, Some(_)) => (of_grant(), about(SESSION_MILLIS)),
+            (Self::Session, Some(session)) => (session_key(&session), about(SESSION_MILLIS)),
+            (Self::Grant | Self::Session, None) => (of_grant(), about(SESSIONLESS_MILLIS)),
             (Self::Millis(millis), _) => (of_grant(), after(*millis)),
         }
     }
+
+    /// Where a mark from when the setting was `session` would be. It still counts.
+    pub fn earlier_key(&self, call: &dyn Call) -> Option<String> {
+        matches!(self, Self::Grant).then(|| call.session()).flatten().as_deref().map(session_key)
+    }
+}
+
+fn session_key(session: &str) -> String {
+    format!("session:{session}")
 }
 
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
