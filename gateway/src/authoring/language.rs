@@ -57,6 +57,7 @@ const RUST: Template = Template {
         "sdk/Cargo.toml" from "templates/rust/sdk.toml",
         "sdk/src/component.rs",
         "sdk/src/config.rs",
+        "sdk/src/fold.rs",
         "sdk/src/json.rs",
         "sdk/src/lib.rs",
         "sdk/src/testing.rs",
@@ -103,6 +104,7 @@ const C: Template = Template {
     ),
     support: files!("plugins/templates/c":
         "compile_flags.txt",
+        "support/fold_tables.h",
         "support/json.c",
         "support/json.h",
         "support/wicket.c",
@@ -123,6 +125,7 @@ const GO: Template = Template {
         "internal/export_wicket_policy_hooks/collector.go",
         "internal/export_wicket_policy_hooks/hooks.go",
         "wicket/answers.go",
+        "wicket/fold_tables.go",
         "wicket/json.go",
         "wicket/wicket.go",
     ),

@@ -66,7 +66,7 @@ impl Parameters {
             [] => {}
             [None, rest @ ..] => self.items.get_or_insert_default().declare(rest),
             [Some(name), rest @ ..] => {
-                self.by_folded_name.insert(strict::fold(name).collect(), name.to_string());
+                self.by_folded_name.insert(strict::fold_case(name).into(), name.to_string());
                 self.declared.entry(name.to_string()).or_default().declare(rest);
             }
         }
@@ -78,9 +78,7 @@ impl Parameters {
         for (key, value) in arguments.iter() {
             if let Some(inner) = self.declared.get(key) {
                 inner.check_value(value)?;
-            } else if let Some(declared) =
-                self.by_folded_name.get(&strict::fold(key).collect::<String>())
-            {
+            } else if let Some(declared) = self.by_folded_name.get(&*strict::fold_case(key)) {
                 return Err(Ambiguity::OtherCase { given: key.into(), declared: declared.clone() });
             }
         }

@@ -1,6 +1,12 @@
 //! Finds JSON that two parsers could read in two ways.
 
+// Shared, so that the gateway and its plugins take the same spellings for one name.
+#[path = "../../../plugins/sdk/src/fold.rs"]
+mod case;
+
 use std::borrow::Cow;
+
+pub use case::{fold, fold_case};
 
 use super::{Json, JsonError, split};
 
@@ -46,21 +52,8 @@ fn unquote(string: &str) -> Result<Cow<'_, str>, serde_json::Error> {
     }
 }
 
-/// The letters of `text` as a server that ignores case sees them. Going through upper case catches
-/// the long s, the Kelvin sign and the dotless i, which Go and Java match with ASCII letters.
-pub fn fold(text: &str) -> impl Iterator<Item = char> {
-    text.chars().map(|letter| {
-        if letter.is_ascii() {
-            return letter.to_ascii_lowercase();
-        }
-        let mut upper = letter.to_uppercase();
-        let single = if upper.len() == 1 { upper.next() } else { None };
-        single.unwrap_or(letter).to_lowercase().next().unwrap_or(letter)
-    })
-}
-
 pub fn differs_only_by_case(one: &str, other: &str) -> bool {
-    one != other && fold(one).eq(fold(other))
+    one != other && case::same_but_for_case(one, other)
 }
 
 #[cfg(test)]
@@ -86,10 +79,14 @@ mod tests {
 
     #[test]
     fn folds_the_letters_that_servers_fold() {
-        for (one, other) in
-            [("params", "param\u{17f}"), ("task", "tas\u{212a}"), ("id", "\u{131}d"), ("é", "É")]
-        {
-            assert!(differs_only_by_case(one, other), "{other}");
+        let vectors = include_str!("../../../plugins/sdk/tests/fold.json");
+        let vectors: serde_json::Value = serde_json::from_str(vectors).unwrap();
+        let groups: Vec<Vec<String>> = serde_json::from_value(vectors["groups"].clone()).unwrap();
+        for group in groups {
+            for other in &group[1..] {
+                assert_eq!(fold(other).collect::<String>(), group[0]);
+                assert!(differs_only_by_case(&group[0], other), "{other}");
+            }
         }
         assert!(!differs_only_by_case("name", "name"));
         assert!(!differs_only_by_case("name", "names"));

@@ -7,6 +7,8 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::fold::same_but_for_case;
+
 /// An object up to this size is indexed. A larger one is scanned for each lookup, so that
 /// millions of tiny members cannot fill a plugin's memory.
 const INDEXED_MEMBERS: usize = 4096;
@@ -139,30 +141,6 @@ impl<'a> Object<'a> {
         }
         outcome
     }
-}
-
-/// One spelling for all that a server might take for the same word: `K`, `k` and the Kelvin
-/// sign, `s` and `ſ`, `ß` and `ss`, the dotted and dotless `i`.
-pub fn fold_case(text: &str) -> Cow<'_, str> {
-    if !text.is_ascii() {
-        Cow::Owned(folded(text).collect())
-    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        Cow::Owned(text.to_ascii_lowercase())
-    } else {
-        Cow::Borrowed(text)
-    }
-}
-
-fn folded(text: &str) -> impl Iterator<Item = char> {
-    text.chars()
-        .map(|letter| if letter == 'İ' { 'i' } else { letter })
-        .flat_map(char::to_lowercase)
-        .flat_map(char::to_uppercase)
-        .flat_map(char::to_lowercase)
-}
-
-fn same_but_for_case(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { folded(a).eq(folded(b)) }
 }
 
 fn scan_members<'a>(

@@ -31,6 +31,7 @@
 #[doc(hidden)]
 pub mod component;
 mod config;
+mod fold;
 mod json;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -56,7 +57,8 @@ pub use bindings::wicket::policy::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,
 };
 pub use config::{ConfigError, load, pointer_to};
-pub use json::{Json, JsonError, JsonType, Object, fold_case};
+pub use fold::fold_case;
+pub use json::{Json, JsonError, JsonType, Object};
 
 /// A policy plugin. The type is its own configuration, read from the gateway file's `config`.
 /// To build something from the configuration first, use `#[serde(try_from = "Settings")]`.

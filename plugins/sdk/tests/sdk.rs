@@ -77,3 +77,14 @@ fn the_fake_store_compares_and_expires() {
     assert_eq!(FakeCall { time: 1999, ..call.clone() }.store().get("k"), Ok(Some("1".into())));
     assert_eq!(FakeCall { time: 2000, ..call }.store().get("k"), Ok(None));
 }
+
+#[test]
+fn folds_every_vector() {
+    let vectors: serde_json::Value = serde_json::from_str(include_str!("fold.json")).unwrap();
+    let groups: Vec<Vec<String>> = serde_json::from_value(vectors["groups"].clone()).unwrap();
+    for group in groups {
+        for spelling in &group {
+            assert_eq!(wicket_sdk::fold_case(spelling), group[0], "{spelling}");
+        }
+    }
+}

@@ -31,7 +31,11 @@ export function parse(text) {
   }
 }
 
-const fold = (key) => key.replaceAll("İ", "i").toLowerCase().toUpperCase().toLowerCase();
+// One spelling for all that a server might take for the same key, as the gateway has it.
+function fold(key) {
+  const lower = key.toLowerCase().toUpperCase().toLowerCase();
+  return lower.replaceAll("\u03c2", "\u03c3").replace(/i\u0307+/g, "i");
+}
 
 function request(send) {
   try {

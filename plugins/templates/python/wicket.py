@@ -10,6 +10,7 @@ plugin.py defines `on_call`, and any of the others that it needs:
 """
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,7 +87,8 @@ def parse(text: str) -> Any:
 
 
 def _fold(key: str) -> str:
-    return key.replace("İ", "i").lower().upper().lower()
+    """One spelling for all that a server might take for the same key, as the gateway has it."""
+    return re.sub("i\u0307+", "i", key.lower().upper().lower().replace("\u03c2", "\u03c3"))
 
 
 def _request(function: Callable[..., T], *arguments: Any) -> T:

@@ -1,9 +1,9 @@
 #include "json.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "fold_tables.h"
 
 // Bounds the recursion, and so the stack. It is the gateway's default `limits.depth`.
 enum { MAX_DEPTH = 128 };
@@ -159,36 +159,63 @@ bool json_next(json parent, json *key, json *item) {
     return take_value(&c, 0, item);
 }
 
-// The letters outside ASCII that a change of case turns into ASCII.
-static const struct {
-    uint32_t point;
-    const char *letters;
-} FOLDS[] = {
-    {0x00DF, "ss"}, {0x0130, "i"},  {0x0131, "i"},   {0x017F, "s"},   {0x1E9E, "ss"}, {0x212A, "k"},  {0xFB00, "ff"},
-    {0xFB01, "fi"}, {0xFB02, "fl"}, {0xFB03, "ffi"}, {0xFB04, "ffl"}, {0xFB05, "st"}, {0xFB06, "st"},
-};
+// One character of UTF-8.
+static uint32_t take_letter(cursor *c) {
+    unsigned char lead = *c->at++;
+    int more = (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0);
+    uint32_t point = more ? lead & (0x3F >> more) : lead;
+    for (; more > 0 && c->at < c->end; more--) point = point << 6 | (*c->at++ & 0x3F);
+    return point;
+}
 
-// Takes one character if, in some letter case, it is how `name` starts. Returns how much of `name` that is.
-static size_t take_folded(cursor *c, const char *name) {
-    if (tolower((unsigned char)*c->at) == tolower((unsigned char)*name)) {
-        c->at++;
+// Writes the one to three letters that `point` folds to, and returns how many.
+static size_t fold_letter(uint32_t point, uint32_t *out) {
+    *out = point;
+    for (size_t i = 0; i < sizeof FOLD_RUNS / sizeof *FOLD_RUNS && FOLD_RUNS[i].first <= point; i++) {
+        if (point > FOLD_RUNS[i].last || (point - FOLD_RUNS[i].first) % FOLD_RUNS[i].step != 0) continue;
+        *out = point + FOLD_RUNS[i].shift;
         return 1;
     }
-    for (size_t i = 0; (unsigned char)*c->at >= 0x80 && i < sizeof FOLDS / sizeof *FOLDS; i++) {
-        char letter[5] = {0};
-        size_t len = strlen(FOLDS[i].letters);
-        write_utf8(FOLDS[i].point, letter);
-        if (strncasecmp(name, FOLDS[i].letters, len) == 0 && take_word(c, letter)) return len;
+    for (size_t i = 0; point >= 0x80 && i < sizeof FOLD_EXPANSIONS / sizeof *FOLD_EXPANSIONS; i++) {
+        if (FOLD_EXPANSIONS[i].point != point) continue;
+        memcpy(out, FOLD_EXPANSIONS[i].letters, sizeof FOLD_EXPANSIONS[i].letters);
+        return out[2] ? 3 : 2;
     }
-    return 0;
+    return 1;
+}
+
+// Reads text in one spelling for all that a server might take for it, as the gateway does.
+typedef struct {
+    cursor text;
+    uint32_t letters[3], last;
+    size_t next, count;
+} folding;
+
+enum { DOT_ABOVE = 0x307, END_OF_TEXT = 0x110000 };
+
+static uint32_t take_folded(folding *f) {
+    uint32_t letter;
+    do {
+        if (f->next == f->count) {
+            if (f->text.at == f->text.end) return END_OF_TEXT;
+            f->count = fold_letter(take_letter(&f->text), f->letters);
+            f->next = 0;
+        }
+        letter = f->letters[f->next++];
+    } while (letter == DOT_ABOVE && f->last == 'i');
+    return f->last = letter;
 }
 
 static bool same_but_for_case(json key, const char *name) {
     json_text text;
     if (!json_string(key, &text)) return false;
-    cursor c = {text.ptr, text.ptr + text.len};
-    for (size_t len; *name && c.at < c.end && (len = take_folded(&c, name));) name += len;
-    bool same = !*name && c.at == c.end;
+    folding one = {.text = {text.ptr, text.ptr + text.len}}, other = {.text = {name, name + strlen(name)}};
+    uint32_t letter;
+    bool same;
+    do {
+        letter = take_folded(&one);
+        same = letter == take_folded(&other);
+    } while (same && letter != END_OF_TEXT);
     free(text.ptr);
     return same;
 }

@@ -32,7 +32,7 @@ typedef struct {
 bool json_parse(const char *text, size_t len, json *value);
 
 // The member of an object called `name`; its type is JSON_ABSENT if there is none.
-// Some servers match keys in any letter case, so `Name` makes an ASCII `name` JSON_AMBIGUOUS.
+// Some servers match keys in any letter case, so `Name` makes `name` JSON_AMBIGUOUS.
 json json_member(json object, const char *name);
 
 // Steps through an array or an object. Start with a zeroed `item`; `key` may be NULL.

@@ -30,13 +30,16 @@ func Get[T any](object Object, name string) (T, error) {
 	return value, nil
 }
 
-// Go changes case letter for letter, but other languages turn these into several.
-var ligatures = strings.NewReplacer(
-	"ß", "ss", "ﬀ", "ff", "ﬁ", "fi", "ﬂ", "fl", "ﬃ", "ffi", "ﬄ", "ffl", "ﬅ", "st", "ﬆ", "st",
-)
-
+// foldCase gives one spelling for all that a server might take for the same key, as the gateway does.
 func foldCase(text string) string {
-	return ligatures.Replace(strings.ToLower(strings.ToUpper(text)))
+	followsI := false
+	return strings.Map(func(letter rune) rune {
+		if followsI && letter == '\u0307' {
+			return -1
+		}
+		followsI = letter == 'i'
+		return letter
+	}, expansions.Replace(strings.ToLower(strings.ToUpper(text))))
 }
 
 func parseObject(text string) (object Object, readable bool) {
