@@ -93,6 +93,7 @@ def test_spans_and_spellings(write, folder):
         case(11),
     )
     run(LABELS, case(0, server="files", tool="WIPE"), case(24 * 60 - 1, "asked"), case(25 * 60))
+    run(LABELS, case(0, server="files", prompt="secrets"), case(0, "asked", server="mail", prompt="draft"))
     read = case(0, server="files", tool="wipe", session="one")
     run(LABELS, read, case(7 * 24 * 60 - 1, "asked"), case(7 * 24 * 60 + 60))
 

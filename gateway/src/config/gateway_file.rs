@@ -1,8 +1,8 @@
 //! The keys of the gateway file. To add one, list it in its section and read it below.
 
-use std::path::PathBuf;
+mod categories;
 
-use wicket_risk::Category;
+use std::path::PathBuf;
 
 use super::document::Value;
 use super::field::{Field, Section};
@@ -113,6 +113,7 @@ fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigErro
         }
     };
     let methods = section.items("allow_methods")?;
+    let categories = categories::read(&name, &section)?;
     Ok(ServerConfig {
         name,
         upstream,
@@ -121,19 +122,10 @@ fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigErro
             .iter()
             .map(|method| method.parse(parse_unknown_method))
             .collect::<Result<_, _>>()?,
-        categories: section
-            .entries("categories")?
-            .iter()
-            .map(|it| Ok((it.key.to_owned(), it.parse(parse_category)?)))
-            .collect::<Result<_, ConfigError>>()?,
+        categories,
         policy: section.get("policy").map(|policy| plugins::policy(policy, files)).transpose()?,
         plugins: plugins::list(&section, files)?,
     })
-}
-
-fn parse_category(text: &str) -> Result<Category, String> {
-    Category::parse(text)
-        .ok_or_else(|| "write read, write, execute, destructive or financial".to_owned())
 }
 
 fn refuse(section: &Section, keys: &[&str], needed: &str) -> Result<(), ConfigError> {

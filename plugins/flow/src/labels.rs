@@ -1,9 +1,10 @@
-//! Which tools and resources a label applies to.
+//! Which tools, prompts and resources a label applies to.
 
 use serde::Deserialize;
 use wicket_sdk::fold_case;
 use wildmatch::{WildMatch, WildMatchPattern};
 
+use crate::qualified::qualified_names;
 use crate::uri::Uri;
 
 /// `?` starts a URI's query, so it is no wildcard there.
@@ -19,6 +20,8 @@ struct Pattern {
     tool: WildMatch,
     /// The whole text, since a tool's own name may have a slash.
     whole: WildMatch,
+    /// Whether `tool` may be `SERVER__TOOL`.
+    is_qualified: bool,
     uri: Option<UriGlob>,
 }
 
@@ -27,6 +30,8 @@ pub struct Subject {
     server: String,
     /// A tool's name, or all that a server could take a URI to mean.
     names: Vec<String>,
+    /// What a client of several servers calls the tool.
+    qualified: Vec<String>,
     is_resource: bool,
 }
 
@@ -38,7 +43,12 @@ impl Subject {
             vec![name.to_owned()]
         };
         let names = names.iter().map(|name| fold_case(name).into_owned()).collect();
-        Ok(Self { server: fold_case(server).into_owned(), names, is_resource })
+        let qualified = (if is_resource { Vec::new() } else { qualified_names(server, name) })
+            .into_iter()
+            .filter(|(separator, _)| *separator == "__")
+            .map(|(_, name)| fold_case(&name).into_owned())
+            .collect();
+        Ok(Self { server: fold_case(server).into_owned(), names, qualified, is_resource })
     }
 }
 
@@ -59,13 +69,18 @@ impl TryFrom<String> for Pattern {
             _ if name.contains(':') => Some(UriGlob::new(&fold_case(Uri::normal(name).whole()))),
             _ => None,
         };
-        Ok(Self { server: glob(server), tool: glob(name), whole: glob(&text), uri })
+        let is_qualified = name.contains("__");
+        Ok(Self { server: glob(server), tool: glob(name), whole: glob(&text), is_qualified, uri })
     }
 }
 
 impl Pattern {
     fn matches(&self, subject: &Subject) -> bool {
         let is_there = self.server.matches(&subject.server);
+        if is_there && self.is_qualified && subject.qualified.iter().any(|it| self.tool.matches(it))
+        {
+            return true;
+        }
         subject.names.iter().any(|name| {
             if subject.is_resource {
                 is_there && self.uri.as_ref().is_some_and(|uri| uri.matches(name))

@@ -2,6 +2,9 @@
 
 mod labels;
 mod mark;
+// Shared, so that a name means the same here as in a policy.
+#[path = "../../rules/src/matching/qualified.rs"]
+mod qualified;
 // Shared, so that a URI means the same here as in a policy.
 #[allow(dead_code)]
 #[path = "../../rules/src/matching/uri.rs"]
@@ -47,7 +50,8 @@ impl Plugin for Flow {
                 .help("list the tools that send data out, as in `outbound: [mail/send]`"));
         }
         let lists = [&self.private, &self.untrusted, &self.outbound];
-        let mut interests = Interests::empty();
+        // A prompt can read and send as a tool does.
+        let mut interests = Interests::PROMPTS;
         interests.set(Interests::RESOURCES, lists.iter().any(|list| list.reaches_resources()));
         Ok(interests)
     }

@@ -53,7 +53,7 @@ fn join(mut all: Approval, Approval { reason, expires_in_seconds }: Approval) ->
 fn entries_for<'p>(policy: &'p Policy, call: &dyn Call) -> Result<Vec<&'p Entry>, Reason> {
     let (kind, name) = (call.kind(), call.name());
     let (section, noun) = match kind {
-        Kind::Tool if policy.hides(&name) => {
+        Kind::Tool if policy.hides(&name, call) => {
             return Err(Reason::new("hide", "This tool is not available."));
         }
         Kind::Tool => (&policy.tools, "tool"),
@@ -62,7 +62,7 @@ fn entries_for<'p>(policy: &'p Policy, call: &dyn Call) -> Result<Vec<&'p Entry>
     };
     let Matches { values: mut entries, mut listed } = match kind {
         Kind::Resource => section.keyed.by_uri(&name).map_err(|why| Reason::new("uri", why))?,
-        Kind::Tool | Kind::Prompt => section.keyed.by_name(&name),
+        Kind::Tool | Kind::Prompt => section.keyed.by_name(&name, || call.server()),
     };
     if kind == Kind::Tool && !policy.categories.is_empty() {
         let category = call.category();

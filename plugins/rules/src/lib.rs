@@ -35,7 +35,7 @@ impl Plugin for Rules {
     }
 
     fn on_list(&self, call: &dyn Call) -> bool {
-        call.kind() != Kind::Tool || !self.0.hides(&call.name())
+        call.kind() != Kind::Tool || !self.0.hides(&call.name(), call)
     }
 
     fn on_call(&self, call: &dyn Call) -> Verdict {

@@ -1,6 +1,6 @@
 //! The one model that every spelling of a policy parses into.
 
-use wicket_sdk::{Category, Scope, Window};
+use wicket_sdk::{Call, Category, Scope, Window};
 
 use crate::condition::{Condition, Path, Regexes};
 use crate::matching::Table;
@@ -20,8 +20,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn hides(&self, tool: &str) -> bool {
-        !self.hidden.is_empty() && !self.hidden.by_name(tool).values.is_empty()
+    pub fn hides(&self, tool: &str, call: &dyn Call) -> bool {
+        !self.hidden.is_empty() && !self.hidden.by_name(tool, || call.server()).values.is_empty()
     }
 }
 

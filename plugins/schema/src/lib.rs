@@ -4,6 +4,9 @@
 mod cache;
 mod compile;
 mod explain;
+// Shared, so that a name means the same here as in a policy.
+#[path = "../../rules/src/matching/qualified.rs"]
+mod qualified;
 mod spelling;
 mod value;
 
@@ -18,6 +21,7 @@ use wicket_sdk::{fold_case, pointer_to};
 
 use cache::Cache;
 use compile::Formats;
+use qualified::qualified_names;
 use spelling::Spellings;
 use value::{Document, ReadError};
 
@@ -39,7 +43,7 @@ enum Unlisted {
 
 /// A schema from the configuration.
 struct Stricter {
-    /// `TOOL` or `SERVER/TOOL`, with its case folded.
+    /// `TOOL`, `SERVER/TOOL` or `SERVER__TOOL`, with its case folded.
     tool: String,
     validator: Validator,
     spellings: Spellings,
@@ -60,6 +64,10 @@ impl TryFrom<Settings> for Schema {
         let mut stricter = Vec::new();
         for (tool, text) in &tools {
             let fault = |cause: String| ConfigError::at(pointer_to("/tools", tool), cause);
+            if tool.contains(['*', '?']) {
+                return Err(fault("a wildcard here would match no tool".into())
+                    .help("give the schema under each tool's name"));
+            }
             let schema = value::read(Json::from(&**text)).map_err(|e| fault(e.to_string()))?.value;
             stricter.push(Stricter {
                 tool: fold_case(tool).into_owned(),
@@ -119,9 +127,11 @@ impl Schema {
         if self.stricter.is_empty() {
             return Vec::new();
         }
-        let name = fold_case(&call.name()).into_owned();
-        let full_name = format!("{}/{name}", fold_case(&call.server()));
-        self.stricter.iter().filter(|each| each.tool == name || each.tool == full_name).collect()
+        let name = call.name();
+        let qualified = qualified_names(&call.server(), &name);
+        let names = qualified.iter().map(|(_, name)| name).chain([&name]);
+        let names: Vec<_> = names.map(|name| fold_case(name)).collect();
+        self.stricter.iter().filter(|each| names.iter().any(|name| *name == each.tool)).collect()
     }
 }
 

@@ -6,6 +6,7 @@ mod number;
 mod path;
 mod regexes;
 mod scalar;
+mod set;
 
 use std::cmp::Ordering;
 
@@ -16,6 +17,7 @@ pub use number::Number;
 pub use path::{Facts, Fetched, Found, Path, Root, Step};
 pub use regexes::{RegexId, Regexes};
 pub use scalar::Scalar;
+pub use set::is_set;
 
 pub struct Condition {
     pub path: Path,
@@ -31,6 +33,8 @@ pub enum Test {
     Order(fn(Ordering) -> bool, Number<'static>),
     Regex(RegexId),
     Contains(Scalar<'static>),
+    /// `contains`, on a claim that is a set.
+    HasMember(Scalar<'static>),
     Within(Folder),
 }
 
@@ -147,7 +151,10 @@ impl Test {
             (Self::Contains(part), JsonType::String) => {
                 value.string()?.contains(part.text()).into()
             }
-            (Self::Contains(wanted), JsonType::List) => {
+            (Self::HasMember(member), JsonType::String) => {
+                set::has(&value.string()?, member.text())
+            }
+            (Self::Contains(wanted) | Self::HasMember(wanted), JsonType::List) => {
                 let mut best = Answer::No;
                 path::try_each_element(value, |element| {
                     if element.json_type() != JsonType::Null {

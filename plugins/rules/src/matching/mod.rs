@@ -1,5 +1,6 @@
 //! Finds the entries for a name or URI, at a cost that does not grow with the policy.
 
+mod qualified;
 mod uri;
 
 use std::collections::{BTreeSet, HashMap};
@@ -7,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use wicket_sdk::fold_case;
 use wildmatch::WildMatchPattern;
 
+use qualified::qualified_names;
 use uri::Uri;
 
 /// `?` starts a URI's query, so only names have it as a wildcard. No URI that is judged has a NUL.
@@ -20,6 +22,8 @@ pub struct Table<T> {
     /// Rows by the case-folded text before their first wildcard.
     globs: HashMap<String, Vec<usize>>,
     prefix_lengths: BTreeSet<usize>,
+    /// The keys that may name a server too, by row.
+    qualified: HashMap<usize, String>,
 }
 
 enum Key {
@@ -51,6 +55,7 @@ impl<T> Default for Table<T> {
             literal: HashMap::new(),
             globs: HashMap::new(),
             prefix_lengths: BTreeSet::new(),
+            qualified: HashMap::new(),
         }
     }
 }
@@ -67,6 +72,9 @@ impl<T> Table<T> {
         } else {
             Key::Plain(name.into())
         };
+        if name.contains("__") || name.contains('/') {
+            self.qualified.insert(self.rows.len(), name.into());
+        }
         self.insert(&folded, &['*', '?'], key, value);
     }
 
@@ -94,22 +102,37 @@ impl<T> Table<T> {
         self.rows.push((key, value));
     }
 
-    pub fn by_name(&self, name: &str) -> Matches<'_, T> {
+    /// `name` is the server's own. A key may also give it as `SERVER__NAME` or `SERVER/NAME`.
+    pub fn by_name(&self, name: &str, server: impl FnOnce() -> String) -> Matches<'_, T> {
+        let mut rows = self.named(name);
+        if !self.qualified.is_empty() {
+            let server = server();
+            for (separator, name) in qualified_names(&server, name) {
+                rows.extend(self.named(&name).into_iter().filter_map(|(row, is_exact)| {
+                    let (its_server, _) = self.qualified.get(&row.1)?.split_once(separator)?;
+                    // `*__*` may be meant for names that have a `__` of their own.
+                    Some((row, is_exact && its_server == server))
+                }));
+            }
+            rows.sort_unstable();
+        }
+        let listed = rows.iter().any(|(_, is_exact)| *is_exact);
+        rows.dedup_by_key(|(row, _)| *row);
+        Matches { values: rows.iter().map(|((_, row), _)| &self.rows[*row].1).collect(), listed }
+    }
+
+    /// The candidates that match in any letter case, each with whether it does in this one.
+    fn named(&self, name: &str) -> Vec<((bool, usize), bool)> {
         let folded_name = fold_case(name);
-        let mut matches = Matches { values: Vec::new(), listed: false };
-        for (_, row) in self.candidates(&folded_name) {
-            let (key, value) = &self.rows[row];
-            let (is_exact, is_alike) = match key {
+        let matching = self.candidates(&folded_name).into_iter().filter_map(|row| {
+            let (is_exact, is_alike) = match &self.rows[row.1].0 {
                 Key::Plain(plain) => (plain == name, true),
                 Key::Name { exact, folded } => (exact.matches(name), folded.matches(&folded_name)),
-                Key::Uri { .. } => continue,
+                Key::Uri { .. } => return None,
             };
-            if is_exact || is_alike {
-                matches.values.push(value);
-                matches.listed |= is_exact;
-            }
-        }
-        matches
+            (is_exact || is_alike).then_some((row, is_exact))
+        });
+        matching.collect()
     }
 
     /// An entry applies if any reading of the URI matches it; the URI is listed if every one is.

@@ -5,7 +5,9 @@ use std::cmp::Ordering;
 use wicket_sdk::JsonType;
 
 use super::node::{Node, Result, quoted};
-use crate::condition::{Condition, Folder, Number, Path, Regexes, Root, Scalar, Step, Test};
+use crate::condition::{
+    Condition, Folder, Number, Path, Regexes, Root, Scalar, Step, Test, is_set,
+};
 
 pub const KEYS: &[&str] = &["path", "op", "value"];
 
@@ -66,6 +68,7 @@ pub fn condition(node: &Node, regexes: &mut Regexes) -> Result<Condition> {
         Operator::Lte => (order(value, Ordering::is_le)?, "be at most"),
         Operator::Gt => (order(value, Ordering::is_gt)?, "be more than"),
         Operator::Gte => (order(value, Ordering::is_ge)?, "be at least"),
+        Operator::Contains if is_set(&path) => (Test::HasMember(value.scalar()?), "contain"),
         Operator::Contains => (Test::Contains(value.scalar()?), "contain"),
         Operator::Regex => {
             let id = regexes.add(&value.text()?);

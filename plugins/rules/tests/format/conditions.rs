@@ -275,3 +275,42 @@ fn arguments_that_could_be_read_two_ways_are_denied_with_the_cause() {
         format!(r#"{{"a": {}{}, "task": {{"size": 2}}}}"#, "[".repeat(9999), "]".repeat(9999));
     assert_eq!(outcome(&rules, &tool("t", &deep)), "ask t/0");
 }
+
+/// Whether a requirement passes, and whether a denial is triggered.
+fn claim_contains(path: &str, value: &str, claims: serde_json::Value) -> (bool, bool) {
+    let path = format!("caller.claims.{path}");
+    let rule = json!([{"conditions": [{"path": path, "op": "contains", "value": value}]}]);
+    let call = FakeCall { claims: claims.to_string(), ..tool("t", "{}") };
+    let allows = |list: &str| outcome(&load(json!({"all_tools": {list: rule}})), &call) == "allow";
+    (allows("require"), !allows("deny_if"))
+}
+
+#[test]
+fn a_claim_that_is_a_set_admits_whole_words_and_denies_parts_too() {
+    let names = "groups roles role scope scp aud permissions cognito:groups memberOf group_names \
+                 https://example/claims/role departments userRole";
+    for name in names.split_whitespace() {
+        let with = |claim| claim_contains(name, "support", json!({name: claim}));
+        for set in ["support", "dev support", "support-interns,support", "a, support, b"] {
+            assert_eq!(with(json!(set)), (true, true), "{name}: {set}");
+        }
+        for set in ["support-interns", "dev nosupport", "support:read", "support.eu", "/support"] {
+            assert_eq!(with(json!(set)), (false, true), "{name}: {set}");
+        }
+        assert_eq!(with(json!("dev ops")), (false, false));
+        assert_eq!(with(json!(["support"])), (true, true));
+        assert_eq!(with(json!(["support-interns"])), (false, false));
+    }
+    let nested = json!({"realm": {"roles": "support-interns"}, "groups": ["support-interns"]});
+    for path in ["realm.roles", "groups.*", "groups.0"] {
+        assert_eq!(claim_contains(path, "support", nested.clone()), (false, true), "{path}");
+    }
+    assert_eq!(claim_contains("groups", "Tier 2", json!({"groups": "a,Tier 2"})), (true, true));
+}
+
+#[test]
+fn other_claims_are_text() {
+    for name in ["email", "iss", "sub", "name", "email_address"] {
+        assert_eq!(claim_contains(name, "corp", json!({name: "ann@corp.test"})), (true, true));
+    }
+}

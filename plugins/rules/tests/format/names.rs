@@ -83,3 +83,42 @@ fn thousands_of_tools_keep_their_own_regexes() {
         assert_eq!((call(n), call(n + 1)), ("allow".into(), format!("deny t{n}/0")));
     }
 }
+
+fn on_shop(name: &str) -> FakeCall {
+    FakeCall { server: "shop".into(), ..tool(name, "{}") }
+}
+
+#[test]
+fn a_key_may_name_the_server_too() {
+    let prompt = FakeCall { kind: wicket_sdk::Kind::Prompt, ..on_shop("delete_repo") };
+    let binds = |key: &str| {
+        let entries = json!({key: {"rules": [{"name": "r", "action": "require_approval"}]}});
+        let rules = load(json!({"tools": entries, "prompts": entries}));
+        let hidden = !load(json!({"hide": [key]})).on_list(&on_shop("delete_repo"));
+        let expected = if hidden { "ask r" } else { "allow" };
+        assert_eq!(outcome(&rules, &on_shop("delete_repo")), expected, "{key}");
+        assert_eq!(outcome(&rules, &prompt), expected, "{key}");
+        hidden
+    };
+    for key in ["shop__delete_repo", "SHOP__delete_*", "shop__*", "*__delete_repo", "shop/del*"] {
+        assert!(binds(key), "{key}");
+    }
+    for key in ["mail__delete_repo", "mail/*", "shop__list_*", "s*", "shop_*"] {
+        assert!(!binds(key), "{key}");
+    }
+}
+
+#[test]
+fn a_key_with_a_server_lists_only_if_it_spells_the_server_out() {
+    let listed = |key: &str| {
+        outcome(&load(json!({"default": "deny", "tools": {key: {}}})), &on_shop("get")) == "allow"
+    };
+    assert!(listed("shop__get") && listed("shop/g*"));
+    assert!(!listed("Shop__get") && !listed("shop__Get") && !listed("*__*") && !listed("s*"));
+}
+
+#[test]
+fn an_entry_that_matches_two_ways_applies_once() {
+    let entry = json!({"rules": [{"name": "r", "action": "require_approval"}]});
+    assert_eq!(outcome(&load(json!({"tools": {"*__*": entry}})), &on_shop("a__b")), "ask r");
+}

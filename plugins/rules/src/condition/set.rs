@@ -1,0 +1,38 @@
+//! Claims that are sets. An issuer may write one as a list, or as words in a string.
+
+use wicket_sdk::fold_case;
+
+use super::{Answer, Path, Root, Step};
+
+/// Words that name a set without being plural.
+const SETS: &[&str] =
+    &["group", "role", "scope", "scp", "permission", "entitlement", "team", "aud", "amr", "acr"];
+const MEMBERSHIPS: &[&str] = &["member", "memberof", "membership"];
+
+/// Whether the path leads to a claim named like `scope`, `cognito:groups` or `realm_access.roles`.
+pub fn is_set(path: &Path) -> bool {
+    let Root::Claim(claim) = &path.root else { return false };
+    let mut keys = path.steps.iter().rev().filter_map(|step| match step {
+        Step::Key(key) if key.parse::<usize>().is_err() => Some(key),
+        _ => None,
+    });
+    // A claim of the issuer's own is often named by a URL.
+    let name = keys.next().unwrap_or(claim).rsplit(['/', ':']).next().unwrap_or_default();
+    let name = fold_case(name);
+    let is_plural = name.ends_with('s') && !name.ends_with("ss") && !name.ends_with("us");
+    is_plural
+        || SETS.iter().chain(MEMBERSHIPS).any(|set| name.ends_with(set))
+        || name.split(['_', '-', '.']).any(|word| SETS.contains(&word.trim_end_matches('s')))
+}
+
+/// A part of a word admits nobody, and still triggers a denial.
+pub fn has(set: &str, member: &str) -> Answer {
+    let separates = |letter: char| letter == ',' || letter.is_whitespace();
+    let after_separators = set.match_indices(separates).map(|(at, found)| at + found.len());
+    let is_whole = std::iter::once(0).chain(after_separators).any(|start| {
+        set[start..]
+            .strip_prefix(member)
+            .is_some_and(|rest| rest.chars().next().is_none_or(separates))
+    });
+    Answer::agreed(is_whole, set.contains(member))
+}
