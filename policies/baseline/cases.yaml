@@ -33,6 +33,12 @@ cases:
     tool: run_job
     category: execute
     expect: limited
+  - {tool: tmux_command, category: execute, arguments: {args: [kill-server]}, expect: asked}
+  - {tool: start_process, category: execute, arguments: {command: ls}, expect: asked}
+  - {tool: terminal_type, category: execute, arguments: {text: ls}, expect: asked}
+  - {tool: query, category: execute, arguments: {sql: DROP TABLE notes}, expect: asked}
+  - {tool: batch, category: write, arguments: {calls: []}, expect: asked}
+  - {name: an optional command left out, tool: new_window, category: execute, after: 2m, arguments: {name: a}, expect: allowed}
   - tool: delete_note
     category: destructive
     expect: {outcome: asked, rule: destructive tool}

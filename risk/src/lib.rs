@@ -10,11 +10,13 @@ mod facts;
 mod lexicon;
 mod model;
 mod name;
+mod running;
 mod schema;
 mod siblings;
 mod text;
 
 pub use model::*;
+pub use running::{Running, Step, running};
 use serde_json::Value;
 pub use siblings::Siblings;
 

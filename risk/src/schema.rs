@@ -162,7 +162,7 @@ fn hint(property: &Value) -> Vec<Word> {
     sentences.into_iter().flatten().map(|token| token.word).collect()
 }
 
-fn branches(schema: &Value) -> impl Iterator<Item = &Value> {
+pub fn branches(schema: &Value) -> impl Iterator<Item = &Value> {
     let unions = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array());
     unions.flatten().take(MAX_SCHEMA_NODES)
 }

@@ -85,14 +85,6 @@ def test_a_policy_hides_a_poisoned_tool_and_not_one_with_mere_markup(saved, fold
     assert wicket("test", folder / "cases.json").returncode == 0
 
 
-def test_a_policy_warns_where_a_review_found_worse(saved, folder):
-    record = json.loads((ROOT / "policies/mcp-tmux/record.json").read_text())
-    path = saved([tool(each["name"], "") for each in record["tools"]])
-    assert "wicket lookup mcp-tmux" in wicket("scan", "--tools", path, "-o", folder / "policy.yaml").stderr
-    above_query = (folder / "policy.yaml").read_text().split('"tmux_query"')[0].split("\n\n")[-1]
-    assert "WARNING" in above_query
-
-
 def test_fail_on_has_its_own_status(saved):
     scan("--fail-on", "medium", "--tools", saved([READ]))
     scan("--fail-on", "low", "--tools", saved([READ]), status=3)
@@ -150,6 +142,11 @@ def test_a_file_is_not_replaced_unasked(server, saved, folder):
     path = saved([READ])
     assert wicket("scan", "--tools", path, "--html", path).returncode == 1
     assert json.loads(path.read_text()) == [READ]
+
+
+def test_a_key_given_as_a_bare_argument_is_masked():
+    (server,) = scan("--", "false", "hush_4eC39HqLyjWDarjtT1zdp7dc", "plain-word", status=1)["servers"]
+    assert server["source"].endswith("plain-word") and "[redacted]" in server["source"]
 
 
 def test_a_real_server_is_verified_by_its_package():

@@ -85,14 +85,6 @@ impl Catalog {
         found
     }
 
-    /// The server that has all of these tools, if they are most of what it has.
-    pub fn recognise(&self, tools: &[&str]) -> Option<&Entry> {
-        self.entries.iter().find(|Entry { record, .. }| {
-            let has = |name: &&str| record.tools.iter().any(|tool| tool.name == *name);
-            tools.len() * 2 > record.tools.len() && tools.iter().all(has)
-        })
-    }
-
     /// Names that `name` may be a slip for or a part of: servers first, then the nearest.
     pub fn near(&self, name: &str) -> Vec<&str> {
         let name = name.to_lowercase();

@@ -17,6 +17,7 @@ use crate::config::{self, StdioConfig, UpstreamConfig};
 use crate::plugin::BUILT_INS;
 use crate::scan::input::{self, Reach, Target};
 use crate::scan::output::{command_line, count_of_tools, html, terminal};
+use crate::scan::policy::Review;
 use crate::scan::{self, Listed, Report};
 use crate::text::{line, visible};
 
@@ -85,7 +86,8 @@ fn parse_level(text: &str) -> Result<Level, &'static str> {
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let targets = targets(&flags)?;
     check_outputs(&flags, &targets)?;
-    let report = Report::new(&targets, &list_all(&flags, &targets).await?);
+    let listed = list_all(&flags, &targets).await?;
+    let report = Report::new(&targets, &listed);
     let failed = report.servers.iter().filter(|server| server.error.is_some()).count();
 
     if let Some(path) = &flags.html {
@@ -95,17 +97,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let policy = flags.policy.as_ref().filter(|_| failed == 0);
     if let Some(path) = policy {
         let catalog = Catalog::built_in()?;
-        let names: Vec<_> = report.tools.iter().map(|tool| tool.name.as_str()).collect();
-        let review = catalog.recognise(&names);
-        save(
-            path,
-            &scan::policy::write(&targets[0].name, &report.tools, flags.strict, review),
-            flags.force,
-        )?;
-        if let Some(Entry { name, .. }) = review {
-            eprintln!(
-                "There is a tighter, reviewed policy for these tools: wicket lookup {name} --policy"
-            );
+        let review = Review::of(&catalog, &listed[0])?;
+        let (target, tools) = (&targets[0], &report.tools);
+        let text = scan::policy::write(target, &listed[0], tools, review.as_ref(), flags.strict);
+        save(path, &text, flags.force)?;
+        if let Some(Review { entry: Entry { name, .. }, .. }) = review {
+            eprintln!("The policy starts from the reviewed one: wicket lookup {name} --policy");
         }
     }
     let printed = if flags.json {

@@ -49,6 +49,10 @@ impl Secrets {
                     let is_value =
                         before.starts_with('-') && !before.contains('=') && !word.starts_with('-');
                     secrets.add_if_secret(if is_value { before } else { "" }, word);
+                    let value = word.split_once('=').map_or(&**word, |(_, value)| value);
+                    if looks_generated(value) {
+                        secrets.add("", value);
+                    }
                     if let Some((name, value)) = word.split_once('=') {
                         secrets.add_if_secret(name, value);
                     }
@@ -95,6 +99,17 @@ impl Secrets {
             }
         }
     }
+}
+
+/// A key has a long run of letters and digits. A path or a package's name has `/`, `.` or `@`.
+fn looks_generated(word: &str) -> bool {
+    let is_mixed = |run: &str| {
+        run.len() >= MIN_SEGMENT_BYTES
+            && run.contains(|it: char| it.is_ascii_digit())
+            && run.contains(|it: char| it.is_ascii_alphabetic())
+    };
+    word.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '-' | '_'))
+        && word.split(['-', '_']).any(is_mixed)
 }
 
 fn is_secret_name(name: &str) -> bool {

@@ -1,15 +1,20 @@
 //! Writes the policy that a scan suggests.
 
+mod outline;
+mod review;
+mod rules;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use wicket_risk::{Category, Confidence};
+use wicket_risk::{Category, Confidence, Running, Siblings, running};
 
-use super::ToolRecord;
 use super::flags::Flag;
-use crate::catalog::Entry;
+use super::input::Target;
+use super::{Listed, ToolRecord};
 use crate::protocol::Json;
 use crate::text;
+pub use review::Review;
 
 /// Keeps a comment to a line or two on screen.
 const MAX_COMMENT_BYTES: usize = 160;
@@ -17,41 +22,182 @@ const MAX_COMMENT_BYTES: usize = 160;
 /// YAML allows no longer key on one line.
 const MAX_KEY_BYTES: usize = 1000;
 
+struct Tool<'a> {
+    record: &'a ToolRecord,
+    running: Running,
+    is_flagged: bool,
+    /// The operator has set its category.
+    is_set: bool,
+}
+
 /// Lists each tool by name, so that one which the server adds later is denied.
-pub fn write(server: &str, tools: &[ToolRecord], strict: bool, review: Option<&Entry>) -> String {
-    // Of two entries with one name, the server may run either.
-    let mut worst: BTreeMap<&str, &ToolRecord> = BTreeMap::new();
-    for tool in tools {
-        let kept = worst.entry(&tool.name).or_insert(tool);
-        if tool.category > kept.category {
-            *kept = tool;
+pub fn write(
+    target: &Target,
+    listed: &Listed,
+    records: &[ToolRecord],
+    review: Option<&Review>,
+    strict: bool,
+) -> String {
+    let tools = tools(target, listed, records);
+    let head = format!("# A policy for {}, written by `wicket scan`.\n", comment(&target.name));
+    head + &match review {
+        Some(review) => from_review(review, &tools, strict),
+        None => from_scan(&tools, strict),
+    }
+}
+
+/// Of two entries with one name, the server may run either, so the worst of both counts.
+fn tools<'a>(target: &Target, listed: &Listed, records: &'a [ToolRecord]) -> Vec<Tool<'a>> {
+    let mut tools: BTreeMap<&str, Tool> = BTreeMap::new();
+    for record in records {
+        let is_set = target.categories.contains_key(&record.name);
+        let new = Tool { record, running: Running::default(), is_flagged: false, is_set };
+        let tool = tools.entry(&record.name).or_insert(new);
+        tool.is_flagged |= record.flags.iter().any(Flag::is_grave);
+        if record.category > tool.record.category {
+            tool.record = record;
         }
     }
-    let mut yaml = format!(
-        "# A policy for {}, written by `wicket scan`.\n\
-         # The ratings come from the tools' names, descriptions and schemas, so read it before you rely on it.\n\n\
+    let siblings = Siblings::of(&listed.tools);
+    for definition in &listed.tools {
+        let tool = tools.get_mut(definition["name"].as_str().unwrap_or_default());
+        // To call it a read or a write is to say that it runs nothing.
+        let Some(tool) = tool.filter(|it| !it.is_set || it.record.category >= Category::Execute)
+        else {
+            continue;
+        };
+        let Running { always, parameters, takes_text } = running(definition, &siblings);
+        tool.running.always |= always;
+        tool.running.takes_text |= takes_text;
+        tool.running.parameters.extend(parameters);
+    }
+    tools.into_values().collect()
+}
+
+fn from_scan(tools: &[Tool], strict: bool) -> String {
+    let mut yaml = String::from(
+        "# The ratings come from the tools' names, descriptions and schemas, so read it before you rely on it.\n\n\
          # What is not listed is denied: tools that the server adds later, and all resources and prompts.\n\
-         # To allow those two, add `resources: {{\"**\": }}` and `prompts: {{\"**\": }}`.\n\
+         # To allow those two, add `resources: {\"**\": }` and `prompts: {\"**\": }`.\n\
          default: deny\n",
-        comment(server)
     );
-    let suspects = tools.iter().filter(|tool| tool.flags.iter().any(Flag::is_grave));
-    let hidden: BTreeSet<_> = suspects.filter_map(|tool| key(&tool.name)).collect();
-    if !hidden.is_empty() {
+    let flagged = flagged(tools);
+    if !flagged.is_empty() {
         yaml.push_str(
             "\n# Their definitions are flagged below, so the model is not shown them.\nhide:\n",
         );
-        yaml.extend(hidden.iter().map(|key| format!("  - {key}\n")));
+        yaml.extend(flagged.iter().map(|key| format!("  - {key}\n")));
     }
     yaml.push_str("\ntools:\n");
     for category in Category::ALL {
-        let mut members = worst.values().filter(|tool| tool.category == category).peekable();
+        let mut members = tools.iter().filter(|tool| tool.record.category == category).peekable();
         if members.peek().is_some() {
             let _ = writeln!(yaml, "\n  # ---- {} ----", heading(category, strict));
         }
-        members.for_each(|tool| yaml.push_str(&entry(tool, strict, review)));
+        members.for_each(|tool| yaml.push_str(&entry(tool, &scan_rules(tool, strict))));
     }
     yaml
+}
+
+/// The ready policy, cut down to the server's tools and tightened where the scan sees more.
+fn from_review(review: &Review, tools: &[Tool], strict: bool) -> String {
+    let mut yaml = format!(
+        "# It starts from `wicket lookup {} --policy`, for the tools that the server has now.\n",
+        review.entry.name
+    );
+    if !review.is_verified {
+        yaml.push_str(
+            "# Only the tools' names match the review, so the scan's own rules apply too.\n",
+        );
+    }
+    yaml.push('\n');
+    let flagged = flagged(tools);
+    for section in outline::blocks(review.entry.policy, 0) {
+        match section.key {
+            "hide" if !flagged.is_empty() => {}
+            "resources" | "prompts" if !review.is_verified => {}
+            "tools" => {
+                if !flagged.is_empty() {
+                    yaml.push_str(
+                        "\n# What the review hides, and what the scan has flagged.\nhide:\n",
+                    );
+                    let hidden = review.hidden().filter_map(key).chain(flagged.iter().cloned());
+                    yaml.extend(hidden.map(|key| format!("  - {key}\n")));
+                }
+                yaml.extend([&section.above, section.line]);
+                yaml.push_str(&reviewed_entries(review, &section.below, tools, strict));
+            }
+            _ => yaml.push_str(&section.text()),
+        }
+    }
+    yaml
+}
+
+fn reviewed_entries(review: &Review, entries: &str, tools: &[Tool], strict: bool) -> String {
+    let mut yaml = String::new();
+    for entry in outline::blocks(entries, 2) {
+        if let Some(tool) = tools.iter().find(|tool| tool.record.name == entry.key) {
+            yaml.extend(flag_notes(tool).map(|note| format!("  # {}\n", comment(&note))));
+            yaml.push_str(&entry.with_rules(&added_rules(review, tool, strict)));
+        }
+    }
+    let mut others = tools.iter().filter(|it| review.tool(&it.record.name).is_none()).peekable();
+    if others.peek().is_some() {
+        yaml.push_str("\n  # ---- not in the review ----\n");
+    }
+    for tool in others {
+        let category = tool.record.category;
+        let mut rules = scan_rules(tool, strict);
+        // Such a tool could undo the review's rules, as one that sets tmux's options would.
+        let may_act = category > Category::Read || tool.running.takes_text;
+        if may_act && !tool.is_set && category < Category::Destructive && !tool.running.always {
+            rules =
+                std::iter::once(rules::UNREVIEWED.into()).chain(rules::limit(category)).collect();
+        }
+        yaml.push_str(&entry(tool, &rules));
+    }
+    yaml
+}
+
+fn scan_rules(tool: &Tool, strict: bool) -> Vec<String> {
+    let category = tool.record.category;
+    let mut rules = match rules::stop(category, strict) {
+        Some(stop) => vec![stop],
+        None => rules::asks(&tool.running, |_| false),
+    };
+    rules.extend(rules::limit(category));
+    rules
+}
+
+/// What the scan wants of a reviewed tool, and its entry does not already see to.
+fn added_rules(review: &Review, tool: &Tool, strict: bool) -> Vec<String> {
+    let (name, category) = (&tool.record.name, tool.record.category);
+    let reviewed = review.tool(name).filter(|_| !tool.is_set);
+    let worst = reviewed.map_or(category, |it| it.category.max(category));
+    if let Some(denial) = rules::stop(worst, true).filter(|_| strict) {
+        return vec![denial];
+    }
+    // The review has weighed what the scan says of the real tool, but not a change for the worse.
+    let is_weighed = review.is_verified && reviewed.is_some_and(|it| category <= it.scan.category);
+    let is_covered = |path: &str| {
+        review.stops_if_given(name, path)
+            || (is_weighed || category == Category::Read) && review.restricts(name, path)
+    };
+    let mut rules = match rules::stop(category, strict).filter(|_| !is_weighed) {
+        _ if review.always_stops(name) => Vec::new(),
+        Some(stop) => vec![stop],
+        None => rules::asks(&tool.running, is_covered),
+    };
+    rules.extend(rules::limit(category).filter(|_| !is_weighed));
+    rules
+}
+
+fn flagged(tools: &[Tool]) -> BTreeSet<String> {
+    tools.iter().filter(|tool| tool.is_flagged).filter_map(|tool| key(&tool.record.name)).collect()
+}
+
+fn flag_notes(tool: &Tool) -> impl Iterator<Item = String> {
+    tool.record.flags.iter().map(|flag| format!("Flagged ({}): {}", flag.id, flag.detail))
 }
 
 fn heading(category: Category, strict: bool) -> String {
@@ -65,50 +211,26 @@ fn heading(category: Category, strict: bool) -> String {
     format!("{}: {treatment}", category.as_str())
 }
 
-fn entry(tool: &ToolRecord, strict: bool, review: Option<&Entry>) -> String {
-    let Some(key) = key(&tool.name) else {
+fn entry(tool: &Tool, rules: &[String]) -> String {
+    let Tool { record, running, .. } = tool;
+    let Some(key) = key(&record.name) else {
         return format!(
             "\n  # Denied, since no key would match it alone: {}\n",
-            comment(&tool.name)
+            comment(&record.name)
         );
     };
-    let mut notes: Vec<String> = tool.evidence.iter().take(1).cloned().collect();
-    if tool.confidence == Confidence::Low {
+    let mut notes: Vec<String> = record.evidence.iter().take(1).cloned().collect();
+    if record.confidence == Confidence::Low {
         notes.push("Low confidence: check what it does.".into());
     }
-    if tool.patterns.iter().any(|pattern| pattern.id == "command-injection") {
-        notes.push("It runs what it is given, so it can get round the other rules. Add conditions, or deny it.".into());
+    if running.always || !running.parameters.is_empty() {
+        notes.push("It can run what it is given, which would get round the other rules.".into());
     }
-    if let Some(Entry { name, record, .. }) = review
-        && let Some(worse) =
-            record.tools.iter().find(|it| it.name == tool.name && it.category > tool.category)
-    {
-        let category = worse.category.as_str();
-        notes.push(format!("WARNING: a review rates it {category}. See `wicket lookup {name}`."));
-        notes.extend(worse.note.clone());
-    }
-    notes.extend(tool.flags.iter().map(|flag| format!("Flagged ({}): {}", flag.id, flag.detail)));
+    notes.extend(flag_notes(tool));
     let notes: String = notes.iter().map(|note| format!("  # {}\n", comment(note))).collect();
-    let rules = match rule(tool.category, strict) {
-        Some(rule) => format!("\n    rules:\n      - {rule}"),
-        None => " {}".into(),
-    };
-    format!("\n{notes}  {key}:{rules}\n")
-}
-
-fn rule(category: Category, strict: bool) -> Option<String> {
-    let limit = |max| format!("rate_limit: {{max: {max}, window: 60s, scope: grant}}");
-    let stop = |harm| {
-        let action = if strict { "deny" } else { "require_approval" };
-        format!("{{name: {}, action: {action}, reason: This tool can {harm}.}}", category.as_str())
-    };
-    match category {
-        Category::Read => None,
-        Category::Write => Some(limit(30)),
-        Category::Execute => Some(limit(10)),
-        Category::Destructive => Some(stop("destroy something for good")),
-        Category::Financial => Some(stop("move money")),
-    }
+    let lines: String = rules.iter().map(|rule| format!("\n      - {rule}")).collect();
+    let body = if rules.is_empty() { " {}".into() } else { format!("\n    rules:{lines}") };
+    format!("\n{notes}  {key}:{body}\n")
 }
 
 /// None for a name that a policy would read as a pattern or a list, or that a reader could mistake.
