@@ -1,14 +1,17 @@
 //! `wicket grant`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::State;
 use super::running::host;
 use super::{actor, output};
 use crate::config::grant_policy::GrantPolicy;
 use crate::grants::{self, Issued, Listed, Terms, parse_expiry};
+use crate::store::StoreError;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -51,19 +54,26 @@ enum Command {
 }
 
 pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
-    let store = state.open()?;
+    // Unhandled, a limit on file size would kill the process where a write should only fail.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     match command {
         Command::Create { name, expires, servers, policy } => {
+            let store = state.open()?;
             let policy = policy.as_deref().map(GrantPolicy::read).transpose()?;
             let terms = Terms { name, servers, expires, policy };
             show_token(&grants::create(&store, &host()?, terms, actor()).await?, json)
         }
         Command::Rotate { name, expires } => {
-            show_token(&grants::rotate(&store, name, expires, actor()).await?, json)
+            show_token(&grants::rotate(&state.open()?, name, expires, actor()).await?, json)
         }
-        Command::List => list(grants::list(&store).await?, json),
+        Command::List => {
+            let store = state.open()?;
+            // If it fails, the list is still right about each grant that the store has.
+            let _ = store.restore_grants().await;
+            list(grants::list(&store).await?, json)
+        }
         Command::Revoke { name } => {
-            let is_news = store.revoke_grant(name.clone(), actor()).await?;
+            let is_news = revoke(&state, &name).await?;
             if json {
                 return Ok(output::print_json(&json!({"name": name, "status": "revoked"}))?);
             }
@@ -71,6 +81,16 @@ pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
             Ok(output::print(format!("The grant {name} is {already}revoked."))?)
         }
     }
+}
+
+/// On a full disk, the database cannot even be opened.
+async fn revoke(state: &State, name: &str) -> anyhow::Result<bool> {
+    let cause = match state.open() {
+        Ok(store) => return Ok(store.revoke_grant(name.into(), actor()).await?),
+        Err(error) => error.downcast::<StoreError>()?,
+    };
+    let revocations = Arc::new(state.revocations().map_err(|_| cause.clone())?);
+    Ok(revocations.revoke_alone(name, &actor(), cause).await?)
 }
 
 /// Standard output holds the token alone, for `$(wicket grant create NAME)`.

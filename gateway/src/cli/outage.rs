@@ -30,7 +30,7 @@ enum FailMode {
 
 impl GatewayState {
     pub fn open(&self) -> anyhow::Result<Store> {
-        let store = self.state.open()?;
+        let store = self.state.open_to_serve()?;
         let (path, purpose) = match (self.audit_file.clone(), self.state_fail_mode) {
             (None, FailMode::Closed) => return Ok(store),
             (Some(path), FailMode::Closed) => (path, Purpose::Collecting),

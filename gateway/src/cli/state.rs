@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 
 use crate::config;
-use crate::store::Store;
 use crate::store::redis::{Dsn, Settings};
+use crate::store::{Revocations, Store};
 
 // The DSN is parsed later, since clap's errors would print the password in it.
 #[derive(Args)]
@@ -34,7 +34,34 @@ pub struct State {
 }
 
 impl State {
+    /// For a command, which can do its work where the state folder is of no use.
     pub fn open(&self) -> anyhow::Result<Store> {
+        let store = self.open_store()?;
+        Ok(match self.revocations() {
+            Ok(revocations) => store.with_revocations(revocations),
+            Err(error) => {
+                tracing::warn!("revocations are kept in the store alone: {error}");
+                store
+            }
+        })
+    }
+
+    pub fn open_to_serve(&self) -> anyhow::Result<Store> {
+        let store = self.open_store()?;
+        let revocations = self.revocations().context(
+            "a gateway keeps revocations in its state folder, also with Redis; see --state-dir",
+        )?;
+        Ok(store.with_revocations(revocations))
+    }
+
+    pub fn revocations(&self) -> anyhow::Result<Revocations> {
+        let dsn = self.redis()?.map(|settings| settings.dsn);
+        let revocations = Revocations::new(&self.folder()?, &self.state_prefix, dsn.as_ref())?;
+        revocations.load()?;
+        Ok(revocations)
+    }
+
+    fn open_store(&self) -> anyhow::Result<Store> {
         Ok(match self.redis()? {
             Some(settings) => Store::connect(settings)?,
             None => Store::open(&self.folder()?, &self.state_prefix)?,

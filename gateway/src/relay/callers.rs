@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::rights::Rights;
@@ -61,6 +62,42 @@ impl Gateway {
     /// Also if none of them is active any more.
     pub async fn has_had_grants(&self) -> Result<bool, Refused> {
         self.roster.has_had_grants().await
+    }
+
+    /// Whether a token can be checked now.
+    pub async fn can_check_tokens(&self) -> bool {
+        self.roster.be_current().await.is_ok()
+    }
+
+    /// Why there has for some seconds been no telling whether the caller is revoked.
+    pub fn lasting_doubt(&self, caller: &Caller) -> Option<Refused> {
+        if caller.is_local() { None } else { self.roster.lasting_doubt() }
+    }
+
+    /// Waits until the grants can be relied on. False if it had to wait, and the caller's access
+    /// turns out to have ended.
+    pub async fn confirm(&self, caller: &Caller) -> bool {
+        if caller.is_local() || self.roster.is_trusted() {
+            return true;
+        }
+        tokio::select! {
+            _ = self.until_cut_off(caller) => false,
+            () = self.roster.until_trusted() => self.until_cut_off(caller).now_or_never().is_none(),
+        }
+    }
+
+    /// The same for an answer, which does not wait in the first seconds of an outage: it may be the
+    /// very refusal that reports it.
+    pub async fn may_answer(&self, caller: &Caller) -> bool {
+        self.lasting_doubt(caller).is_none() || Box::pin(self.confirm(caller)).await
+    }
+
+    /// Returns when the caller's streams have waited for the grants for too long.
+    pub async fn until_streams_end(&self, caller: &Caller) {
+        if caller.is_local() {
+            std::future::pending::<()>().await;
+        }
+        self.roster.until_cut_off().await;
     }
 
     /// The caller's servers, each behind the chain that judges this caller.

@@ -1,6 +1,7 @@
 //! The active grants, kept in memory and in step with the store.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::replace;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -30,17 +31,20 @@ const TRUSTED_IN_OUTAGE: Duration = Duration::from_secs(60);
 /// How long a request waits for a reading.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// After five seconds without a reading, open streams end too. Counted in polls, since a process
-/// that was stopped for a while has no reason to doubt its store.
-const MAX_BLIND_POLLS: u32 = 50;
-const MAX_BLIND_POLLS_IN_OUTAGE: u32 =
-    (TRUSTED_IN_OUTAGE.as_millis() / POLL_EVERY.as_millis()) as u32;
+/// After five seconds without a reading, answers to calls under way wait too. Counted in polls,
+/// since a process that was stopped for a while has no reason to doubt its store.
+const WITHHOLD_AFTER_POLLS: u32 = 50;
+
+/// After fifteen, streams end, before a proxy takes them for dead.
+const END_STREAMS_AFTER_POLLS: u32 = 150;
 
 #[derive(Default)]
 pub(super) struct Roster {
     table: RwLock<Table>,
     /// The issuer's callers who have been revoked. The store bounds their number.
     barred: watch::Sender<HashSet<Arc<str>>>,
+    /// There has been no reading for [`END_STREAMS_AFTER_POLLS`].
+    is_cut_off: watch::Sender<bool>,
     /// Asks for a reading ahead of time.
     wanted: Notify,
     /// How the last reading went: when a good one began, or when a failed one ended.
@@ -53,6 +57,10 @@ struct Table {
     tokens: HashMap<Arc<str>, TokenDigest>,
     /// The last change that has been applied.
     latest: Option<Grant>,
+    /// The connection that `latest` was read on, if no reading has failed since.
+    connection: Option<u64>,
+    /// How many of the revocations that are kept outside the store have been applied.
+    revocations: usize,
     has_had_grants: bool,
     /// When the last good reading began.
     as_of: Option<Instant>,
@@ -66,6 +74,7 @@ struct Table {
 pub(super) struct Member {
     pub rights: Arc<Rights>,
     pub token_ended: CancellationToken,
+    created: u64,
     expires: Option<u64>,
 }
 
@@ -91,38 +100,42 @@ impl Roster {
                 sleep(POLL_EVERY).await;
                 let gone = self.table.write().age();
                 ended(&gone);
+                let is_cut_off = self.table.read().has_been_blind_for(END_STREAMS_AFTER_POLLS);
+                self.is_cut_off.send_if_modified(|it| replace(it, is_cut_off) != is_cut_off);
             }
         };
-        tokio::join!(reading, ageing);
+        tokio::join!(reading, ageing, store.keep_restoring());
     }
 
     async fn read(&self, store: &Store) -> Vec<Arc<str>> {
-        let (began, since) = (Instant::now(), self.table.read().change());
-        // The last change is asked for again, to see that the store still has it.
-        let (gone, outcome) = match store.grants_since((since - 1).max(0)).await {
-            Ok(changed) => {
-                let mut table = self.table.write();
-                // It was emptied meanwhile, and needs more than the latest changes.
-                if table.change() != since {
-                    return Vec::new();
+        let began = Instant::now();
+        let reading = self.changes(store).await;
+        let mut table = self.table.write();
+        let mut gone = Vec::new();
+        let outcome = match reading {
+            Ok((grants, are_all)) => {
+                if are_all {
+                    gone = table.keep_only(&grants);
                 }
-                if !table.is_continued_by(&changed) {
-                    tracing::error!("the store has lost changes to grants: reading them afresh");
-                    return table.empty();
+                for grant in grants {
+                    let barred = self.bar(&grant.name);
+                    gone.extend(table.apply(grant).or(barred));
                 }
                 (table.as_of, table.blind_polls, table.rides_out) = (Some(began), 0, false);
-                let apply = |grant: Grant| {
-                    let barred = self.bar(&grant);
-                    table.apply(grant).map(|rights| rights.name.clone()).or(barred)
-                };
-                let news = changed.into_iter().filter(|grant| grant.change > since);
-                (news.filter_map(apply).collect(), Ok(()))
+                Ok(())
             }
             Err(error) => {
-                self.table.write().rides_out = store.rides_out(&error);
-                (Vec::new(), Err(error))
+                (table.connection, table.rides_out) = (None, store.rides_out(&error));
+                Err(error)
             }
         };
+        // These hold even if the store has lost them, has no room for them, or is away.
+        table.has_had_grants |= store.remembers_grants();
+        for name in store.revoked_after(table.revocations) {
+            table.revocations += 1;
+            gone.extend(table.end(&name).or(self.bar(&name)));
+        }
+        drop(table);
         // A failure answers all who wait by now, or they would sit out the store's deadline twice.
         let time = if outcome.is_ok() { began } else { Instant::now() };
         let before = self.last.send_replace(Some((time, outcome.clone())));
@@ -134,11 +147,51 @@ impl Roster {
         gone
     }
 
+    /// The grants that have changed, or all of them and true.
+    async fn changes(&self, store: &Store) -> Result<(Vec<Grant>, bool), StoreError> {
+        let (connection, since) = (Some(store.connections()), self.table.read().change());
+        // The last change is asked for again, to see that the store still has it.
+        let mut changed = store.grants_since((since - 1).max(0)).await?;
+        let is_continued = self.table.read().is_continued_by(&changed);
+        // Later changes can hide a loss, so after a break all are read.
+        let is_unbroken = replace(&mut self.table.write().connection, connection) == connection;
+        if !is_continued {
+            tracing::error!("the store has lost changes to grants: reading them afresh");
+        } else if is_unbroken {
+            changed.retain(|grant| grant.change > since);
+            return Ok((changed, false));
+        }
+        Ok((if since > 1 { store.grants_since(0).await? } else { changed }, true))
+    }
+
     /// Gives the name, if it is that of a subject who was not barred before.
-    fn bar(&self, grant: &Grant) -> Option<Arc<str>> {
-        let name: Arc<str> =
-            grant.name.starts_with(NAME_PREFIX).then(|| grant.name.as_str().into())?;
+    fn bar(&self, name: &str) -> Option<Arc<str>> {
+        let name: Arc<str> = name.starts_with(NAME_PREFIX).then(|| name.into())?;
         self.barred.send_if_modified(|barred| barred.insert(name.clone())).then_some(name)
+    }
+
+    /// Why the grants cannot be relied on, once that has gone on for so long that answers wait.
+    pub fn lasting_doubt(&self) -> Option<Refused> {
+        if !self.table.read().has_been_blind_for(WITHHOLD_AFTER_POLLS) {
+            return None;
+        }
+        Some(unreadable(self.last.borrow().as_ref().and_then(|(_, it)| it.as_ref().err())))
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.table.read().is_trusted()
+    }
+
+    pub async fn until_trusted(&self) {
+        let mut readings = self.last.subscribe();
+        while !self.is_trusted() && readings.changed().await.is_ok() {}
+    }
+
+    /// Returns when the grants have been unreadable for so long that streams end.
+    pub async fn until_cut_off(&self) {
+        let mut is_cut_off = self.is_cut_off.subscribe();
+        // The flag is lowered a poll after the reading that ends the outage.
+        let _ = is_cut_off.wait_for(|is_cut_off| *is_cut_off && !self.is_trusted()).await;
     }
 
     pub fn bars(&self, name: &str) -> bool {
@@ -176,12 +229,10 @@ impl Roster {
         self.wanted.notify_one();
         let fresh = readings.wait_for(|last| last.as_ref().is_some_and(|(time, _)| *time >= asked));
         let outcome = timeout(PATIENCE, fresh).await.ok().and_then(|last| last.ok()?.clone());
-        let cause = match outcome {
-            Some((_, Ok(()))) => return Ok(()),
-            Some((_, Err(error))) => error.to_string(),
-            None => "the state database does not answer".to_owned(),
-        };
-        Err(Refused::Unavailable(format!("The grants cannot be read: {cause}")))
+        match outcome {
+            Some((_, Ok(()))) => Ok(()),
+            outcome => Err(unreadable(outcome.and_then(|(_, it)| it.err()).as_ref())),
+        }
     }
 
     pub async fn has_had_grants(&self) -> Result<bool, Refused> {
@@ -232,7 +283,16 @@ impl Roster {
     }
 }
 
+fn unreadable(error: Option<&StoreError>) -> Refused {
+    let cause = error.map_or("the state store does not answer".into(), StoreError::to_string);
+    Refused::Unavailable(format!("The grants cannot be read: {cause}"))
+}
+
 impl Table {
+    fn has_been_blind_for(&self, polls: u32) -> bool {
+        self.blind_polls >= polls && !self.is_trusted()
+    }
+
     fn is_trusted(&self) -> bool {
         let span = if self.rides_out { TRUSTED_IN_OUTAGE } else { TRUSTED_FOR };
         self.as_of.is_some_and(|as_of| as_of.elapsed() < span)
@@ -253,18 +313,21 @@ impl Table {
         })
     }
 
-    /// Gives the grant's rights if the change ends them.
-    fn apply(&mut self, grant: Grant) -> Option<Arc<Rights>> {
+    /// Gives the grant's name if the change ends it.
+    fn apply(&mut self, grant: Grant) -> Option<Arc<str>> {
         (self.latest, self.has_had_grants) = (Some(grant.clone()), true);
-        let before = self.remove(&grant.name);
         if grant.revoked.is_some() || grant.has_expired(clock::now()) {
-            return before.inspect(|rights| rights.ended.cancel());
+            return self.end(&grant.name);
         }
-        let (token, expires) = (grant.token, grant.expires);
-        let rights = before.unwrap_or_else(|| Rights::of(grant));
+        if let Some(unchanged) = self.by_token.get_mut(&grant.token) {
+            unchanged.expires = grant.expires;
+            return None;
+        }
+        let (token, created, expires) = (grant.token, grant.created, grant.expires);
+        let rights = self.remove(&grant.name).unwrap_or_else(|| Rights::of(grant));
         self.tokens.insert(rights.name.clone(), token);
         let token_ended = rights.ended.child_token();
-        self.by_token.insert(token, Member { rights, token_ended, expires });
+        self.by_token.insert(token, Member { rights, token_ended, created, expires });
         None
     }
 
@@ -275,29 +338,29 @@ impl Table {
         Some(member.rights)
     }
 
-    /// Ends the grants that have expired or, if the store has long been silent, all of them.
+    /// Gives the name, if the grant was active.
+    fn end(&mut self, name: &str) -> Option<Arc<str>> {
+        let rights = self.remove(name)?;
+        rights.ended.cancel();
+        Some(rights.name.clone())
+    }
+
+    /// Ends the grants that have expired.
     fn age(&mut self) -> Vec<Arc<str>> {
         self.blind_polls = self.blind_polls.saturating_add(1);
-        let most = if self.rides_out { MAX_BLIND_POLLS_IN_OUTAGE } else { MAX_BLIND_POLLS };
-        if self.blind_polls >= most && self.as_of.is_some() {
-            tracing::error!("the grants have long been unreadable: ending their sessions");
-            return self.empty();
-        }
         self.end_each(Member::has_expired)
     }
 
-    fn empty(&mut self) -> Vec<Arc<str>> {
-        (self.latest, self.as_of) = (None, None);
-        self.end_each(|_| true)
+    /// Ends the grants that the store no longer has, before it is read from its start.
+    fn keep_only(&mut self, grants: &[Grant]) -> Vec<Arc<str>> {
+        self.latest = None;
+        let stored: HashSet<_> = grants.iter().map(|it| (it.name.as_str(), it.created)).collect();
+        self.end_each(|member| !stored.contains(&(&*member.rights.name, member.created)))
     }
 
     fn end_each(&mut self, is_over: impl Fn(&Member) -> bool) -> Vec<Arc<str>> {
         let over = self.by_token.values().filter(|member| is_over(member));
-        let over: Vec<_> = over.map(|member| member.rights.clone()).collect();
-        for rights in &over {
-            self.remove(&rights.name);
-            rights.ended.cancel();
-        }
-        over.iter().map(|rights| rights.name.clone()).collect()
+        let over: Vec<_> = over.map(|member| member.rights.name.clone()).collect();
+        over.iter().filter_map(|name| self.end(name)).collect()
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::Event;
 use super::grants::TokenDigest;
+use super::revocations::Entry;
 use super::{Moment, Store, StoreError};
 
 /// Revoked ones count too, since their names stay taken.
@@ -82,22 +83,45 @@ impl Store {
         token: TokenDigest,
         actor: String,
     ) -> Result<(), AdminError> {
+        self.remember([]).await;
+        if self.remembers(&Entry::RevokedAdmin { name: name.clone() }) {
+            return Err(AdminError::Taken(name));
+        }
         forward!(self.create_admin(name, role, token, actor))
     }
 
     /// False if it was revoked already.
     pub async fn revoke_admin(&self, name: String, actor: String) -> Result<bool, AdminError> {
-        forward!(self.revoke_admin(name, actor))
+        let entry = Entry::RevokedAdmin { name: name.clone() };
+        let revoked = forward!(self.revoke_admin(name.clone(), actor));
+        // A database that is full or locked can still be read, and its gateways all read the file.
+        if matches!(revoked, Err(AdminError::Store(_)))
+            && self.redis().is_none()
+            && let Some(admin) = self.admins().await?.into_iter().find(|it| it.name == name)
+            && self.remember([entry.clone()]).await
+        {
+            return Ok(admin.revoked.is_none());
+        }
+        let is_news = revoked?;
+        self.remember([entry]).await;
+        self.sync().await;
+        Ok(is_news)
     }
 
     /// By name.
     pub async fn admins(&self) -> Result<Vec<Admin>, StoreError> {
-        forward!(self.admins())
+        let mut admins = forward!(self.admins())?;
+        self.review_admins(&mut admins).await;
+        Ok(admins)
     }
 
     /// None if the credential is unknown or has expired, or its admin is revoked.
     pub async fn admin_with(&self, credential: Credential) -> Result<Option<Admin>, StoreError> {
-        forward!(self.admin_with(credential))
+        let mut admin = forward!(self.admin_with(credential))?;
+        self.review_admins(admin.as_mut_slice()).await;
+        let is_signed_out =
+            matches!(credential, Credential::Cookie(it) if self.remembers(&Entry::signed_out(it)));
+        Ok(admin.filter(|admin| admin.revoked.is_none() && !is_signed_out))
     }
 
     pub async fn sign_in(&self, admin: String, cookie: TokenDigest) -> Result<(), StoreError> {
@@ -105,6 +129,7 @@ impl Store {
     }
 
     pub async fn sign_out(&self, cookie: TokenDigest) -> Result<(), StoreError> {
+        self.remember([Entry::signed_out(cookie)]).await;
         forward!(self.sign_out(cookie))
     }
 }

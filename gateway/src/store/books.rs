@@ -175,7 +175,7 @@ impl Books<'_> {
 
     /// The store finds out by itself when it is back, so no call has to wait to learn that.
     fn skips_store(self, journal: &Journal) -> bool {
-        journal.is_in_outage.load(Relaxed) && !self.0.is_reachable()
+        journal.is_in_outage.load(Relaxed) && self.0.obstacle().is_some_and(|it| it.is_outage())
     }
 
     fn enters_outage(self, journal: &Journal, error: &StoreError) -> bool {

@@ -24,6 +24,12 @@ pub enum StoreError {
         "the state database is corrupt ({0}); restore it from a backup, or move it away to start afresh"
     )]
     Corrupt(String),
+    #[error("the state database was removed or replaced while in use; restart the gateway")]
+    Replaced,
+    #[error(
+        "{0}. The revocation holds only at the gateways that use this state folder; repeat it when Redis is back"
+    )]
+    RevokedOnlyHere(Box<StoreError>),
     #[error("the state database is locked by another process")]
     Locked,
     #[error("the disk that holds the state database is full")]

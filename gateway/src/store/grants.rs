@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::audit::Event;
+use super::revocations::Entry;
 use super::{Store, StoreError};
 use crate::{clock, issuer};
 
@@ -65,8 +66,15 @@ impl Grant {
 
 impl Store {
     pub async fn create_grant(&self, grant: NewGrant, actor: String) -> Result<(), ChangeError> {
-        let event = grant.event(&actor);
-        forward!(self.create_grant(grant, actor)).inspect(|()| self.collect(event))
+        let (event, name) = (grant.event(&actor), grant.name.clone());
+        self.remember([]).await;
+        if self.revocations.as_ref().is_some_and(|it| it.has_revoked(&name)) {
+            return Err(ChangeError::Revoked(name));
+        }
+        forward!(self.create_grant(grant, actor))?;
+        self.collect(event);
+        self.remember([Entry::Grant { name }]).await;
+        Ok(())
     }
 
     /// Replaces the token, and the expiry if one is given.
@@ -78,22 +86,52 @@ impl Store {
         actor: String,
     ) -> Result<(), ChangeError> {
         let event = rotation(&name, &actor, expires);
-        forward!(self.rotate_grant(name, token, expires, actor)).inspect(|()| self.collect(event))
+        self.restore_grants().await?;
+        let rotation = forward!(self.rotate_grant(name.clone(), token, expires, actor))?;
+        self.collect(event);
+        self.remember([Entry::RotatedGrant { name, rotation }]).await;
+        self.sync().await;
+        Ok(())
     }
 
-    /// False if it was revoked already.
+    /// False if it was revoked already. It needs no room in the store.
     pub async fn revoke_grant(&self, name: String, actor: String) -> Result<bool, ChangeError> {
-        let event = revocation(&name, &actor);
-        let is_news = forward!(self.revoke_grant(name, actor))?;
+        // A grant that the store has lost could come back with a backup.
+        self.remember([]).await;
+        let is_known = self.revocations.as_ref().is_some_and(|it| it.knows_grant(&name));
+        let revoked = match forward!(self.revoke_grant(name.clone(), actor.clone(), None)) {
+            Err(ChangeError::Unknown(_)) if is_known => {
+                forward!(self.revoke_grant(name.clone(), actor.clone(), Some(clock::now())))
+            }
+            revoked => revoked,
+        };
+        let is_news = match (revoked, &self.revocations) {
+            (Err(ChangeError::Store(cause)), Some(revocations)) => {
+                revocations.revoke_alone(&name, &actor, cause).await?
+            }
+            (revoked, revocations) => {
+                let is_news = revoked?;
+                if let Some(revocations) = revocations {
+                    revocations.note_revoked(&name, &actor).await;
+                }
+                self.sync().await;
+                is_news
+            }
+        };
         if is_news {
-            self.collect(event);
+            self.collect(revocation(&name, &actor));
         }
         Ok(is_news)
     }
 
     /// The grants whose last change came after `change`, in that order. 0 gives them all.
     pub async fn grants_since(&self, change: i64) -> Result<Vec<Grant>, StoreError> {
-        forward!(self.grants_since(change))
+        let mut grants = forward!(self.grants_since(change));
+        match (&mut grants, &self.revocations) {
+            (Ok(grants), Some(revocations)) => revocations.review(grants, change == 0).await,
+            _ => drop(self.remember([]).await),
+        }
+        grants
     }
 
     /// Fails unless the grant has one.
@@ -111,6 +149,11 @@ impl NewGrant {
         });
         Event { detail: Some(detail.to_string()), ..event("created", &self.name, actor) }
     }
+}
+
+/// Later than the last one whatever the clock says, so that the latest can be told.
+pub(super) fn next_rotation(last: Option<u64>, now: u64) -> u64 {
+    last.map_or(now, |last| now.max(last + 1))
 }
 
 pub(super) fn rotation(name: &str, actor: &str, expires: Option<u64>) -> Event {

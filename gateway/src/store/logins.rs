@@ -59,12 +59,16 @@ impl Store {
         login: Login,
         actor: String,
     ) -> Result<(), StoreError> {
-        forward!(self.log_in(key, login, actor))
+        forward!(self.log_in(key, login, actor))?;
+        self.sync().await;
+        Ok(())
     }
 
     /// Tells whether there was a login.
     pub async fn log_out(&self, key: &LoginKey, actor: String) -> Result<bool, StoreError> {
-        forward!(self.log_out(key, actor))
+        let was_there = forward!(self.log_out(key, actor))?;
+        self.sync().await;
+        Ok(was_there)
     }
 
     /// Claims the sole right to refresh this revision. False if another has it, or has used it.
@@ -84,7 +88,9 @@ impl Store {
         leased: &str,
         login: &Login,
     ) -> Result<(), StoreError> {
-        forward!(self.return_login(key, leased, login))
+        forward!(self.return_login(key, leased, login))?;
+        self.sync().await;
+        Ok(())
     }
 }
 

@@ -28,6 +28,7 @@ mod model;
 mod moment;
 pub mod pins;
 pub mod redis;
+mod revocations;
 mod sqlite;
 pub mod status;
 mod text;
@@ -50,6 +51,8 @@ pub use model::{
 };
 use model::{Excess, Settlement};
 pub use moment::Moment;
+pub use revocations::Revocations;
+use revocations::{Closing, Entry};
 use sqlite::Sqlite;
 use sqlite::database::Database;
 pub use sqlite::scratch::{Demand, Scratch};
@@ -59,6 +62,8 @@ pub use sqlite::scratch::{Demand, Scratch};
 pub struct Store {
     backend: Backend,
     journal: Option<Arc<journal::Journal>>,
+    /// Absent for scratch state, and for a replay.
+    revocations: Option<Arc<Revocations>>,
 }
 
 #[derive(Clone)]
@@ -98,7 +103,7 @@ impl Store {
     }
 
     fn on(backend: Backend) -> Self {
-        Self { backend, journal: None }
+        Self { backend, journal: None, revocations: None }
     }
 
     /// The connection to Redis, if the state is there. It works while the store is open.
@@ -120,8 +125,16 @@ impl Store {
     /// Whether the latest contact succeeded. After one that failed, the store tries again by itself.
     pub fn is_reachable(&self) -> bool {
         match &self.backend {
-            Backend::Sqlite(sqlite) => sqlite.is_reachable(),
+            Backend::Sqlite(sqlite) => sqlite.obstacle().is_none(),
             Backend::Redis(redis) => redis.connection().is_reachable(),
+        }
+    }
+
+    /// Why the store cannot take a call now. It finds out by itself when that is over.
+    pub fn obstacle(&self) -> Option<StoreError> {
+        match &self.backend {
+            Backend::Sqlite(sqlite) => sqlite.obstacle(),
+            Backend::Redis(redis) => redis.connection().obstacle(),
         }
     }
 
@@ -149,7 +162,27 @@ impl Store {
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Admission, StoreError> {
         Charge::check_windows(&charges)?;
-        forward!(self.admit(row, charges))
+        match row.approval.clone() {
+            None => forward!(self.admit(row, charges)),
+            Some(id) => Box::pin(self.admit_approved(id, row, charges)).await,
+        }
+    }
+
+    /// The approval's use is on disk before the call leaves, so no loss lets it run again.
+    async fn admit_approved(
+        &self,
+        id: String,
+        row: AuditRow,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<Admission, StoreError> {
+        if self.close_again(&id).await? {
+            return Ok(Admission::Spent);
+        }
+        let admission = forward!(self.admit(row, charges))?;
+        if matches!(admission, Admission::Admitted(_)) {
+            self.remember([Entry::ClosedApproval { id, closing: Closing::default() }]).await;
+        }
+        Ok(admission)
     }
 
     /// Writes the row of a call that takes no quota, because it does not go on.

@@ -46,9 +46,10 @@ impl Endpoint {
 
     /// Answers on a connection that there is no room for.
     pub async fn turn_away(&self, request: http::Request<Body>, full: Full) -> Reply {
-        match health::answer(request.uri().path(), &self.gateway) {
+        let (head, body) = request.into_parts();
+        match health::answer(head.uri.path(), &self.gateway, &self.identities).await {
             Some(reply) => reply,
-            None => body::refuse(request.into_body(), Bytes::new(), full).await.into_reply(),
+            None => body::refuse(body, Bytes::new(), full).await.into_reply(),
         }
     }
 
@@ -59,7 +60,7 @@ impl Endpoint {
         generation: &Generation,
     ) -> Result<Reply, Rejection> {
         let path = request.uri.path();
-        if let Some(reply) = health::answer(path, &self.gateway) {
+        if let Some(reply) = health::answer(path, &self.gateway, &self.identities).await {
             return Ok(reply);
         }
         self.guard.check_site(request, generation)?;
@@ -96,7 +97,7 @@ impl Endpoint {
         let serving = self.serve(request, body, caller, &target, generation);
         if !is_endless {
             // No 401 from here on: a client would repeat its call, and the tool may have acted.
-            return serving.await;
+            return pass.deliver(serving.await?).await;
         }
         let reply = tokio::select! {
             biased;
@@ -105,8 +106,8 @@ impl Endpoint {
         };
         // A `subscriptions/listen` has a last message, with which it ends by itself.
         let stop = if request.method == Method::GET { &drain::CLOSED } else { &drain::CUT_OFF };
-        Ok(reply::until(reply, async move {
-            stop.run_until_cancelled(pass.ended()).await;
+        Ok(reply::until(pass.clone().pause_in_doubt(reply), async move {
+            stop.run_until_cancelled(pass.stream_ended()).await;
         }))
     }
 

@@ -52,6 +52,11 @@ impl Identities {
         Self { gateway, anonymous, local: ArcSwap::from_pointee(Caller::local()), rules, replacing }
     }
 
+    /// Whether anyone could be let in now.
+    pub async fn can_admit(&self) -> bool {
+        self.anonymous == Anonymous::Always || self.gateway.can_check_tokens().await
+    }
+
     /// `prefix` is the path before `/mcp`.
     pub async fn identify(
         &self,
@@ -115,7 +120,7 @@ impl Identities {
         loop {
             let generation = self.gateway.current();
             self.rules(&generation);
-            if self.admit_anonymous(&generation).await.is_err() {
+            if matches!(self.admit_anonymous(&generation).await, Err(Unwelcome::NoToken(_))) {
                 self.local.swap(Arc::new(Caller::local())).ended.cancel();
             }
             drop(generation);

@@ -40,7 +40,13 @@ impl Store {
         charges: Vec<(Charge, Cause)>,
     ) -> Result<Standing, StoreError> {
         Charge::check_windows(&charges)?;
-        forward!(self.petition(petition, row, charges))
+        let standing = forward!(self.petition(petition.clone(), row.clone(), charges.clone()))?;
+        match &standing {
+            Standing::Found(found) if self.review_approval(found).await? => {
+                forward!(self.petition(petition, row, charges))
+            }
+            _ => Ok(standing),
+        }
     }
 
     /// Oldest first, without those of revoked grants, which can never run.
@@ -68,8 +74,16 @@ impl Store {
         id: String,
         decision: Decision,
     ) -> Result<Result<Approval, Undecidable>, StoreError> {
+        self.close_again(&id).await?;
         let decided: Result<Approval, Undecidable> = forward!(self.decide(id, decision))?;
-        Ok(decided.inspect(|approval| self.collect(approval.event())))
+        if let Ok(approval) = &decided {
+            self.collect(approval.event());
+            if approval.state == State::Denied {
+                self.review_approval(approval).await?;
+            }
+            self.sync().await;
+        }
+        Ok(decided)
     }
 
     /// Up to `limit` that are due, each with the number of this attempt. Other gateways leave

@@ -2,11 +2,11 @@
 //!
 //! No command is ever sent twice. While Redis is known to be away, requests fail at once.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::{Cmd, FromRedisValue, Pipeline, RedisResult, cmd};
 use tokio::sync::watch;
@@ -22,7 +22,7 @@ use crate::store::text::escape_prefix;
 /// How long a request waits for its reply. It leaves time to deny a call within a second.
 pub const DEADLINE: Duration = Duration::from_millis(750);
 
-/// How often the server is asked for its time, and the sentinels for the master.
+/// How often the server is asked for its time and settings, and the sentinels for the master.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(100);
@@ -35,6 +35,9 @@ struct Shared {
     prefix: String,
     state: watch::Sender<State>,
     is_reachable: AtomicBool,
+    /// Why a Redis that answers turned the last write away.
+    refusal: Mutex<Option<StoreError>>,
+    links: AtomicU64,
     started: Instant,
     /// What Redis's clock showed at `started`.
     clock_at_start: AtomicI64,
@@ -64,6 +67,8 @@ impl Connection {
             prefix: format!("wicket:{}:", escape_prefix(&settings.prefix)?),
             state: watch::Sender::new(State::Reconnecting),
             is_reachable: AtomicBool::new(false),
+            refusal: Mutex::default(),
+            links: AtomicU64::new(0),
             started: Instant::now(),
             clock_at_start: AtomicI64::new(0),
         }));
@@ -88,6 +93,32 @@ impl Connection {
 
     pub fn is_reachable(&self) -> bool {
         self.0.is_reachable.load(Ordering::Relaxed)
+    }
+
+    /// Why Redis would not take a call now.
+    pub fn obstacle(&self) -> Option<StoreError> {
+        match &*self.0.state.borrow() {
+            State::Down(error) => Some(error.clone()),
+            State::Reconnecting if !self.is_reachable() => Some(fault::closed()),
+            _ => self.0.refusal.lock().clone(),
+        }
+    }
+
+    pub(super) fn note_write(&self, error: Option<StoreError>) {
+        // The loss of the connection is known without this, and so is its end.
+        let is_up = matches!(*self.0.state.borrow(), State::Up(_));
+        *self.0.refusal.lock() = error.filter(|_| is_up);
+    }
+
+    /// How many connections there have been.
+    pub fn count(&self) -> u64 {
+        self.0.links.load(Ordering::Relaxed)
+    }
+
+    /// Another connection to the same server.
+    pub(super) async fn dedicated(&self) -> Result<Line, StoreError> {
+        let link = self.link().await?;
+        self.0.dialer.open(&link.address).await
     }
 
     /// After an error, the command may or may not have run.
@@ -218,6 +249,7 @@ impl Connection {
         super::server::check(&about)?;
         self.note_time(millis(time), asked);
         let link = Arc::new(Link { wire: line.wire.clone(), address, epoch });
+        self.0.links.fetch_add(1, Ordering::Relaxed);
         self.0.state.send_modify(|state| self.enter(state, State::Up(link.clone())));
         Ok((link, line))
     }
@@ -228,7 +260,7 @@ impl Connection {
                 () = self.lost() => {}
                 _ = &mut line.driver => {}
                 () = self.master_moved(&link) => {}
-                never = self.follow_clock() => match never {},
+                () = self.follow_server() => {}
             }
             self.give_up(&link, State::Reconnecting);
             drop(line);
@@ -245,13 +277,17 @@ impl Connection {
         }
     }
 
-    /// Also finds out about a stall while there are no requests.
-    async fn follow_clock(&self) -> Infallible {
+    /// Also finds out about a stall while there are no requests. Returns once it is set to evict.
+    async fn follow_server(&self) {
         loop {
             sleep(CHECK_INTERVAL).await;
             let asked = Instant::now();
             if let Ok(time) = self.query(&cmd("TIME")).await {
                 self.note_time(millis(time), asked);
+            }
+            let memory = self.query::<String>(cmd("INFO").arg("memory")).await;
+            if memory.is_ok_and(|about| super::server::check_eviction(&about).is_err()) {
+                return;
             }
         }
     }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 use redis::RedisConnectionInfo;
+use sha2::{Digest, Sha256};
 
 const REDIS_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;
@@ -30,6 +31,15 @@ pub struct Address {
 impl Dsn {
     pub fn uses_tls(&self) -> bool {
         self.uses_tls
+    }
+
+    /// Names the database, however one logs in to it.
+    pub fn digest(&self) -> String {
+        let mut hosts: Vec<_> = self.hosts.iter().map(Address::to_string).collect();
+        hosts.sort();
+        let master = self.master.as_deref().unwrap_or_default();
+        let place = format!("{}/{master}/{}", hosts.join(","), self.login.db());
+        hex::encode(&Sha256::digest(place)[..8])
     }
 }
 

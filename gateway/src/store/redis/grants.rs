@@ -9,14 +9,15 @@ use super::script::{MAX_ATTEMPTS, Optional, RECORDS, contended};
 use crate::store::StoreError;
 use crate::store::audit::Event;
 use crate::store::grants::{
-    ChangeError, Grant, MAX_ACTIVE, MAX_EVER, NewGrant, TokenDigest, is_subject, revocation,
-    rotation,
+    ChangeError, Grant, MAX_ACTIVE, MAX_EVER, NewGrant, TokenDigest, is_subject, next_rotation,
+    revocation, rotation,
 };
+use crate::store::revocations::Rotation;
 
 /// The grants that one script call reads.
 const PAGE: usize = 500;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Record {
     /// Its digest, in hex.
     token: String,
@@ -63,7 +64,7 @@ impl Redis {
         token: TokenDigest,
         expires: Option<u64>,
         actor: String,
-    ) -> Result<(), ChangeError> {
+    ) -> Result<Rotation, ChangeError> {
         let change = |found: Option<Record>, now: u64| {
             let found = found.ok_or_else(|| ChangeError::Unknown(name.clone()))?;
             if found.revoked.is_some() {
@@ -74,42 +75,73 @@ impl Redis {
                 return Err(ChangeError::Expired(name.clone()));
             }
             let expires = expires.or(found.expires);
-            let record = Record { token: hex::encode(token), rotated: Some(now), expires, ..found };
+            let rotated = Some(next_rotation(found.rotated, now));
+            let record = Record { token: hex::encode(token), rotated, expires, ..found };
             let event = rotation(&name, &actor, expires);
             Ok(Some(Change { record, policy: None, needs_room: has_expired, event }))
         };
-        self.change_grant(&name, change).await.map(drop)
+        let Record { created, rotated, token, expires, .. } =
+            self.change_grant(&name, change).await?.unwrap_or_default();
+        Ok(Rotation { created, time: rotated.unwrap_or_default(), token, expires })
     }
 
-    pub async fn revoke_grant(&self, name: String, actor: String) -> Result<bool, ChangeError> {
+    /// Tells whether Redis lacked the rotation.
+    pub async fn rotate_again(
+        &self,
+        name: String,
+        lost: Rotation,
+        actor: &str,
+    ) -> Result<bool, ChangeError> {
+        let change = |found: Option<Record>, _| {
+            let Some(found) = found else { return Ok(None) };
+            if !lost.overtakes(&found.clone().into_grant(name.clone(), 0)?) {
+                return Ok(None);
+            }
+            let Rotation { time, token, expires, .. } = lost.clone();
+            let record = Record { token, rotated: Some(time), expires, ..found };
+            let event = rotation(&name, actor, expires);
+            Ok(Some(Change { record, policy: None, needs_room: false, event }))
+        };
+        Ok(self.change_grant(&name, change).await?.is_some())
+    }
+
+    /// `lost` is the time of a revocation that Redis may lack, even with its grant.
+    pub async fn revoke_grant(
+        &self,
+        name: String,
+        actor: String,
+        lost: Option<u64>,
+    ) -> Result<bool, ChangeError> {
         let change = |found: Option<Record>, now| {
+            let now = lost.unwrap_or(now);
             let found = match found {
                 Some(Record { revoked: Some(_), .. }) => return Ok(None),
                 Some(found) => found,
-                // An issuer's caller has no record until it is revoked, and then one that no token matches.
-                None if is_subject(&name) => {
-                    let token = hex::encode(TokenDigest::default());
-                    Record { token, created: now, ..Record::default() }
-                }
+                // An issuer's caller, or a grant that was lost.
+                None if lost.is_some() || is_subject(&name) => Record::without_token(now),
                 None => return Err(ChangeError::Unknown(name.clone())),
             };
             let (record, event) =
                 (Record { revoked: Some(now), ..found }, revocation(&name, &actor));
             Ok(Some(Change { record, policy: None, needs_room: false, event }))
         };
-        self.change_grant(&name, change).await
+        Ok(self.change_grant(&name, change).await?.is_some())
     }
 
     pub async fn grants_since(&self, mut after: i64) -> Result<Vec<Grant>, StoreError> {
         let mut grants = IndexMap::new();
         loop {
-            let page: Vec<(String, i64, String)> =
+            let page: Vec<(String, i64, Option<String>)> =
                 self.scripts.run(&RECORDS, "grants_since", (after, PAGE)).await?;
             let is_last = page.len() < PAGE;
             for (name, change, json) in page {
                 // One that changed between two pages is on both.
                 grants.shift_remove(&name);
-                grants.insert(name.clone(), grant(name, change, &json)?);
+                // One whose record was evicted still shows that grants were made.
+                let record = json.as_deref().map(serde_json::from_str).transpose()?;
+                let record = record
+                    .unwrap_or_else(|| Record { expires: Some(0), ..Record::without_token(0) });
+                grants.insert(name.clone(), record.into_grant(name, change)?);
                 after = change;
             }
             if is_last {
@@ -123,12 +155,12 @@ impl Redis {
         policy.ok_or_else(|| StoreError::Unreadable("the grant has no policy".into()))
     }
 
-    /// Tells whether there was anything to change.
+    /// Gives the new record, if there was anything to change.
     async fn change_grant(
         &self,
         name: &str,
         change: impl Fn(Option<Record>, u64) -> Result<Option<Change>, ChangeError>,
-    ) -> Result<bool, ChangeError> {
+    ) -> Result<Option<Record>, ChangeError> {
         for _ in 0..MAX_ATTEMPTS {
             let (now, json): (u64, Option<String>) =
                 self.scripts.run(&RECORDS, "grant", name).await?;
@@ -136,13 +168,14 @@ impl Redis {
             let Some(Change { record, policy, needs_room, event }) =
                 change(found.map_err(StoreError::from)?, now)?
             else {
-                return Ok(false);
+                return Ok(None);
             };
             let until = record.revoked.is_none().then(|| record.expires.unwrap_or(u64::MAX));
-            let put = (name, Optional(json), Json(record), Optional(policy), Optional(until));
+            let put =
+                (name, Optional(json), Json(record.clone()), Optional(policy), Optional(until));
             let arguments = (put, needs_room, MAX_ACTIVE, MAX_EVER, rows::event(&event));
             match self.scripts.run::<i64>(&RECORDS, "put_grant", arguments).await? {
-                1 => return Ok(true),
+                1 => return Ok(Some(record)),
                 -1 => return Err(ChangeError::TooManyEver),
                 -2 => return Err(ChangeError::TooManyActive),
                 _ => {}
@@ -152,11 +185,16 @@ impl Redis {
     }
 }
 
-fn grant(name: String, change: i64, json: &str) -> Result<Grant, StoreError> {
-    let Record { token: digits, servers, created, rotated, expires, revoked, has_policy } =
-        serde_json::from_str(json)?;
-    let mut token = TokenDigest::default();
-    hex::decode_to_slice(digits, &mut token)
-        .map_err(|it| StoreError::Unreadable(it.to_string()))?;
-    Ok(Grant { name, change, token, servers, created, rotated, expires, revoked, has_policy })
+impl Record {
+    fn without_token(created: u64) -> Self {
+        Self { token: hex::encode(TokenDigest::default()), created, ..Self::default() }
+    }
+
+    fn into_grant(self, name: String, change: i64) -> Result<Grant, StoreError> {
+        let Self { token: digits, servers, created, rotated, expires, revoked, has_policy } = self;
+        let mut token = TokenDigest::default();
+        hex::decode_to_slice(digits, &mut token)
+            .map_err(|it| StoreError::Unreadable(it.to_string()))?;
+        Ok(Grant { name, change, token, servers, created, rotated, expires, revoked, has_policy })
+    }
 }

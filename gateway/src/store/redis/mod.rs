@@ -17,9 +17,11 @@ mod keys;
 mod logins;
 mod queue;
 mod quotas;
+mod restore;
 mod rows;
 mod script;
 mod server;
+mod sync;
 mod upkeep;
 mod worker;
 
@@ -171,6 +173,7 @@ async fn serve(settings: Settings, queue: Arc<Queue>, opened: mpsc::Sender<Opene
     let Ok((scripts, _)) = opening else { return };
     if !settings.is_read_only {
         tokio::spawn(upkeep::keep_sweeping(scripts.clone()));
+        tokio::spawn(upkeep::keep_probing(scripts.clone()));
     }
     Worker::new(scripts, queue).run().await;
 }

@@ -39,6 +39,7 @@ macro_rules! script {
 pub static CALLS: LazyLock<Script> = script!("counters", "keys", "approvals", "calls");
 pub static PETITIONS: LazyLock<Script> = script!("counters", "approvals", "petitions");
 pub static RECORDS: LazyLock<Script> = script!("keys", "records");
+pub static RESTORE: LazyLock<Script> = script!("approvals", "restore");
 pub static LOG: LazyLock<Script> = script!("log");
 pub static UPKEEP: LazyLock<Script> = script!("counters", "keys", "approvals", "upkeep");
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Redis;
 use super::audit::Group;
 use super::rows::Json;
-use super::script::{Optional, Scripts, UPKEEP};
+use super::script::{NOTHING, Optional, RECORDS, Scripts, UPKEEP};
 use super::worker::DEFINITION_LAG;
 use crate::store::approvals::AFTERLIFE_MILLIS;
 use crate::store::audit::stored::MAX_DEFINITIONS;
@@ -23,6 +23,9 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What one step may remove of each kind: about a millisecond's work.
 const SWEEP_BUDGET: i64 = 100;
+
+/// How often Redis is asked whether it would take a call.
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Redis {
     pub async fn keep_audit(&self, keep: Keep) -> Result<(), StoreError> {
@@ -91,6 +94,14 @@ impl Redis {
         refusals.sort_by_key(|it| Reverse(it.denied + it.limited));
         refusals.truncate(TOP_RULES as usize);
         Ok(refusals)
+    }
+}
+
+pub async fn keep_probing(scripts: Scripts) -> Infallible {
+    loop {
+        tokio::time::sleep(PROBE_INTERVAL).await;
+        let outcome = scripts.run::<()>(&RECORDS, "probe", NOTHING).await;
+        scripts.connection.note_write(outcome.err());
     }
 }
 

@@ -87,6 +87,7 @@ impl Worker {
             }
             Err(error) => {
                 self.defined.clear();
+                self.scripts.connection.note_write(Some(error.clone()));
                 // Writing one twice does no harm.
                 batch.settlements.drain(..).for_each(|settlement| self.queue.settle(settlement));
                 batch.jobs.drain(..).for_each(|job| job.fail(error.clone()));

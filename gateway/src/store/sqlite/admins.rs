@@ -20,7 +20,7 @@ impl Sqlite {
         token: TokenDigest,
         actor: String,
     ) -> Result<(), AdminError> {
-        self.write(move |db, now| {
+        self.write_durably(move |db, now| {
             let admins = all(db)?;
             if admins.iter().any(|admin| admin.name == name) {
                 return Ok(Err(AdminError::Taken(name)));
@@ -39,7 +39,7 @@ impl Sqlite {
     }
 
     pub async fn revoke_admin(&self, name: String, actor: String) -> Result<bool, AdminError> {
-        self.write(move |db, now| {
+        self.write_durably(move |db, now| {
             match all(db)?.iter().find(|admin| admin.name == name) {
                 None => return Ok(Err(AdminError::Unknown(name))),
                 Some(Admin { revoked: Some(_), .. }) => return Ok(Ok(false)),
@@ -88,7 +88,7 @@ impl Sqlite {
     }
 
     pub async fn sign_out(&self, cookie: TokenDigest) -> Result<(), StoreError> {
-        self.write(move |db, _| {
+        self.write_durably(move |db, _| {
             db.execute("DELETE FROM sign_ins WHERE cookie = ?", [cookie]).map(drop)
         })
         .await

@@ -1,5 +1,6 @@
 //! The SQLite connection: opening, migrating and transactions.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::files::Files;
 use super::folder;
 use crate::store::StoreError;
 
@@ -45,9 +47,14 @@ const SETTINGS: &str = "PRAGMA synchronous = NORMAL;
     PRAGMA journal_size_limit = 134217728;
     PRAGMA temp_store = MEMORY;";
 
+/// How often a writer looks whether the files are still in their place.
+const CHECK_FILES_EVERY: Duration = Duration::from_millis(100);
+
 pub struct Database {
     connection: Connection,
     version: i64,
+    files: Files,
+    files_checked: Cell<Instant>,
 }
 
 impl Database {
@@ -69,7 +76,7 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let database = Self::prepare(Connection::open_with_flags(path, flags)?, MIGRATIONS)?;
         folder::make_private(path)?;
-        Ok(database)
+        Ok(Self { files: Files::of(path), ..database })
     }
 
     pub fn in_memory() -> Result<Self, StoreError> {
@@ -101,7 +108,8 @@ impl Database {
                 Ok(connection.pragma_update(None, "user_version", version)?)
             })?;
         }
-        Ok(Self { connection, version })
+        let (files, files_checked) = (Files::default(), Cell::new(Instant::now()));
+        Ok(Self { connection, version, files, files_checked })
     }
 
     /// None if it is in memory.
@@ -109,11 +117,30 @@ impl Database {
         self.connection.path().filter(|path| !path.is_empty()).map(Path::new)
     }
 
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// As [`Self::write`], and the commit returns only once it is on disk.
+    pub fn write_durably<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        self.connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        let written = self.write(work);
+        self.connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF")?;
+        written
+    }
+
     /// Runs `work` under the write lock that all processes share, and commits all of it or none.
     pub fn write<T>(
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
+        if self.files_checked.get().elapsed() >= CHECK_FILES_EVERY {
+            self.files.check()?;
+            self.files_checked.set(Instant::now());
+        }
         transaction(&self.connection, || {
             // A newer Wicket may have migrated the file since it was opened.
             schema_version(&self.connection, self.version)?;

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::{Sqlite, audit};
 use crate::store::StoreError;
 use crate::store::grants::{
-    ChangeError, Grant, MAX_ACTIVE, MAX_EVER, NewGrant, TokenDigest, is_subject, revocation,
-    rotation,
+    ChangeError, Grant, MAX_ACTIVE, MAX_EVER, NewGrant, TokenDigest, is_subject, next_rotation,
+    revocation, rotation,
 };
+use crate::store::revocations::Rotation;
 
 const SELECT: &str = "SELECT name, change, token, servers, created, rotated, expires, revoked,
     policy IS NOT NULL FROM grants";
@@ -40,7 +41,7 @@ impl Grant {
 
 impl Sqlite {
     pub async fn create_grant(&self, grant: NewGrant, actor: String) -> Result<(), ChangeError> {
-        self.write(move |db, now| create(db, now, &grant, &actor)).await?
+        self.write_durably(move |db, now| create(db, now, &grant, &actor)).await?
     }
 
     pub async fn rotate_grant(
@@ -49,12 +50,35 @@ impl Sqlite {
         token: TokenDigest,
         expires: Option<u64>,
         actor: String,
-    ) -> Result<(), ChangeError> {
-        self.write(move |db, now| rotate(db, now, &name, token, expires, &actor)).await?
+    ) -> Result<Rotation, ChangeError> {
+        self.write_durably(move |db, now| rotate(db, now, &name, token, expires, &actor)).await?
     }
 
-    pub async fn revoke_grant(&self, name: String, actor: String) -> Result<bool, ChangeError> {
-        self.write(move |db, now| revoke(db, now, &name, &actor)).await?
+    /// Tells whether the database lacked the rotation.
+    pub async fn rotate_again(
+        &self,
+        name: String,
+        lost: Rotation,
+        actor: &'static str,
+    ) -> Result<bool, ChangeError> {
+        self.write_durably(move |db, now| {
+            let Some(mut grant) = find(db, &name)?.filter(|it| lost.overtakes(it)) else {
+                return Ok(Ok(false));
+            };
+            lost.apply(&mut grant);
+            save_rotation(db, now, &grant, actor).map(|()| Ok(true))
+        })
+        .await?
+    }
+
+    /// `lost` is the time of a revocation that the database may lack, even with its grant.
+    pub async fn revoke_grant(
+        &self,
+        name: String,
+        actor: String,
+        lost: Option<u64>,
+    ) -> Result<bool, ChangeError> {
+        self.write_durably(move |db, now| revoke(db, now, &name, &actor, lost)).await?
     }
 
     pub async fn grants_since(&self, change: i64) -> Result<Vec<Grant>, StoreError> {
@@ -108,7 +132,7 @@ fn rotate(
     token: TokenDigest,
     expires: Option<u64>,
     actor: &str,
-) -> Changed<()> {
+) -> Changed<Rotation> {
     let Some(grant) = find(db, name)? else { return Ok(Err(ChangeError::Unknown(name.into()))) };
     if grant.revoked.is_some() {
         return Ok(Err(ChangeError::Revoked(grant.name)));
@@ -121,43 +145,40 @@ fn rotate(
             return Ok(Err(ChangeError::TooManyActive));
         }
     }
-    let expires = expires.or(grant.expires);
+    let (time, expires) = (next_rotation(grant.rotated, now as u64), expires.or(grant.expires));
+    let created = grant.created;
+    save_rotation(db, now, &Grant { token, rotated: Some(time), expires, ..grant }, actor)?;
+    Ok(Ok(Rotation { created, time, token: hex::encode(token), expires }))
+}
+
+fn save_rotation(db: &Connection, now: i64, grant: &Grant, actor: &str) -> Result<()> {
+    let [rotated, expires] = [grant.rotated, grant.expires].map(|it| it.map(u64::cast_signed));
     db.execute(
         &format!(
             "UPDATE grants SET change = {NEXT_CHANGE}, token = ?, rotated = ?, expires = ? WHERE name = ?"
         ),
-        params![token, now, expires.map(|time| time as i64), name],
+        params![grant.token, rotated, expires, grant.name],
     )?;
-    audit::note(db, now, &rotation(name, actor, expires)).map(Ok)
+    audit::note(db, now, &rotation(&grant.name, actor, grant.expires))
 }
 
-fn revoke(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
-    let Some(grant) = find(db, name)? else { return revoke_subject(db, now, name, actor) };
-    if grant.revoked.is_some() {
-        return Ok(Ok(false));
-    }
-    db.execute(
-        &format!("UPDATE grants SET change = {NEXT_CHANGE}, revoked = ? WHERE name = ?"),
-        params![now, name],
-    )?;
-    audit::note(db, now, &revocation(name, actor)).map(|()| Ok(true))
-}
-
-/// An issuer's caller has no row until it is revoked, and then one that no token matches.
-fn revoke_subject(db: &Connection, now: i64, name: &str, actor: &str) -> Changed<bool> {
-    if !is_subject(name) {
-        return Ok(Err(ChangeError::Unknown(name.into())));
-    }
-    if has_no_room(db)? {
-        return Ok(Err(ChangeError::TooManyEver));
-    }
-    db.execute(
-        &format!(
+fn revoke(db: &Connection, now: i64, name: &str, actor: &str, lost: Option<u64>) -> Changed<bool> {
+    let sql = match find(db, name)? {
+        Some(Grant { revoked: Some(_), .. }) => return Ok(Ok(false)),
+        Some(_) => {
+            format!("UPDATE grants SET change = {NEXT_CHANGE}, revoked = ?2 WHERE name = ?1")
+        }
+        None if lost.is_none() && !is_subject(name) => {
+            return Ok(Err(ChangeError::Unknown(name.into())));
+        }
+        None if has_no_room(db)? => return Ok(Err(ChangeError::TooManyEver)),
+        // An issuer's caller, or a grant that was lost, gets a row that no token matches.
+        None => format!(
             "INSERT INTO grants (name, change, token, created, revoked)
              VALUES (?1, {NEXT_CHANGE}, zeroblob(32), ?2, ?2)"
         ),
-        params![name, now],
-    )?;
+    };
+    db.execute(&sql, params![name, lost.map_or(now, u64::cast_signed)])?;
     audit::note(db, now, &revocation(name, actor)).map(|()| Ok(true))
 }
 

@@ -28,7 +28,7 @@ impl Sqlite {
         actor: String,
     ) -> Result<(), StoreError> {
         let LoginKey { server, url } = key.clone();
-        self.write(move |db, now| {
+        self.write_durably(move |db, now| {
             db.execute(
                 "INSERT OR REPLACE INTO logins (server, url, revision, login) VALUES (?, ?, ?, ?)",
                 params![server, url, login.revision, encode(&login)?],
@@ -40,7 +40,7 @@ impl Sqlite {
 
     pub async fn log_out(&self, key: &LoginKey, actor: String) -> Result<bool, StoreError> {
         let LoginKey { server, url } = key.clone();
-        self.write(move |db, now| {
+        self.write_durably(move |db, now| {
             let sql = "DELETE FROM logins WHERE server = ? AND url = ?";
             let found = db.execute(sql, params![server, url])? > 0;
             if found {
@@ -79,7 +79,7 @@ impl Sqlite {
     ) -> Result<(), StoreError> {
         let (LoginKey { server, url }, leased, login) =
             (key.clone(), leased.to_owned(), login.clone());
-        self.write(move |db, _| {
+        self.write_durably(move |db, _| {
             db.execute(
                 "UPDATE logins SET revision = ?, login = ?, leased_until = 0
                  WHERE server = ? AND url = ? AND revision = ?",

@@ -9,6 +9,7 @@ mod audit;
 mod checkpoint;
 pub mod counters;
 pub mod database;
+mod files;
 mod folder;
 mod grants;
 mod keys;
@@ -18,6 +19,7 @@ mod pins;
 pub mod queue;
 mod readers;
 mod reading;
+mod restore;
 pub mod scratch;
 mod status;
 pub mod writer;
@@ -47,7 +49,7 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub fn start(database: Database, retention: Retention) -> Result<Self, StoreError> {
-        let readers = database.path().map(Readers::new);
+        let readers = database.path().map(|path| Readers::new(path, database.files().clone()));
         Ok(Self { readers, writer: Arc::new(Writer::start(database, retention, None)?) })
     }
 
@@ -60,8 +62,8 @@ impl Sqlite {
         self.writer.queue().depth()
     }
 
-    pub fn is_reachable(&self) -> bool {
-        !self.writer.queue().is_failing()
+    pub fn obstacle(&self) -> Option<StoreError> {
+        self.writer.queue().obstacle()
     }
 
     pub async fn admit(
@@ -105,6 +107,16 @@ impl Sqlite {
         &self,
         work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
+        self.run(|reply| Job::alone(|database, now| database.write(|db| work(db, now)), reply))
+            .await
+    }
+
+    /// The same, and returns once the change is on disk.
+    async fn write_durably<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let work = |database: &Database, now| database.write_durably(|db| work(db, now));
         self.run(|reply| Job::alone(work, reply)).await
     }
 

@@ -12,7 +12,7 @@ impl Sqlite {
     }
 
     pub async fn accept_pin(&self, tool: Tool, actor: String) -> Result<(), StoreError> {
-        self.write(move |db, now| {
+        self.write_durably(move |db, now| {
             let place = load(db, now, &tool.plugin, &tool.shelf);
             let Acceptance { pins, notes, event } =
                 match place.and_then(|place| place.accept(&tool, &actor, now)) {

@@ -3,12 +3,10 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::database::Database;
@@ -57,7 +55,8 @@ pub enum Job {
     Alone(Errand),
 }
 
-pub type Errand = Box<dyn FnOnce(&Database, i64) + Send>;
+/// Gives its error too.
+pub type Errand = Box<dyn FnOnce(&Database, i64) -> Option<StoreError> + Send>;
 
 impl Job {
     pub fn refund(
@@ -74,10 +73,15 @@ impl Job {
     }
 
     pub fn alone<T: Send + 'static>(
-        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
+        work: impl FnOnce(&Database, i64) -> Result<T, StoreError> + Send + 'static,
         reply: Reply<T>,
     ) -> Self {
-        Self::Alone(Box::new(|database, now| drop(reply.send(database.write(|db| work(db, now))))))
+        Self::Alone(Box::new(|database, now| {
+            let outcome = work(database, now);
+            let error = outcome.as_ref().err().cloned();
+            drop(reply.send(outcome));
+            error
+        }))
     }
 
     pub fn fail(self, error: StoreError) {
@@ -109,8 +113,8 @@ impl Batch {
 pub struct Queue {
     state: Mutex<State>,
     wake: Condvar,
-    /// The latest commit failed.
-    failing: AtomicBool,
+    /// Why calls cannot be committed.
+    obstacle: Mutex<Option<StoreError>>,
 }
 
 #[derive(Default)]
@@ -177,12 +181,18 @@ impl Queue {
         self.state.lock().waiting.jobs.len()
     }
 
-    pub fn is_failing(&self) -> bool {
-        self.failing.load(Ordering::Relaxed)
+    pub fn obstacle(&self) -> Option<StoreError> {
+        self.obstacle.lock().clone()
     }
 
-    pub fn set_failing(&self, failing: bool) {
-        self.failing.store(failing, Ordering::Relaxed);
+    /// Logs the beginning of an outage, and its end.
+    pub fn set_obstacle(&self, obstacle: Option<StoreError>) {
+        let before = mem::replace(&mut *self.obstacle.lock(), obstacle.clone());
+        match (before, obstacle) {
+            (None, Some(error)) => tracing::error!("calls are refused: {error}"),
+            (Some(_), None) => tracing::info!("the state database works again"),
+            _ => {}
+        }
     }
 
     pub fn close(&self) {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, Result};
 use tokio::sync::Semaphore;
 
+use super::files::Files;
 use crate::store::StoreError;
 
 /// Enough that a long search of the audit does not hold up the check of a token.
@@ -14,14 +15,15 @@ const MAX_READERS: usize = 4;
 
 pub struct Readers {
     path: PathBuf,
+    files: Files,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,
 }
 
 impl Readers {
-    pub fn new(path: &Path) -> Arc<Self> {
+    pub fn new(path: &Path, files: Files) -> Arc<Self> {
         let turns = Arc::new(Semaphore::new(MAX_READERS));
-        Arc::new(Self { path: path.to_owned(), idle: Mutex::default(), turns })
+        Arc::new(Self { path: path.to_owned(), files, idle: Mutex::default(), turns })
     }
 
     pub async fn read<T: Send + 'static>(
@@ -32,9 +34,10 @@ impl Readers {
         let readers = self.clone();
         let reading = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            readers.run(work)
+            readers.files.check()?;
+            Ok(readers.run(work)?)
         });
-        Ok(reading.await.map_err(|_| StoreError::Stopped)??)
+        reading.await.map_err(|_| StoreError::Stopped)?
     }
 
     fn run<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

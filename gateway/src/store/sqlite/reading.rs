@@ -19,7 +19,10 @@ impl Sqlite {
             identify(&connection, MIGRATIONS.len() as i64)
         };
         check().map_err(|reason| StoreError::Open { path: path.clone(), reason: reason.into() })?;
-        Ok(Self { readers: Some(Readers::new(&path)), ..Self::in_memory(None)? })
+        Ok(Self {
+            readers: Some(Readers::new(&path, Default::default())),
+            ..Self::in_memory(None)?
+        })
     }
 
     pub async fn first_definitions(&self) -> Result<Vec<(String, String, String)>, StoreError> {

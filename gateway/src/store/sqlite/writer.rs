@@ -13,14 +13,30 @@ use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
 use super::{approvals, counters, keys};
-use crate::store::audit::Retention;
-use crate::store::{Admission, AuditRow, ManualClock, Receipt, ShadowCharges, StoreError};
+use crate::store::audit::{Event, Retention};
+use crate::store::{
+    Admission, AuditRow, Cause, Charge, ManualClock, Receipt, ShadowCharges, StoreError,
+};
 
 /// Rows that one sweep may remove from each table: about a millisecond's work.
 const SWEEP_ROWS: i64 = 1000;
 
 /// The time between sweeps, once one has caught up.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The time between attempts to find out whether an outage is over.
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Takes more room than a call does, and keeps none.
+const TAKE_ROOM: &str = "CREATE TABLE probe AS SELECT randomblob(131072); DROP TABLE probe";
+
+type Call = Box<(AuditRow, Vec<(Charge, Cause)>)>;
+
+struct Outage {
+    next_probe: Instant,
+    /// The last that failed.
+    call: Option<Call>,
+}
 
 pub struct Writer {
     queue: Arc<Queue>,
@@ -69,32 +85,40 @@ impl Worker {
     fn run(&self, mut checkpointer: Option<Checkpointer>) {
         let mut batch = Batch::default();
         let mut next_sweep = Instant::now() + SWEEP_INTERVAL;
-        let mut failing = false;
+        let mut outage: Option<Outage> = None;
         loop {
-            let open = self.queue.take(&mut batch, next_sweep);
+            let deadline = outage.as_ref().map_or(next_sweep, |it| it.next_probe);
+            let open = self.queue.take(&mut batch, deadline);
             let jobs = batch.jobs.len() as i64;
             let errands: Vec<_> =
                 batch.jobs.extract_if(.., |job| matches!(job, Job::Alone(_))).collect();
-            // While commits fail, an empty one finds out when they work again.
-            if !batch.is_empty() || (failing && open) {
-                let result = self.commit(&mut batch);
-                match &result {
-                    Err(error) if !failing => tracing::error!("calls are refused: {error}"),
-                    Ok(()) if failing => tracing::info!("the state database works again"),
-                    _ => {}
+            if !batch.is_empty() {
+                // Smaller commits may work where a call's does not.
+                let has_call = batch.jobs.iter().any(|job| matches!(job, Job::Admit { .. }));
+                match self.commit(&mut batch) {
+                    Ok(()) if has_call && outage.take().is_some() => self.queue.set_obstacle(None),
+                    Ok(()) => {}
+                    Err((error, call)) => self.note_failure(&mut outage, error, call),
                 }
-                failing = result.is_err();
-                self.queue.set_failing(failing);
                 checkpointer.iter_mut().for_each(Checkpointer::note_commit);
-                if matches!(result, Err(StoreError::Locked)) {
-                    // A sweep would only make the next calls wait for the same lock.
-                    next_sweep = Instant::now() + SWEEP_INTERVAL;
-                }
             }
             for errand in errands {
-                if let Job::Alone(errand) = errand {
-                    errand(&self.database, self.now());
+                if let Job::Alone(errand) = errand
+                    && let Some(error) = errand(&self.database, self.now())
+                    && !matches!(error, StoreError::Database(_))
+                {
+                    self.note_failure(&mut outage, error, None);
                 }
+            }
+            if let Some(due) = outage.take_if(|it| open && it.next_probe <= Instant::now()) {
+                match self.probe(due.call.clone()) {
+                    Ok(()) => self.queue.set_obstacle(None),
+                    Err(error) => self.note_failure(&mut outage, error, due.call),
+                }
+            }
+            if matches!(self.queue.obstacle(), Some(StoreError::Locked | StoreError::Replaced)) {
+                // A sweep would fail too, and make the next calls wait for the same lock.
+                next_sweep = Instant::now() + SWEEP_INTERVAL;
             }
             if !open {
                 return;
@@ -110,8 +134,30 @@ impl Worker {
         self.clock.as_ref().map_or_else(now, ManualClock::now)
     }
 
-    /// Empties the batch. No job is answered before the commit, and if that fails, all do.
-    fn commit(&self, batch: &mut Batch) -> Result<(), StoreError> {
+    fn note_failure(&self, outage: &mut Option<Outage>, error: StoreError, call: Option<Call>) {
+        let call = call.or_else(|| outage.take()?.call);
+        *outage = Some(Outage { next_probe: Instant::now() + PROBE_INTERVAL, call });
+        self.queue.set_obstacle(Some(error));
+    }
+
+    /// Whether a call could be committed now. It leaves no trace.
+    fn probe(&self, call: Option<Call>) -> Result<(), StoreError> {
+        let mut batch = Batch::default();
+        if let Some((row, charges)) = call.map(|call| *call) {
+            batch.jobs.push(Job::Admit { row, charges, reply: oneshot::channel().0 });
+        }
+        self.database.write(|db| {
+            db.execute_batch("SAVEPOINT probe")?;
+            apply(db, &mut batch, self.now())?;
+            audit::note(db, self.now(), &Event::default())?;
+            db.execute_batch("ROLLBACK TO probe; RELEASE probe")?;
+            db.execute_batch(TAKE_ROOM)
+        })
+    }
+
+    /// Empties the batch. No job is answered before the commit, and if that fails, all do,
+    /// and one of its calls comes back with the error.
+    fn commit(&self, batch: &mut Batch) -> Result<(), (StoreError, Option<Call>)> {
         match self.database.write(|db| apply(db, batch, self.now())) {
             Ok(answers) => {
                 batch.settlements.clear();
@@ -123,12 +169,20 @@ impl Worker {
                 Ok(())
             }
             Err(error) => {
+                let call = batch.jobs.iter().find_map(|job| match job {
+                    Job::Admit { row, charges, .. } => {
+                        Some(Box::new((row.clone(), charges.clone())))
+                    }
+                    _ => None,
+                });
+                // Before the answers, so that whoever is refused finds the gateway not ready.
+                self.queue.set_obstacle(Some(error.clone()));
                 batch.settlements.drain(..).for_each(|settlement| self.queue.settle(settlement));
                 batch
                     .jobs
                     .drain(..)
                     .for_each(|job| self.answer(job, Answer::Failed(error.clone())));
-                Err(error)
+                Err((error, call))
             }
         }
     }

@@ -8,6 +8,15 @@ function reads.time() return now end
 
 function writes.note() add_row('event', next_row()) end
 
+-- Fails where a call would, and changes nothing: the key is never there.
+function writes.probe()
+  call('SET', prefix .. 'probe', '', 'XX')
+  call('XLEN', AUDIT)
+end
+
+-- A full Redis refuses only a script whose first write takes memory. A revocation must get through.
+local function write_even_if_full() call('DEL', prefix .. 'probe') end
+
 local GRANTS = prefix .. 'grants'
 
 function reads.grant() return {now, call('HGET', GRANTS, text())} end
@@ -33,6 +42,7 @@ function writes.put_grant()
   if needs_room and call('ZCOUNT', GRANTS .. ':active', '(' .. NOW, '+inf') >= max_active then
     return TOO_MANY_ACTIVE
   end
+  if not expires then write_even_if_full() end
   call('HSET', GRANTS, name, record)
   -- A plain count would give out a number again after a failover had lost it, and gateways that
   -- had seen the lost change would miss this one.
@@ -74,6 +84,7 @@ function writes.put_admin()
   if token and call('HSETNX', ADMINS .. ':tokens', token, name) == 0 then
     error('another admin has this token')
   end
+  if expected then write_even_if_full() end
   call('HSET', ADMINS, name, record)
   add_row('event', next_row())
   return CHANGED
@@ -124,6 +135,8 @@ end
 function writes.return_login()
   local key = next_login()
   if call('HGET', key, 'revision') == text() then
+    -- The refresh token that is stored has been used up.
+    write_even_if_full()
     call('HSET', key, 'revision', text(), 'login', text(), 'leased_until', 0)
   end
 end

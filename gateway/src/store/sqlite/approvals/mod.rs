@@ -48,7 +48,7 @@ impl Sqlite {
         id: String,
         decision: Decision,
     ) -> Result<Result<Approval, Undecidable>, StoreError> {
-        self.write(move |db, now| decide(db, now, &id, decision)).await
+        self.write_durably(move |db, now| decide(db, now, &id, decision)).await
     }
 }
 

@@ -1,0 +1,212 @@
+//! Holds the store to the revocations file, and gives it back what it has lost.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Closing, Entry, Revocations};
+use crate::clock;
+use crate::store::admins::{Admin, AdminError};
+use crate::store::approvals::{Approval, State};
+use crate::store::grants::{ChangeError, TokenDigest};
+use crate::store::{Backend, Moment, Store, StoreError};
+
+/// The actor in the audit row of a change that is made again.
+const ACTOR: &str = "wicket";
+
+/// How often a gateway looks for something to write back, and for admins revoked elsewhere.
+const RESTORE_EVERY: Duration = Duration::from_millis(250);
+
+/// The approvals in one transaction or script.
+const PAGE: usize = 500;
+
+impl Store {
+    pub fn with_revocations(self, revocations: Revocations) -> Self {
+        Self { revocations: Some(Arc::new(revocations)), ..self }
+    }
+
+    /// Whether a grant was ever made in this state, whatever the store says.
+    pub fn remembers_grants(&self) -> bool {
+        self.revocations.as_ref().is_some_and(|revocations| {
+            let list = revocations.list.read();
+            !list.grants.is_empty() || !list.revoked.is_empty() || list.has_gaps
+        })
+    }
+
+    /// The names that are revoked by the file, after the first `known`.
+    pub fn revoked_after(&self, known: usize) -> Vec<Arc<str>> {
+        let Some(revocations) = &self.revocations else { return Vec::new() };
+        let list = revocations.list.read();
+        list.revoked.keys().skip(known).map(|name| name.as_str().into()).collect()
+    }
+
+    /// Goes up whenever the store may have been swapped for another.
+    pub fn connections(&self) -> u64 {
+        self.redis().map_or(0, |connection| connection.count())
+    }
+
+    /// For a gateway, whose readings of the grants find what is lost.
+    pub async fn keep_restoring(&self) -> Infallible {
+        let mut checked_on = None;
+        loop {
+            let connections = Some(self.connections());
+            let restoring = async {
+                self.write_back_grants().await?;
+                self.restore_admins().await?;
+                if checked_on != connections {
+                    self.restore_approvals().await?;
+                    checked_on = connections;
+                }
+                Ok::<_, StoreError>(())
+            };
+            // A store that fails says so itself, and these attempts would only hold up its calls.
+            if self.revocations.is_some()
+                && self.obstacle().is_none()
+                && let Err(error) = restoring.await
+            {
+                tracing::debug!("revocations cannot be written back yet: {error}");
+            }
+            tokio::time::sleep(RESTORE_EVERY).await;
+        }
+    }
+
+    /// For a command, which has not been following the grants.
+    pub async fn restore_grants(&self) -> Result<(), StoreError> {
+        if self.revocations.is_some() {
+            self.grants_since(0).await?;
+        }
+        self.write_back_grants().await
+    }
+
+    async fn write_back_grants(&self) -> Result<(), StoreError> {
+        let Some(revocations) = &self.revocations else { return Ok(()) };
+        let owed: Vec<_> = revocations.owed.lock().iter().cloned().collect();
+        for name in owed {
+            // Before the list is read, so that a change in between is owed again.
+            revocations.owed.lock().remove(&name);
+            match self.write_back_grant(revocations, &name).await {
+                Ok(true) => tracing::warn!(grant = %name, "the store lacked a change: made again"),
+                Ok(false) => {}
+                Err(ChangeError::Store(error)) => {
+                    revocations.owed.lock().insert(name);
+                    return Err(error);
+                }
+                Err(error) => tracing::error!(grant = %name, "cannot be written back: {error}"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_back_grant(
+        &self,
+        revocations: &Revocations,
+        name: &str,
+    ) -> Result<bool, ChangeError> {
+        let known = {
+            let list = revocations.list.read();
+            (list.revoked.get(name).cloned(), list.rotated.get(name).cloned())
+        };
+        match known {
+            (Some(revocation), _) => {
+                let actor = revocation.actor.unwrap_or_else(|| ACTOR.into());
+                forward!(self.revoke_grant(name.into(), actor, Some(revocation.time)))
+            }
+            (None, Some(rotation)) => forward!(self.rotate_again(name.into(), rotation, ACTOR)),
+            (None, None) => Ok(false),
+        }
+    }
+
+    async fn restore_admins(&self) -> Result<(), StoreError> {
+        let stored = forward!(self.admins())?;
+        let mut reviewed = stored.clone();
+        self.review_admins(&mut reviewed).await;
+        for (stored, Admin { name, revoked, .. }) in stored.into_iter().zip(reviewed) {
+            if stored.revoked != revoked
+                && let Err(AdminError::Store(error)) =
+                    forward!(self.revoke_admin(name, ACTOR.into()))
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    async fn restore_approvals(&self) -> Result<(), StoreError> {
+        let Some(revocations) = &self.revocations else { return Ok(()) };
+        let (closed, now) = (revocations.list.read().closed.clone(), clock::now());
+        let may_stand = |(_, it): &(String, Closing)| it.expires.is_none_or(|time| time > now);
+        let closed: Vec<_> = closed.into_iter().filter(may_stand).collect();
+        for page in closed.chunks(PAGE) {
+            forward!(self.close_approvals(page.to_vec()))?;
+        }
+        Ok(())
+    }
+
+    /// Does nothing for scratch state. With no entries, it catches up with the file.
+    pub(in crate::store) async fn remember(
+        &self,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> bool {
+        let Some(revocations) = &self.revocations else { return false };
+        revocations.note(entries.into_iter().collect()).await
+    }
+
+    pub(in crate::store) fn remembers(&self, entry: &Entry) -> bool {
+        self.revocations.as_ref().is_some_and(|it| it.list.read().has(entry))
+    }
+
+    /// Waits until the store's changes so far are on its disk. SQLite's commit has done that.
+    pub(in crate::store) async fn sync(&self) {
+        if let Backend::Redis(redis) = &self.backend
+            && let Err(error) = redis.connection().sync().await
+        {
+            tracing::warn!("the change is made, but Redis has not confirmed it on disk: {error}");
+        }
+    }
+
+    /// Learns from what the store says of admins, and corrects it.
+    pub(in crate::store) async fn review_admins(&self, admins: &mut [Admin]) {
+        let entry = |admin: &Admin| Entry::RevokedAdmin { name: admin.name.clone() };
+        let revoked: Vec<_> = admins.iter().filter(|it| it.revoked.is_some()).map(entry).collect();
+        self.remember(revoked).await;
+        for admin in admins {
+            if admin.revoked.is_none() && self.remembers(&entry(admin)) {
+                admin.revoked = Some(Moment::now());
+            }
+        }
+    }
+
+    /// Learns from what the store says of an approval. True if the store had to be corrected.
+    pub(in crate::store) async fn review_approval(
+        &self,
+        approval: &Approval,
+    ) -> Result<bool, StoreError> {
+        match approval.state {
+            State::Pending | State::Approved => return self.close_again(&approval.id).await,
+            State::Expired => {}
+            State::Denied | State::Used => {
+                let closing = Closing {
+                    is_denied: approval.state == State::Denied,
+                    approver: approval.approver.clone(),
+                    expires: Some(approval.expires),
+                };
+                self.remember([Entry::ClosedApproval { id: approval.id.clone(), closing }]).await;
+            }
+        }
+        Ok(false)
+    }
+
+    /// If the approval is known to be refused or spent, sees that the store has it so, and gives true.
+    pub(in crate::store) async fn close_again(&self, id: &str) -> Result<bool, StoreError> {
+        self.remember([]).await;
+        let known = self.revocations.as_ref().and_then(|it| it.list.read().closed.get(id).cloned());
+        let Some(closing) = known else { return Ok(false) };
+        forward!(self.close_approvals(vec![(id.into(), closing)])).map(|()| true)
+    }
+}
+
+impl Entry {
+    pub(in crate::store) fn signed_out(cookie: TokenDigest) -> Self {
+        Self::SignedOut { cookie: hex::encode(cookie) }
+    }
+}
