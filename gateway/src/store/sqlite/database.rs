@@ -41,10 +41,11 @@ const CACHED_STATEMENTS: usize = 128;
 /// In WAL mode, `NORMAL` hands each commit to the operating system and syncs at checkpoints.
 /// Most of that is done in the background, but under steady load only the writer's own checkpoint
 /// catches up and lets the log start again: every 64 MiB. A log that grew past twice that behind a
-/// slow reader is cut back.
+/// slow reader is cut back. What is deleted may be a token or a call's arguments, and is wiped.
 const SETTINGS: &str = "PRAGMA synchronous = NORMAL;
     PRAGMA wal_autocheckpoint = 16384;
     PRAGMA journal_size_limit = 134217728;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;";
 
 /// How often a writer looks whether the files are still in their place.
