@@ -22,10 +22,10 @@ class Authority(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, guarded: str) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, guarded: str, address: tuple[str, int] = ("127.0.0.1", 0)) -> None:
+        super().__init__(address, Handler)
         self.guarded = urlsplit(guarded)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.origin = f"http://{address[0]}:{self.server_port}"
         self.url = f"{self.origin}/mcp"
         self.lock = threading.Lock()
         self.client_secret = CLIENT_SECRET
