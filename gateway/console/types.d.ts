@@ -23,6 +23,7 @@ type Approval = {
   seconds_left: number;
   asks: { plugin: string; rule: string; message: string }[];
   arguments_text: string | null;
+  extras_text: string | null;
   approver: string | null;
   reason: string | null;
 };
@@ -48,6 +49,7 @@ type Entry = {
   verdicts: Verdict[];
   charges: Charge[];
   refunded: boolean;
+  repeated: boolean;
   result: string | null;
   duration_ms: number | null;
   argument_names: string[];

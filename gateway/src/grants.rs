@@ -1,7 +1,7 @@
 //! Issues grants and their tokens. Revoking needs nothing but the [`Store`].
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::config::ConfigError;
 use crate::config::grant_policy::{self, GrantPolicy};
@@ -157,7 +157,7 @@ pub async fn list(store: &Store) -> Result<Vec<Listed>, StoreError> {
 /// Gives milliseconds since 1970.
 pub fn parse_expiry(text: &str) -> Result<u64, &'static str> {
     let time = match humantime::parse_duration(text) {
-        Ok(duration) => SystemTime::now().checked_add(duration),
+        Ok(duration) => (UNIX_EPOCH + Duration::from_millis(clock::now())).checked_add(duration),
         Err(_) => humantime::parse_rfc3339(text).ok(),
     };
     time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok())

@@ -216,3 +216,11 @@ def test_a_tool_that_was_refused_and_then_accepted_by_pin_is_no_change(start, wr
     Operator(gateway.state).run("pin", "accept", "main", "sprout")
     assert client.call("sprout").outcome == "ran"
     assert changes(replay(config, status=0)) == {}
+
+
+def test_removing_a_category_override_is_a_change(start, write, replay):
+    rules = {"categories": {"financial": {"rules": [DENY]}}}
+    config = write(rules, categories={"pay": "read"})
+    assert start(config).session().call("pay").outcome == "ran"
+    assert replay(config, status=0)["unchanged"] == 1
+    assert changes(replay(write(rules, "next.json"), status=3)) == {("pay", "allowed", "denied", "financial/0"): 1}

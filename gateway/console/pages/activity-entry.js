@@ -55,6 +55,7 @@ function describe(entry) {
       Approval: filterLink("approval", entry.approval),
       By: entry.approver ?? entry.actor,
       Result: result && [result.replace("_", " "), duration_ms !== null && muted(` in ${elapsed(duration_ms * 1000)}`)],
+      Sent: entry.repeated && "Twice, since the server turned the first try away",
       Quota: charges.length > 0 && [chargeList(charges), entry.refunded && muted("Given back")],
     }),
     detail && el("pre", "block", textLines(detail)),

@@ -28,13 +28,14 @@ export class ApprovalCard {
    */
   constructor(approval, mayDecide) {
     this.#id = approval.id;
-    const { id, kind, tool, server, grant, risk, category, asks, arguments_text } = approval;
+    const { id, kind, tool, server, grant, risk, category, asks, arguments_text, extras_text } = approval;
     const what = kind !== "tool" && muted(`${kind} `);
     const title = el("h2", { id: `approval-${id}` }, what, code(tool), muted(" on "), code(server));
     const why = asks.map(({ message, plugin, rule }) => el("p", "", message, el("small", "muted", plugin, ": ", rule)));
     const about = facts({
       Who: el("b", "", grant),
       Why: why,
+      "Also sent": extras_text && jsonBlock(extras_text),
       Asked: [moment(approval.created), el("small", "", el("a", { href: `#/approvals/${id}` }, code(id)))],
     });
     const values = arguments_text ? jsonBlock(arguments_text) : el("p", "block muted", "No arguments are kept.");

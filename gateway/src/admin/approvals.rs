@@ -16,6 +16,7 @@ struct Shown<'a> {
     seconds_left: u64,
     /// A browser would round large numbers and merge keys if it laid the arguments out itself.
     arguments_text: Option<String>,
+    extras_text: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,6 +59,7 @@ fn describe(asked: &Asked, approval: &Approval) -> Json {
         risk: servers::risk_of(&asked.console.gateway, approval),
         seconds_left: seconds_left(approval),
         arguments_text: approval.arguments_laid_out(),
+        extras_text: approval.extras_laid_out(),
     })
 }
 

@@ -62,6 +62,7 @@ const RUST: Template = Template {
         "sdk/src/lib.rs",
         "sdk/src/testing.rs",
         "sdk/wit/0.1.1/catalog.wit",
+        "sdk/wit/0.1.2/additions.wit",
         "sdk/wit/policy.wit",
     ),
 };

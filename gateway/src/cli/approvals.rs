@@ -96,9 +96,11 @@ fn describe(approval: &Approval) -> String {
         field("why", &format!("{} [{}: {}]", ask.message, ask.plugin, ask.rule));
     }
     approval.reason.iter().for_each(|reason| field("reason", reason));
-    if let Some(text) = approval.arguments_laid_out() {
-        for (index, line) in text.split('\n').enumerate() {
-            field(if index == 0 { "arguments" } else { "" }, line);
+    let values =
+        [("arguments", approval.arguments_laid_out()), ("also sent", approval.extras_laid_out())];
+    for (label, text) in values {
+        for (index, line) in text.iter().flat_map(|text| text.split('\n')).enumerate() {
+            field(if index == 0 { label } else { "" }, line);
         }
     }
     lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n")

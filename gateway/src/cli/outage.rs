@@ -47,6 +47,13 @@ impl GatewayState {
         Ok(store.with_journal(Journal::start(file, purpose)?))
     }
 
+    /// Adds the state's files to those that servers are kept from.
+    pub fn name_files(&self, own: &mut crate::config::OwnFiles) {
+        own.state_folder = self.state.folder().ok();
+        own.hidden.extend(self.audit_file.clone().filter(|file| !is_standard_output(file)));
+        own.read_only.extend(self.state.state_ca.clone());
+    }
+
     pub fn audits_to_standard_output(&self) -> bool {
         self.audit_file.as_deref().is_some_and(is_standard_output)
     }

@@ -109,6 +109,7 @@ impl Presence {
             started: self.started,
             seen: Moment::now(),
             servers: generation.upstreams().map(|server| server.name.to_string()).collect(),
+            protection: Vec::new(),
             plugins: plugins.collect(),
             last_reload: self.last_reload(),
         };

@@ -97,7 +97,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 }
 
 pub async fn serve(
-    sources: Sources,
+    mut sources: Sources,
     state: GatewayState,
     listen: Listen,
     admin: AdminPort,
@@ -112,6 +112,9 @@ pub async fn serve(
         issuer: listen.oauth_issuer,
         audience: listen.oauth_audiences,
     };
+    state.name_files(&mut sources.own);
+    sources.own.read_only.extend(tls_cert.clone());
+    sources.own.hidden.extend(tls_key.clone());
     let tls = tls_cert.zip(tls_key).map(|(cert, key)| tls::acceptor(cert, key)).transpose()?;
     let sources = Sources { allow_hosts, allow_origins, auth, ..sources };
     let running = Running::start(sources, || state.open()).await?;

@@ -27,7 +27,7 @@ pub struct State {
     state_dsn: Option<String>,
     /// A PEM file of certificates to trust for Redis, besides the system's
     #[arg(long, global = true, value_name = "FILE")]
-    state_ca: Option<PathBuf>,
+    pub state_ca: Option<PathBuf>,
     /// Keeps this gateway's state apart from that of others in the same folder or Redis
     #[arg(long, global = true, value_name = "TEXT", default_value = "", hide_default_value = true)]
     pub state_prefix: String,

@@ -73,6 +73,7 @@ pub async fn run(
     if state.audits_to_standard_output() {
         bail!("--audit-file cannot be standard output, which carries the client's messages");
     }
+    state.name_files(&mut sources.own);
     let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
     let running = Running::start(sources, || state.open()).await?;
     let admin = admin.bind(&running, None).await?;

@@ -37,6 +37,17 @@ pub struct Sources {
     pub audit: audit::Flags,
     /// No call will be made, so a server needs no policy.
     pub only_lists: bool,
+    pub own: OwnFiles,
+    /// The servers to start outside the namespace. `*` stands for all.
+    pub unconfined: Vec<String>,
+}
+
+/// What servers are kept from, besides the files that a load reads.
+#[derive(Clone, Default)]
+pub struct OwnFiles {
+    pub state_folder: Option<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+    pub read_only: Vec<PathBuf>,
 }
 
 /// Reads and checks the whole configuration. Blocks.

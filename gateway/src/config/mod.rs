@@ -29,7 +29,7 @@ mod watch;
 pub use certificates::{load_ca, load_certified_key};
 pub use credentials::{OAuthConfig, OAuthFlow, parse_client_id, parse_scope};
 pub use error::ConfigError;
-pub use load::{Sources, default_name, load, load_policy_alone};
+pub use load::{OwnFiles, Sources, default_name, load, load_policy_alone};
 pub use model::*;
 pub use origin::PluginOrigin;
 pub use plugins::load_plugin;

@@ -7,11 +7,11 @@ use sha2::{Digest, Sha256};
 use super::chain::Asked;
 use super::denial::cause;
 use super::door::{Door, Judged, charges, unrecorded};
-use super::{Denial, Ground};
+use super::{Denial, Ground, extras};
 use crate::clock;
 use crate::config::approvals::ApprovalsConfig;
-use crate::plugin::Call;
-use crate::protocol::Json;
+use crate::plugin::{Call, Kind};
+use crate::protocol::{Json, Object};
 use crate::store::approvals::{Approval, Ask, Coverage, Petition, Standing, State};
 use crate::store::{AuditRow, Outcome, Store};
 use crate::telemetry::{Span, metrics};
@@ -28,12 +28,22 @@ pub struct Approvals<'a> {
 }
 
 /// The same for each retry of a call. `call` has the arguments that the agent gave.
-pub(super) fn fingerprint(method: &str, call: &Call) -> [u8; 32] {
-    let parts = [&*call.grant, &call.server, method, &call.name, &arguments(call).sorted()];
-    let digest = parts.iter().fold(Sha256::new(), |digest, part| {
+pub(super) fn fingerprint(method: &str, call: &Call, extras: Option<&str>) -> [u8; 32] {
+    let arguments = arguments(call).sorted();
+    // The same subject at another issuer is another person.
+    let issuer = Object::parse(call.claims.clone().into_bytes()).ok().and_then(|it| it.text("iss"));
+    let extras = extras.and_then(extras::lasting);
+    let parts = [&*call.grant, &call.server, method, &call.name, &arguments];
+    let parts = parts.into_iter().chain(issuer.as_deref()).chain(extras.as_deref());
+    let digest = parts.fold(Sha256::new(), |digest, part| {
         digest.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
     });
     digest.finalize().into()
+}
+
+/// The key of `params` that names what is used.
+pub(super) fn name_key(call: &Call) -> &'static str {
+    if call.kind == Kind::Resource { "uri" } else { "name" }
 }
 
 fn arguments(call: &Call) -> Json {
@@ -41,17 +51,18 @@ fn arguments(call: &Call) -> Json {
 }
 
 pub(super) fn coverage(judged: &Judged) -> Coverage {
-    let ask = |Asked { plugin, approval }: &Asked| Ask {
+    let ask = |Asked { plugin, approval, basis }: &Asked| Ask {
+        basis: basis.map(hex::encode),
         plugin: plugin.name().to_string(),
         rule: approval.reason.rule.clone(),
         message: approval.reason.message.clone(),
     };
     let arguments_digest = hex::encode(Sha256::digest(arguments(&judged.call).sorted()));
-    Coverage { asks: judged.asks.iter().map(ask).collect(), arguments_digest }
+    Coverage { asks: judged.asks.iter().map(ask).collect(), arguments_digest, extras: None }
 }
 
 /// Where nobody can be asked, an ask is a no.
-pub(super) fn unanswerable(Asked { plugin, approval }: &Asked, why: &str) -> Denial {
+pub(super) fn unanswerable(Asked { plugin, approval, .. }: &Asked, why: &str) -> Denial {
     let mut reason = approval.reason.clone();
     reason.message = format!("This needs a person's approval, {why}: {}", reason.message);
     Denial { ground: Ground::Asked, ..Denial::by(plugin, reason) }
@@ -63,8 +74,18 @@ impl Door {
         &self,
         judged: &mut Judged,
         fingerprint: [u8; 32],
+        extras: Option<String>,
         Approvals { config, waited_for }: Approvals<'_>,
     ) -> Result<Option<Box<Coverage>>, Denial> {
+        if let Some(ask) = judged.asks.first()
+            && extras.as_ref().is_some_and(|it| it.len() > extras::MAX_BYTES)
+        {
+            let why =
+                format!("who cannot be shown over {} KiB of `_meta`", extras::MAX_BYTES >> 10);
+            return Err(self
+                .refuse(&judged.call, judged.row.clone(), unanswerable(ask, &why))
+                .await);
+        }
         let lifetimes = judged.asks.iter().map(|it| {
             it.approval
                 .expires_in_seconds
@@ -72,7 +93,7 @@ impl Door {
         });
         let petition = Petition {
             fingerprint,
-            coverage: coverage(judged),
+            coverage: Coverage { extras, ..coverage(judged) },
             arguments: arguments(&judged.call).compact(),
             waited_for: waited_for.map(Into::into),
             lifetime: lifetimes

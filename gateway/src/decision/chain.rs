@@ -28,6 +28,7 @@ pub(super) struct Claim {
 pub(super) struct Asked {
     pub plugin: Arc<Plugin>,
     pub approval: Approval,
+    pub basis: Option<[u8; 32]>,
 }
 
 impl Chain {
@@ -97,14 +98,14 @@ impl Chain {
             .inspect_err(|denial| rulings.extend(self.ruling_of(denial, "deny")))?;
         let (mut claims, mut asks) = (Vec::new(), Vec::new());
         for plugin in self.interested(call.kind, Interests::empty()) {
-            let (quotas, approval) = ask(plugin, call, max_depth)
+            let (quotas, asked) = ask(plugin, call, max_depth)
                 .await
                 .inspect_err(|denial| rulings.extend(self.ruling_of(denial, "deny")))?;
-            rulings.push(match &approval {
-                Some(approval) => ruling(plugin, "ask", Some(approval.reason.rule.clone())),
+            rulings.push(match &asked {
+                Some(asked) => ruling(plugin, "ask", Some(asked.approval.reason.rule.clone())),
                 None => ruling(plugin, "allow", None),
             });
-            asks.extend(approval.map(|approval| Asked { plugin: plugin.clone(), approval }));
+            asks.extend(asked);
             claims.extend(quotas.into_iter().map(|quota| Claim::new(plugin, quota, call)));
         }
         Ok((claims, asks))
@@ -157,15 +158,17 @@ pub(super) async fn show(plugin: &Plugin, call: &Arc<Call>) -> Result<(), Denial
 
 /// Runs one `on-call` hook, and applies its rewrite.
 pub(super) async fn ask(
-    plugin: &Plugin,
+    plugin: &Arc<Plugin>,
     call: &mut Arc<Call>,
     max_depth: usize,
-) -> Result<(Vec<Quota>, Option<Approval>), Denial> {
+) -> Result<(Vec<Quota>, Option<Asked>), Denial> {
     let answer = plugin.on_call(call).await.map_err(|fault| Denial::of_hook(plugin, fault))?;
-    let approval = match answer.verdict {
+    let asked = match answer.verdict {
         Verdict::Allow => None,
         Verdict::Deny(reason) => return Err(Denial::by(plugin, reason)),
-        Verdict::Ask(approval) => Some(approval),
+        Verdict::Ask(approval) => {
+            Some(Asked { plugin: plugin.clone(), approval, basis: answer.basis })
+        }
     };
     if let Some(arguments) = answer.arguments {
         let arguments = Json::parse(arguments.into())
@@ -175,7 +178,7 @@ pub(super) async fn ask(
             })?;
         Arc::make_mut(call).arguments = arguments.into_source();
     }
-    Ok((answer.charges, approval))
+    Ok((answer.charges, asked))
 }
 
 /// Runs one `on-result` hook.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::approval::{self, Approvals};
 use super::chain::{Asked, Claim};
 use super::record::audit_row;
-use super::{Chain, Denial, Passage};
+use super::{Chain, Denial, Passage, extras};
 use crate::config::audit::AuditConfig;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::{Ambiguity, Object, Request, Tool};
@@ -80,7 +80,7 @@ impl Door {
     /// will be sent. Without `approvals`, nobody is asked.
     pub async fn admit(
         self: &Arc<Self>,
-        request: Request,
+        mut request: Request,
         call: Call,
         tool: Option<&Tool>,
         purpose: Purpose,
@@ -92,7 +92,7 @@ impl Door {
         match approvals.filter(|_| purpose == Purpose::Use) {
             Some(approvals) if !judged.asks.is_empty() || approvals.waited_for.is_some() => {
                 let original = Call { arguments: given, ..Call::clone(&judged.call) };
-                let approving = self.approve(judged, original, request.method(), tool, approvals);
+                let approving = self.approve(judged, original, &mut request, tool, approvals);
                 (judged, approved) = Box::pin(approving).await?;
             }
             _ => self.refuse_asks(&judged, "and nobody can be asked here").await?,
@@ -106,11 +106,13 @@ impl Door {
         &self,
         mut judged: Judged,
         original: Call,
-        method: &str,
+        request: &mut Request,
         tool: Option<&Tool>,
         approvals: Approvals<'_>,
     ) -> Result<(Judged, Option<Box<Coverage>>), Denial> {
-        let fingerprint = approval::fingerprint(method, &original);
+        let name = approval::name_key(&original);
+        let extras = extras::of(&request.params, name);
+        let fingerprint = approval::fingerprint(request.method(), &original, extras.as_deref());
         // Only now is it known to be a retry, for which plugins are promised the id of the first try.
         let held = self.store.held_call(fingerprint).await;
         let held =
@@ -118,7 +120,10 @@ impl Door {
         if let Some(id) = held.filter(|id| **id != *original.id) {
             judged = self.judge(Call { id: id.into(), ..original }, tool, Purpose::Use).await?;
         }
-        let approved = self.seek_approval(&mut judged, fingerprint, approvals).await?;
+        let approved = self.seek_approval(&mut judged, fingerprint, extras, approvals).await?;
+        if let Some(shown) = &approved {
+            extras::restore(&mut request.params, name, shown.extras.as_deref(), false);
+        }
         Ok((judged, approved))
     }
 
@@ -132,7 +137,7 @@ impl Door {
     pub async fn readmit(
         self: &Arc<Self>,
         passage: Passage,
-        request: Request,
+        mut request: Request,
         call: Call,
         tool: Option<&Tool>,
     ) -> Result<(Cleared, Passage), Denial> {
@@ -146,6 +151,10 @@ impl Door {
         let judged = self.judge(call, tool, Purpose::Use).await?;
         if !passage.approved.as_ref().is_some_and(|it| it.covers(&approval::coverage(&judged))) {
             self.refuse_asks(&judged, "so start the call again").await?;
+        }
+        if let Some(shown) = &passage.approved {
+            let name = approval::name_key(&judged.call);
+            extras::restore(&mut request.params, name, shown.extras.as_deref(), true);
         }
         Ok((clear(request, judged.rewritten), passage.continued(self.clone(), judged.call)))
     }

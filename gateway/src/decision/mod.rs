@@ -5,6 +5,7 @@ mod category;
 mod chain;
 mod denial;
 mod door;
+mod extras;
 mod keys;
 mod outlook;
 mod passage;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::chain::{Claim, ask, show};
+use super::chain::{Asked, Claim, ask, show};
 use super::{Denial, Door, Prospect};
 use crate::plugin::{Call, DryRun, Input, Interests, Plugin};
 use crate::store::Charge;
@@ -95,7 +95,7 @@ impl Door {
 
     async fn consult(
         &self,
-        plugin: &Plugin,
+        plugin: &Arc<Plugin>,
         call: &Arc<Call>,
         listing: &DryRun,
         charges: &mut Vec<Charge>,
@@ -112,9 +112,9 @@ impl Door {
         let mut call = Arc::new(Call { dry_run: Some(calling.clone()), ..Call::clone(call) });
         let answer = match ask(plugin, &mut call, self.max_depth).await {
             Err(denial) => Outlook::stopped(plugin, denial),
-            Ok((quotas, approval)) => {
+            Ok((quotas, asked)) => {
                 charges.extend(quotas.into_iter().map(|it| Claim::new(plugin, it, &call).charge));
-                approval.map_or_else(Outlook::allowed, |it| {
+                asked.map_or_else(Outlook::allowed, |Asked { approval: it, .. }| {
                     Outlook::by(plugin, Prospect::Asked, Some(it.reason.rule), it.reason.message)
                 })
             }

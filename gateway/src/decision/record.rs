@@ -20,6 +20,7 @@ pub(super) fn audit_row(call: &Call, arguments: Option<&Object>, audit: &AuditCo
         },
         name: call.name.clone(),
         category: category_name(call.category),
+        classified: category_name(call.classified),
         argument_names: arguments
             .into_iter()
             .flat_map(Object::iter)

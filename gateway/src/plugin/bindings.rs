@@ -8,7 +8,7 @@ wasmtime::component::bindgen!({
     additional_derives: [PartialEq, Eq, Hash],
 });
 
-mod additions {
+mod v0_1_1 {
     wasmtime::component::bindgen!({
         path: "../wit/0.1.1",
         world: "additions",
@@ -16,5 +16,14 @@ mod additions {
     });
 }
 
-pub use self::additions::wicket::policy::catalog;
+mod v0_1_2 {
+    wasmtime::component::bindgen!({
+        path: "../wit/0.1.2",
+        world: "additions",
+        imports: { default: trappable },
+    });
+}
+
+pub use self::v0_1_1::wicket::policy::catalog;
+pub use self::v0_1_2::wicket::policy::approval;
 pub use self::wicket::policy::{call, store, types};

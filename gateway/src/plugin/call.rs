@@ -19,6 +19,8 @@ pub struct Call {
     pub name: String,
     pub definition: Option<Hashed>,
     pub category: Category,
+    /// The classifier's category, whatever the operator has set. Plugins do not see it.
+    pub classified: Category,
     pub grant: Arc<str>,
     pub session: Option<Arc<str>>,
     pub claims: ByteString,
@@ -56,6 +58,8 @@ pub struct Answer {
     pub charges: Vec<Quota>,
     /// The JSON object given to `set-arguments`. Only its syntax has been checked.
     pub arguments: Option<String>,
+    /// A digest of the text given to `set-basis`.
+    pub basis: Option<[u8; 32]>,
 }
 
 /// One plugin's own keys. An error's text is handed to the plugin.

@@ -95,7 +95,7 @@ impl Instance {
         };
         let turn = self.store.data_mut().end()?;
         check::verdict(&verdict)?;
-        Ok(Answer { verdict, charges: turn.charges, arguments: turn.arguments })
+        Ok(Answer { verdict, charges: turn.charges, arguments: turn.arguments, basis: turn.basis })
     }
 
     pub async fn on_result(

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::Session;
 use super::generation::Guarded;
 use super::rights::Rights;
+use crate::decision::Categories;
 use crate::issuer::Verified;
 use crate::plugin::{Call, Catalog, Category, Kind};
 use crate::protocol::Json;
@@ -109,17 +110,18 @@ impl Client {
 impl Caller {
     /// Its use of `name` outside a session, without arguments.
     pub(super) fn call(&self, on: &Guarded, kind: Kind, name: &str, entry: Option<&Entry>) -> Call {
+        let (category, classified) = match kind {
+            Kind::Tool => (on.categories.of(name, entry), Categories::classified(name, entry)),
+            Kind::Resource | Kind::Prompt => (Category::Read, Category::Read),
+        };
         Call {
             id: token::unique(),
             kind,
             server: on.server.name.clone(),
             name: name.into(),
             definition: entry.map(Entry::hashed_definition),
-            category: if kind == Kind::Tool {
-                on.categories.of(name, entry)
-            } else {
-                Category::Read
-            },
+            category,
+            classified,
             grant: self.grant.clone(),
             session: None,
             claims: self.claims.clone(),

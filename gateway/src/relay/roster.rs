@@ -64,6 +64,8 @@ struct Table {
     has_had_grants: bool,
     /// When the last good reading began.
     as_of: Option<Instant>,
+    /// The time at which grants were last checked for their expiry.
+    aged_at: u64,
     blind_polls: u32,
     /// The gateway fails open, and the last reading found the store away.
     rides_out: bool,
@@ -348,6 +350,10 @@ impl Table {
     /// Ends the grants that have expired.
     fn age(&mut self) -> Vec<Arc<str>> {
         self.blind_polls = self.blind_polls.saturating_add(1);
+        // What expired by a clock that has since been put back is good again, so all are read anew.
+        if replace(&mut self.aged_at, clock::now()) > self.aged_at {
+            self.connection = None;
+        }
         self.end_each(Member::has_expired)
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 
-use crate::plugin::Catalog;
+use crate::decision::Categories;
+use crate::plugin::{Catalog, Category};
 use crate::protocol::{Json, Tool};
 use crate::store::{Store, StoreError};
 
@@ -17,6 +18,8 @@ pub struct Definition {
     /// The server's spelling, which a call's may differ from.
     pub name: Option<ByteString>,
     pub tool: Tool,
+    /// By the definition alone.
+    pub category: Category,
 }
 
 pub struct Definitions {
@@ -57,7 +60,14 @@ impl Definitions {
         let json = self.log.definition(digest).await?.and_then(|it| Json::parse(it.into()).ok());
         let definition = json.map(|json| {
             let name = json.object().ok().and_then(|it| it.text("name"));
-            Arc::new(Definition { name, tool: Tool::read(&json), text: json.into_source() })
+            let category =
+                Categories::default().of_supposed(name.as_deref().unwrap_or_default(), Some(&json));
+            Arc::new(Definition {
+                name,
+                tool: Tool::read(&json),
+                category,
+                text: json.into_source(),
+            })
         });
         if self.by_digest.len() >= MAX_CACHED {
             self.by_digest.clear();

@@ -93,16 +93,8 @@ impl Recorded {
             _ => Kind::Tool,
         };
         let listed_name = definition.and_then(|it| it.name.as_deref()).unwrap_or(&entry.name);
-        let category = match entry.category.as_deref() {
-            _ if kind == Kind::Tool && categories.0.contains_key(listed_name) => {
-                categories.of_supposed(listed_name, None)
-            }
-            Some("read") => Category::Read,
-            Some("write") => Category::Write,
-            Some("destructive") => Category::Destructive,
-            Some("financial") => Category::Financial,
-            _ => Category::Execute,
-        };
+        let classified = (kind == Kind::Tool).then(|| self.classified(definition));
+        let category = classified.map_or(Category::Read, |it| categories.applied(listed_name, it));
         let without_token = (!self.grant().starts_with(issuer::NAME_PREFIX)).then_some("{}");
         let claims = entry.claims.as_deref().map(RawValue::get).or(without_token);
         let arguments = self.given_arguments();
@@ -113,6 +105,7 @@ impl Recorded {
             name: entry.name.clone(),
             definition: definition.map(|it| it.text.clone().into()),
             category,
+            classified: classified.unwrap_or(category),
             grant: self.grant().into(),
             session: entry.session.as_deref().map(Into::into),
             claims: claims.unwrap_or("{}").into(),
@@ -121,6 +114,19 @@ impl Recorded {
             catalog: None,
             unrecorded: Unrecorded { arguments: arguments.is_none(), claims: claims.is_none() },
             dry_run: None,
+        }
+    }
+
+    /// The classifier's category at the time. A row from before that was recorded has only the one
+    /// in force, so the definition is classified anew, without the tools that stood beside it.
+    fn classified(&self, definition: Option<&Definition>) -> Category {
+        let Entry { name, category, classified, definition_digest, .. } = &self.0;
+        let recorded = category_named(category.as_deref());
+        match (classified.as_deref(), definition) {
+            (Some(classified), _) => category_named(Some(classified)),
+            (None, Some(definition)) => definition.category,
+            (None, None) if definition_digest.is_none() => Categories::classified(name, None),
+            (None, None) => recorded,
         }
     }
 
@@ -146,5 +152,15 @@ impl Recorded {
                 (Charge { counter, amount: *amount, max: u64::MAX }, cause)
             };
         self.0.charges.iter().map(charge).collect()
+    }
+}
+
+fn category_named(name: Option<&str>) -> Category {
+    match name {
+        Some("read") => Category::Read,
+        Some("write") => Category::Write,
+        Some("destructive") => Category::Destructive,
+        Some("financial") => Category::Financial,
+        _ => Category::Execute,
     }
 }

@@ -23,6 +23,8 @@ pub struct Ticket {
     line: Option<Box<Call>>,
     /// What result hooks made of the response.
     pub reviews: Vec<Ruling>,
+    /// Whether the call was sent a second time.
+    pub is_repeated: bool,
 }
 
 impl Store {
@@ -216,7 +218,7 @@ fn failed(row: AuditRow) -> Call {
 
 impl Ticket {
     fn new(receipt: Option<Receipt>, line: Option<Box<Call>>) -> Self {
-        Self { receipt, line, reviews: Vec::new() }
+        Self { receipt, line, reviews: Vec::new(), is_repeated: false }
     }
 
     fn close(
@@ -224,13 +226,13 @@ impl Ticket {
         result: &'static str,
         duration: Duration,
     ) -> (Option<Receipt>, Option<Box<Call>>) {
-        let Self { mut receipt, mut line, reviews } = self;
+        let Self { mut receipt, mut line, reviews, is_repeated } = self;
         if let Some(line) = &mut line {
             let (duration, reviews) = (Some(duration), reviews.clone());
-            line.ending = Some(Ending { result, duration, refunded: false, reviews });
+            line.ending = Some(Ending { result, duration, refunded: false, is_repeated, reviews });
         }
         if let Some(receipt) = &mut receipt {
-            receipt.reviews = reviews;
+            (receipt.reviews, receipt.is_repeated) = (reviews, is_repeated);
         }
         (receipt, line)
     }

@@ -45,11 +45,11 @@ use audit::Retention;
 pub use books::Ticket;
 pub use clock::ManualClock;
 pub use error::StoreError;
+use model::Excess;
 pub use model::{
     Admission, AuditRow, Cause, Charge, Counter, Outcome, Receipt, Ruling, Scope, ShadowCharges,
     Window,
 };
-use model::{Excess, Settlement};
 pub use moment::Moment;
 pub use revocations::Revocations;
 use revocations::{Closing, Entry};
@@ -192,8 +192,7 @@ impl Store {
 
     /// Notes how a call ended; it keeps its quota. Written with the next commit, or shortly.
     pub fn settle(&self, receipt: Receipt, result: &'static str, duration: Duration) {
-        let Receipt { row, reviews, .. } = receipt;
-        let settlement = Settlement { row, reviews, result, duration, refunded: false };
+        let (settlement, _) = receipt.end(result, duration, false);
         match &self.backend {
             Backend::Sqlite(sqlite) => sqlite.settle(settlement),
             Backend::Redis(redis) => redis.settle(settlement),
@@ -207,8 +206,7 @@ impl Store {
         result: &'static str,
         duration: Duration,
     ) -> Result<(), StoreError> {
-        let Receipt { row, taken, reviews } = receipt;
-        let settlement = Settlement { row, reviews, result, duration, refunded: true };
+        let (settlement, taken) = receipt.end(result, duration, true);
         forward!(self.refund(taken, settlement))
     }
 

@@ -76,6 +76,8 @@ pub struct AuditRow {
     pub kind: &'static str,
     pub name: String,
     pub category: &'static str,
+    /// The classifier's category, whatever the operator has set.
+    pub classified: &'static str,
     pub argument_names: Vec<String>,
     pub arguments_digest: [u8; 32],
     pub outcome: Outcome,
@@ -188,6 +190,25 @@ pub struct Receipt {
     pub(super) taken: Vec<Taken>,
     /// What result hooks made of the response, to be recorded when the call is settled.
     pub reviews: Vec<Ruling>,
+    /// Whether the call was sent a second time.
+    pub is_repeated: bool,
+}
+
+impl Receipt {
+    pub(super) fn new(row: RowId, taken: Vec<Taken>) -> Self {
+        Self { row, taken, reviews: Vec::new(), is_repeated: false }
+    }
+
+    /// How the call ended, and what a refund must give back.
+    pub(super) fn end(
+        self,
+        result: &'static str,
+        duration: Duration,
+        refunded: bool,
+    ) -> (Settlement, Vec<Taken>) {
+        let Self { row, taken, reviews, is_repeated } = self;
+        (Settlement { row, result, duration, refunded, is_repeated, reviews }, taken)
+    }
 }
 
 /// Names a row of the audit. After a failover Redis can use an id again, but at another time.
@@ -213,6 +234,7 @@ pub struct Settlement {
     pub result: &'static str,
     pub duration: Duration,
     pub refunded: bool,
+    pub is_repeated: bool,
     pub reviews: Vec<Ruling>,
 }
 

@@ -43,8 +43,20 @@ pub struct Instance {
     pub started: Moment,
     pub seen: Moment,
     pub servers: Vec<String>,
+    #[serde(default)]
+    pub protection: Vec<ServerProtection>,
     pub plugins: Vec<LoadedPlugin>,
     pub last_reload: Option<Reload>,
+}
+
+/// What keeps one server from the gateway's own files.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ServerProtection {
+    pub server: String,
+    /// `kernel`, `names` or `remote`.
+    pub kind: String,
+    /// Why it is not `kernel`.
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -66,7 +66,7 @@ fn request(
     approval: &Approval,
     console: Option<&str>,
 ) -> reqwest::RequestBuilder {
-    let (body, seconds) = (message::body(approval, webhook, console), clock::now() / 1000);
+    let (body, seconds) = (message::body(approval, webhook, console), clock::shown() / 1000);
     let key = hmac::Key::new(hmac::HMAC_SHA256, &webhook.key().unwrap_or_default());
     let signature = hmac::sign(&key, format!("{}.{seconds}.{body}", approval.id).as_bytes());
     client

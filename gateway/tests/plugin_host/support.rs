@@ -73,6 +73,7 @@ pub fn call(arguments: Value) -> Arc<Call> {
         name: "list".into(),
         definition: Some(r#"{"name":"list"}"#.into()),
         category: Category::Destructive,
+        classified: Category::Destructive,
         grant: "ci".into(),
         session: Some("session-1".into()),
         claims: r#"{"sub":"x"}"#.into(),

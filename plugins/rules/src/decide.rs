@@ -12,7 +12,7 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
     let fetched = Fetched::default();
     let facts = Facts::new(call, &fetched);
 
-    let mut asks = Vec::new();
+    let (mut asks, mut basis) = (Vec::new(), String::new());
     for rule in entries.iter().flat_map(|entry| &entry.rules) {
         let objection = objection(rule, policy, &facts)
             .map_err(|error| Reason::new(&rule.name, error.to_string()))?;
@@ -20,8 +20,9 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
         let reason = Reason::new(&rule.name, message);
         match rule.effect {
             Effect::Require | Effect::Deny => return Err(reason),
-            Effect::Ask { expires_in_seconds } => {
-                asks.push(Approval { reason, expires_in_seconds })
+            Effect::Ask { expires_in_seconds, ref source } => {
+                asks.push(Approval { reason, expires_in_seconds });
+                basis += source;
             }
         }
     }
@@ -35,6 +36,9 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
             max: limit.max,
             when_exceeded: Reason::new(&limit.rule, &limit.message),
         });
+    }
+    if !asks.is_empty() {
+        call.set_basis(&basis);
     }
     Ok(asks.into_iter().reduce(join).map_or(Verdict::Allow, Verdict::Ask))
 }

@@ -52,14 +52,15 @@ pub struct Rule {
     pub message: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Effect {
     /// Deny unless every condition holds.
     Require,
     /// Deny if every condition holds.
     Deny,
     /// Ask a person if every condition holds.
-    Ask { expires_in_seconds: Option<u32> },
+    /// `source` is the rule as it was written, which tells it from a later one in its place.
+    Ask { expires_in_seconds: Option<u32>, source: Box<str> },
 }
 
 pub struct Limit {

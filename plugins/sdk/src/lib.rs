@@ -48,8 +48,13 @@ pub mod bindings {
     });
 
     #[cfg(target_arch = "wasm32")]
-    pub mod additions {
+    pub mod v0_1_1 {
         wit_bindgen::generate!({ path: "wit/0.1.1", world: "additions" });
+    }
+
+    #[cfg(target_arch = "wasm32")]
+    pub mod v0_1_2 {
+        wit_bindgen::generate!({ path: "wit/0.1.2", world: "additions" });
     }
 }
 
@@ -117,6 +122,10 @@ pub trait Call {
     /// Only in `on_call`. Once the whole chain has agreed, the gateway takes every charge at
     /// once, or none and denies the call.
     fn charge(&self, quota: &Quota);
+    /// Only in `on_call`. Says what an ask rests on, beyond its rule's name. An approval does not
+    /// cover an ask that rests on something else.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn set_basis(&self, _basis: &str) {}
     #[cfg(not(target_arch = "wasm32"))]
     fn store(&self) -> &dyn Store;
 }
@@ -130,7 +139,11 @@ impl dyn Call + '_ {
     }
 
     pub fn catalog(&self) -> Vec<String> {
-        bindings::additions::wicket::policy::catalog::definitions()
+        bindings::v0_1_1::wicket::policy::catalog::definitions()
+    }
+
+    pub fn set_basis(&self, basis: &str) {
+        bindings::v0_1_2::wicket::policy::approval::set_basis(basis);
     }
 
     pub fn store(&self) -> &dyn Store {

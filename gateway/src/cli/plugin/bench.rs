@@ -138,6 +138,7 @@ async fn time_call(
         name: flags.tool.clone(),
         definition: None,
         category: Categories::default().of(&flags.tool, None),
+        classified: Categories::classified(&flags.tool, None),
         grant: "local".into(),
         session: None,
         claims: "{}".into(),

@@ -59,6 +59,7 @@ pub fn read(
         name,
         definition: object("definition")?.map(|it| it.into_source().into()),
         category: category.unwrap_or(Category::Read),
+        classified: category.unwrap_or(Category::Read),
         grant: text("grant")?.as_deref().unwrap_or("local").into(),
         session: text("session")?.map(Into::into),
         claims: object("claims")?.unwrap_or(Json::EMPTY_OBJECT).into_source(),

@@ -1,10 +1,11 @@
-//! The `call` and `catalog` interfaces: what a running hook can read and ask for.
+//! The `call`, `catalog` and `approval` interfaces: what a running hook can read and ask for.
 
 use std::sync::Arc;
 
 use wasmtime::Result;
 
 use super::{Sandbox, check};
+use crate::digest::sha256;
 use crate::plugin::{Call, Category, Fault, Input, Kind, Quota, bindings};
 
 /// Far more limits than a policy puts on one call, and still one quick transaction.
@@ -52,6 +53,7 @@ pub struct Turn {
     read: u8,
     pub charges: Vec<Quota>,
     pub arguments: Option<String>,
+    pub basis: Option<[u8; 32]>,
 }
 
 impl Turn {
@@ -99,6 +101,14 @@ impl bindings::catalog::Host for Sandbox {
         };
         self.earn(Value::Catalog, definitions.iter().map(|text| text.len()).sum());
         Ok(definitions.iter().map(|text| String::from(&**text)).collect())
+    }
+}
+
+impl bindings::approval::Host for Sandbox {
+    fn set_basis(&mut self, basis: String) -> Result<()> {
+        self.turn.require_on_call("set-basis")?;
+        self.turn.basis = Some(sha256(&basis));
+        Ok(())
     }
 }
 

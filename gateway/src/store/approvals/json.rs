@@ -19,22 +19,44 @@ struct Published<'a> {
     kind: &'a str,
     tool: &'a str,
     category: &'a str,
-    asks: &'a [Ask],
+    asks: Vec<PublishedAsk<'a>>,
     arguments: Option<&'a RawValue>,
+    extras: Option<&'a RawValue>,
     approver: Option<&'a str>,
     reason: Option<&'a str>,
 }
 
+#[derive(Serialize)]
+struct PublishedAsk<'a> {
+    plugin: &'a str,
+    rule: &'a str,
+    message: &'a str,
+}
+
 impl Approval {
     pub fn arguments_laid_out(&self) -> Option<String> {
-        let stored = self.arguments.clone()?;
-        Some(Json::parse(stored.clone().into()).map_or(stored, |it| it.indented()))
+        self.arguments.as_deref().map(lay_out)
     }
+
+    pub fn extras_laid_out(&self) -> Option<String> {
+        self.shown_extras().map(lay_out)
+    }
+
+    /// They may hold secrets as the arguments may, so they are shown only along with those.
+    fn shown_extras(&self) -> Option<&str> {
+        self.coverage.extras.as_deref().filter(|_| self.arguments.is_some())
+    }
+}
+
+fn lay_out(stored: &str) -> String {
+    Json::parse(stored.to_owned().into()).map_or_else(|_| stored.to_owned(), |it| it.indented())
 }
 
 impl Serialize for Approval {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let arguments = self.arguments.as_deref().map(serde_json::from_str).transpose();
+        let extras = self.shown_extras().map(serde_json::from_str).transpose();
+        let asks = self.coverage.asks.iter();
         let published = Published {
             id: &self.id,
             state: self.state.as_str(),
@@ -46,8 +68,11 @@ impl Serialize for Approval {
             kind: &self.kind,
             tool: &self.name,
             category: &self.category,
-            asks: &self.coverage.asks,
+            asks: asks
+                .map(|Ask { plugin, rule, message, .. }| PublishedAsk { plugin, rule, message })
+                .collect(),
             arguments: arguments.map_err(serde::ser::Error::custom)?,
+            extras: extras.map_err(serde::ser::Error::custom)?,
             approver: self.approver.as_deref(),
             reason: self.reason.as_deref(),
         };

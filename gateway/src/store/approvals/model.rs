@@ -10,6 +10,21 @@ pub struct Ask {
     pub plugin: String,
     pub rule: String,
     pub message: String,
+    /// A digest of what the plugin said that it rests on, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+}
+
+impl Ask {
+    /// A message may change from one run of a plugin to the next, so it counts only where one of
+    /// the two has a basis and the other has none to compare it with.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let rests_alike = match (&self.basis, &other.basis) {
+            (Some(_), None) | (None, Some(_)) => self.message == other.message,
+            (ours, theirs) => ours == theirs,
+        };
+        self.plugin == other.plugin && self.rule == other.rule && rests_alike
+    }
 }
 
 /// What the person is shown, beyond who calls which tool.
@@ -18,13 +33,15 @@ pub struct Coverage {
     pub asks: Vec<Ask>,
     /// Of the arguments as the server would get them.
     pub arguments_digest: String,
+    /// The rest of the first try's `params`, such as `_meta`, as JSON. The server gets these in
+    /// place of a retry's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<String>,
 }
 
 impl Coverage {
-    /// A message may change from one run of a plugin to the next, so it does not count.
     pub fn covers(&self, other: &Self) -> bool {
-        let was_shown =
-            |ask: &Ask| self.asks.iter().any(|it| it.plugin == ask.plugin && it.rule == ask.rule);
+        let was_shown = |ask: &Ask| self.asks.iter().any(|it| it.is_same_as(ask));
         self.arguments_digest == other.arguments_digest && other.asks.iter().all(was_shown)
     }
 }

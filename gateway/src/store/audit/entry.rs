@@ -26,12 +26,15 @@ pub struct Entry {
     pub approval: Option<String>,
     pub approver: Option<String>,
     pub category: Option<String>,
+    #[serde(skip)]
+    pub classified: Option<String>,
     pub definition_digest: Option<String>,
     pub verdicts: Vec<Ruled>,
     pub charges: Vec<Charged>,
     pub refunded: bool,
     #[serde(skip)]
     pub refunded_after: Option<i64>,
+    pub repeated: bool,
     pub completion: bool,
     pub result: Option<String>,
     pub duration_ms: Option<f64>,

@@ -36,12 +36,18 @@ pub struct Ending {
     pub result: &'static str,
     pub duration: Option<Duration>,
     pub refunded: bool,
+    pub is_repeated: bool,
     pub reviews: Vec<Ruling>,
 }
 
 impl Ending {
-    pub const PENDING: Self =
-        Self { result: "pending", duration: None, refunded: false, reviews: Vec::new() };
+    pub const PENDING: Self = Self {
+        result: "pending",
+        duration: None,
+        refunded: false,
+        is_repeated: false,
+        reviews: Vec::new(),
+    };
 }
 
 impl Line {
@@ -99,6 +105,7 @@ fn of_call(Call { row, charges, ending, .. }: &Call) -> serde_json::Result<Entry
         verdicts: read_back(stored::rulings(&rulings))?,
         charges: read_back(stored::charges(charges))?,
         refunded: ending.is_some_and(|it| it.refunded),
+        repeated: ending.is_some_and(|it| it.is_repeated),
         completion: row.is_completion,
         result: ending.map(|it| it.result.into()),
         duration_ms: ending.and_then(|it| it.duration).map(|it| it.as_micros() as f64 / 1000.0),

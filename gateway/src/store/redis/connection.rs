@@ -16,6 +16,7 @@ use super::Settings;
 use super::dial::{Dialer, Line, within};
 use super::dsn::Address;
 use super::fault::{self, unavailable};
+use crate::clock::{self, Steady};
 use crate::store::StoreError;
 use crate::store::text::escape_prefix;
 
@@ -41,6 +42,7 @@ struct Shared {
     started: Instant,
     /// What Redis's clock showed at `started`.
     clock_at_start: AtomicI64,
+    steady: Steady,
 }
 
 #[derive(Clone)]
@@ -71,8 +73,12 @@ impl Connection {
             links: AtomicU64::new(0),
             started: Instant::now(),
             clock_at_start: AtomicI64::new(0),
+            steady: Steady::new("Redis's clock"),
         }));
         let first = connection.connect().await?;
+        // If the two clocks disagree, the one that is ahead may soon be put right.
+        clock::allow_return_to(connection.now());
+        connection.0.steady.allow_return_to(connection.now(), clock::now().cast_signed());
         tokio::spawn(connection.clone().keep_up(first));
         Ok(connection)
     }
@@ -151,6 +157,12 @@ impl Connection {
     /// Redis's time in milliseconds since the Unix epoch. It is off by a round trip at most.
     pub fn now(&self) -> i64 {
         self.0.clock_at_start.load(Ordering::Relaxed) + self.0.started.elapsed().as_millis() as i64
+    }
+
+    /// The time that Redis's clock would show without its latest step, while that is in doubt.
+    pub(super) fn time_despite_step(&self) -> Option<i64> {
+        let shown = self.now();
+        Some(self.0.steady.read(shown, clock::uptime())).filter(|time| *time != shown)
     }
 
     /// Redis showed `time` at some moment since `asked`. An estimate that agrees with that stays.

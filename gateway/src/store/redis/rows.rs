@@ -27,8 +27,12 @@ pub type Why = (String, String, String);
 /// The arguments, the agent's own arguments and the claims.
 type Values<T> = [Option<T>; 3];
 
-/// The newest id at the refund, if there was one; then the result, its microseconds and its reviews.
-type Ending = (Option<i64>, (String, u64, Vec<Ruled>));
+/// The newest id at the refund, if there was one, and how the call ended.
+type Ending = (Option<i64>, Ended);
+
+/// The result, its microseconds, its reviews, and whether the call was repeated, which format 1 lacks.
+#[derive(Deserialize)]
+struct Ended(String, u64, Vec<Ruled>, #[serde(default)] bool);
 
 /// The id, time, type, outcome, who, cause, approval, shadow, about, ending and values.
 pub type Found = (
@@ -52,6 +56,7 @@ struct AboutCall<'a, Verdict, Charge> {
     call: Cow<'a, str>,
     session: Option<Cow<'a, str>>,
     category: &'a str,
+    classified: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     actor: Option<Cow<'a, str>>,
     definition: Option<String>,
@@ -73,6 +78,7 @@ struct About {
     call: Option<String>,
     session: Option<String>,
     category: Option<String>,
+    classified: Option<String>,
     actor: Option<String>,
     definition: Option<String>,
     digest: Option<String>,
@@ -105,6 +111,7 @@ pub fn add_call(command: &mut Cmd, row: &AuditRow, charges: &[(Charge, Cause)]) 
         call: bounded(&row.call),
         session: row.session.as_deref().map(bounded),
         category: row.category,
+        classified: row.classified,
         actor: row.approver.as_deref().map(bounded),
         definition: row.definition_digest.map(hex::encode),
         digest: hex::encode(row.arguments_digest),
@@ -152,9 +159,9 @@ pub fn event_fields(event: &Event) -> [String; 2] {
 
 /// As `jobs.settle()` reads it.
 pub fn add_settlement(command: &mut Cmd, settlement: &Settlement) {
-    let Settlement { row, result, duration, refunded, reviews } = settlement;
+    let Settlement { row, result, duration, refunded, is_repeated, reviews } = settlement;
     let micros = u64::try_from(duration.as_micros()).unwrap_or(u64::MAX);
-    let ending = Json((result, micros, stored::rulings(reviews)));
+    let ending = Json((result, micros, stored::rulings(reviews), is_repeated));
     command.arg(("settle", row.id, format!("{}@{}", row.id, row.time), *refunded, ending));
 }
 
@@ -183,10 +190,12 @@ pub fn entry(found: Found) -> Result<Entry, StoreError> {
     }
 
     let (mut result, mut duration_ms) = (was_admitted.then(|| "pending".to_owned()), None);
-    let mut refunded_after = None;
+    let (mut refunded_after, mut repeated) = (None, false);
     if let Some(ending) = ending {
-        let (after, (word, micros, reviews)): Ending = serde_json::from_str(&ending)?;
+        let (after, Ended(word, micros, reviews, is_repeated)): Ending =
+            serde_json::from_str(&ending)?;
         (refunded_after, result, duration_ms) = (after, Some(word), Some(micros as f64 / 1000.0));
+        repeated = is_repeated;
         verdicts.extend(reviews);
     }
 
@@ -215,11 +224,13 @@ pub fn entry(found: Found) -> Result<Entry, StoreError> {
         approval: filled(approval),
         approver: actor.clone().filter(|_| is_call || kind == "approval"),
         category: about.category,
+        classified: about.classified,
         definition_digest: about.definition,
         verdicts,
         charges,
         refunded: refunded_after.is_some(),
         refunded_after,
+        repeated,
         completion: about.completion,
         result,
         duration_ms,

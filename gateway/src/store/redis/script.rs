@@ -9,7 +9,7 @@ use super::{Connection, DEADLINE, Settings, fault};
 use crate::store::{ManualClock, StoreError};
 
 /// The version of the stored data, as `lua/prelude.lua` has it.
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
 
 /// A script that starts with less than this left of the deadline does nothing, since its reply
 /// might come too late.
@@ -94,7 +94,8 @@ impl Scripts {
     /// To be given the operation's arguments, and sent at once.
     pub fn command(&self, script: &Script, operation: &str) -> Cmd {
         let deadline = self.connection.now() + DEADLINE.as_millis() as i64 - WAY_BACK_MILLIS;
-        let time = Blank(self.clock.as_ref().map(ManualClock::now));
+        let time = self.clock.as_ref().map(ManualClock::now);
+        let time = Blank(time.or_else(|| self.connection.time_despite_step()));
         let mut command = cmd("EVALSHA");
         command.arg((&script.digest, 0, self.connection.prefix(), deadline));
         command.arg((time, self.may_write, operation));

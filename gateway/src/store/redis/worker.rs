@@ -12,7 +12,7 @@ use super::queue::{Batch, Job, Queue};
 use super::script::{CALLS, Scripts, parse};
 use super::{keys, quotas, rows};
 use crate::store::audit::stored::MAX_DEFINITIONS;
-use crate::store::model::{RowId, Settlement, Taken};
+use crate::store::model::{RowId, Taken};
 use crate::store::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
 
 /// How long a settlement waits for a batch to ride along with.
@@ -161,9 +161,8 @@ impl Worker {
     }
 
     /// Nobody holds the receipt, so the call never leaves.
-    fn cancel(&self, Receipt { row, taken, reviews }: Receipt) {
-        let (result, duration) = ("cancelled", Duration::ZERO);
-        let settlement = Settlement { row, reviews, result, duration, refunded: true };
+    fn cancel(&self, receipt: Receipt) {
+        let (settlement, taken) = receipt.end("cancelled", Duration::ZERO, true);
         drop(self.queue.push(Job::Refund { taken, settlement, reply: oneshot::channel().0 }));
     }
 }
@@ -193,8 +192,7 @@ fn admission(
                 counted: time,
                 amount: amount.into(),
             });
-            let (row, taken) = (RowId { id, time }, taken.collect());
-            Ok(Admission::Admitted(Receipt { row, taken, reviews: Vec::new() }))
+            Ok(Admission::Admitted(Receipt::new(RowId { id, time }, taken.collect())))
         }
         [2, charge, wait] => {
             let (charge, retry_after) = quotas::excess((charge as usize, wait));

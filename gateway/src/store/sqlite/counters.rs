@@ -6,6 +6,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
+use super::horizon;
 use crate::store::model::{columns, window_name};
 use crate::store::status::{MAX_REPORTED, QuotaUse, fullest_first};
 use crate::store::text::bounded;
@@ -121,7 +122,8 @@ impl Tally {
         let id = self.keep_until(db, now + (end - time) + GRACE)?;
         if self.start == SLIDING && counted > self.latest {
             if counted / 1000 > self.latest / 1000 {
-                drop_hits(db, id, counted - span - GRACE, HITS_PER_TRIM)?;
+                let doubted = now - horizon::at(db, now)?;
+                drop_hits(db, id, counted - doubted - span - GRACE, HITS_PER_TRIM)?;
             }
             add_hit(db, id, counted, self.total)?;
             self.latest = counted;

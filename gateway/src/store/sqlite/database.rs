@@ -10,20 +10,24 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::files::Files;
-use super::folder;
+use super::{folder, horizon};
+use crate::clock;
 use crate::store::StoreError;
 
 /// Entry N takes the schema from version N to N + 1. Released entries never change.
-pub const MIGRATIONS: &[&str] = &[concat!(
-    include_str!("schema/1/counters.sql"),
-    include_str!("schema/1/keys.sql"),
-    include_str!("schema/1/audit.sql"),
-    include_str!("schema/1/grants.sql"),
-    include_str!("schema/1/approvals.sql"),
-    include_str!("schema/1/logins.sql"),
-    include_str!("schema/1/status.sql"),
-    include_str!("schema/1/admins.sql"),
-)];
+pub const MIGRATIONS: &[&str] = &[
+    concat!(
+        include_str!("schema/1/counters.sql"),
+        include_str!("schema/1/keys.sql"),
+        include_str!("schema/1/audit.sql"),
+        include_str!("schema/1/grants.sql"),
+        include_str!("schema/1/approvals.sql"),
+        include_str!("schema/1/logins.sql"),
+        include_str!("schema/1/status.sql"),
+        include_str!("schema/1/admins.sql"),
+    ),
+    concat!(include_str!("schema/2/audit.sql"), include_str!("schema/2/horizon.sql")),
+];
 
 /// "Wckt", in the file's header.
 const APPLICATION_ID: i64 = 0x5763_6b74;
@@ -77,6 +81,8 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let database = Self::prepare(Connection::open_with_flags(path, flags)?, MIGRATIONS)?;
         folder::make_private(path)?;
+        let now = clock::now().cast_signed();
+        clock::allow_return_to(horizon::at(&database.connection, now)?);
         Ok(Self { files: Files::of(path), ..database })
     }
 

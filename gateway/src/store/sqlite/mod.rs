@@ -12,6 +12,7 @@ pub mod database;
 mod files;
 mod folder;
 mod grants;
+mod horizon;
 mod keys;
 mod ledger;
 mod logins;

@@ -60,16 +60,13 @@ pub type Errand = Box<dyn FnOnce(&Database, i64) -> Option<StoreError> + Send>;
 
 impl Job {
     pub fn refund(
-        Receipt { row, taken, reviews }: Receipt,
+        receipt: Receipt,
         result: &'static str,
         duration: Duration,
         reply: Reply<()>,
     ) -> Self {
-        Self::Refund {
-            taken,
-            settlement: Settlement { row, reviews, result, duration, refunded: true },
-            reply,
-        }
+        let (settlement, taken) = receipt.end(result, duration, true);
+        Self::Refund { taken, settlement, reply }
     }
 
     pub fn alone<T: Send + 'static>(

@@ -7,11 +7,16 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, Result};
 use tokio::sync::Semaphore;
 
+use super::database::number;
 use super::files::Files;
 use crate::store::StoreError;
 
 /// Enough that a long search of the audit does not hold up the check of a token.
 const MAX_READERS: usize = 4;
+
+/// A replay opens the file read-only, and so cannot migrate it.
+const AS_SCHEMA_2: &str = "PRAGMA temp_store = MEMORY;
+    CREATE TEMP VIEW audit AS SELECT *, 0 AS repeated, NULL AS classified FROM main.audit";
 
 pub struct Readers {
     path: PathBuf,
@@ -41,12 +46,19 @@ impl Readers {
     }
 
     fn run<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let idle = self.idle.lock().pop();
-        let mut connection =
-            idle.map_or_else(|| Connection::open_with_flags(&self.path, flags), Ok)?;
+        let mut connection = idle.map_or_else(|| self.connect(), Ok)?;
         let value = work(&*connection.transaction()?)?;
         self.idle.lock().push(connection);
         Ok(value)
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.path, flags)?;
+        if number(&connection, "PRAGMA user_version")? == 1 {
+            connection.execute_batch(AS_SCHEMA_2)?;
+        }
+        Ok(connection)
     }
 }

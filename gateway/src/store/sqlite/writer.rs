@@ -12,7 +12,7 @@ use super::checkpoint::Checkpointer;
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
-use super::{approvals, counters, keys};
+use super::{approvals, counters, horizon, keys};
 use crate::store::audit::{Event, Retention};
 use crate::store::{
     Admission, AuditRow, Cause, Charge, ManualClock, Receipt, ShadowCharges, StoreError,
@@ -134,6 +134,20 @@ impl Worker {
         self.clock.as_ref().map_or_else(now, ManualClock::now)
     }
 
+    /// Runs `work` at the present time. A clock that is set by hand is never doubted.
+    fn write<T>(
+        &self,
+        work: impl FnOnce(&Connection, i64) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        self.database.write(|db| {
+            let now = self.now();
+            if self.clock.is_none() {
+                horizon::note(db, now)?;
+            }
+            work(db, now)
+        })
+    }
+
     fn note_failure(&self, outage: &mut Option<Outage>, error: StoreError, call: Option<Call>) {
         let call = call.or_else(|| outage.take()?.call);
         *outage = Some(Outage { next_probe: Instant::now() + PROBE_INTERVAL, call });
@@ -158,7 +172,7 @@ impl Worker {
     /// Empties the batch. No job is answered before the commit, and if that fails, all do,
     /// and one of its calls comes back with the error.
     fn commit(&self, batch: &mut Batch) -> Result<(), (StoreError, Option<Call>)> {
-        match self.database.write(|db| apply(db, batch, self.now())) {
+        match self.write(|db, now| apply(db, batch, now)) {
             Ok(answers) => {
                 batch.settlements.clear();
                 batch
@@ -213,12 +227,10 @@ impl Worker {
 
     /// Tells whether more may be left to remove.
     fn sweep(&self, budget: i64) -> bool {
-        self.database.write(|db| sweep(db, self.retention, self.now(), budget)).unwrap_or_else(
-            |error| {
-                tracing::warn!("cannot remove expired state: {error}");
-                false
-            },
-        )
+        self.write(|db, now| sweep(db, self.retention, now, budget)).unwrap_or_else(|error| {
+            tracing::warn!("cannot remove expired state: {error}");
+            false
+        })
     }
 }
 
@@ -264,11 +276,7 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
                             }
                         }
                         row.approval.iter().try_for_each(|id| approvals::spend(db, id))?;
-                        Admission::Admitted(Receipt {
-                            row: audit.admitted(row, charges)?,
-                            taken,
-                            reviews: Vec::new(),
-                        })
+                        Admission::Admitted(Receipt::new(audit.admitted(row, charges)?, taken))
                     }
                     Verdict::Exceeded { charge, retry_after } => {
                         row.limit(&charges[charge].1);
@@ -304,10 +312,11 @@ pub fn sweep(
     now: i64,
     budget: i64,
 ) -> rusqlite::Result<bool> {
-    Ok(counters::sweep(db, now, budget)?
-        | keys::sweep(db, now, budget)?
+    let horizon = horizon::at(db, now)?;
+    Ok(counters::sweep(db, horizon, budget)?
+        | keys::sweep(db, horizon, budget)?
         | approvals::sweep(db, now, budget)?
-        | audit::sweep(db, retention, now, budget)?)
+        | audit::sweep(db, retention, horizon, budget)?)
 }
 
 /// The machine's clock, in milliseconds since the Unix epoch.

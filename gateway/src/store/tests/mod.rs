@@ -82,6 +82,7 @@ fn row(time: u64) -> AuditRow {
         shadow_charges: Vec::new(),
         given_arguments: None,
         is_completion: false,
+        classified: "write",
     }
 }
 

@@ -148,7 +148,8 @@ fn effect(fields: &Fields, action: Action) -> Result<Effect> {
     match (action, fields.get("approval_timeout")) {
         (Action::RequireApproval, timeout) => {
             let seconds = timeout.map(|node| limit::seconds(node, &limit::time_text(node)?));
-            Ok(Effect::Ask { expires_in_seconds: seconds.transpose()? })
+            let source = fields.node.json.text().into();
+            Ok(Effect::Ask { expires_in_seconds: seconds.transpose()?, source })
         }
         (_, Some(node)) => Err(node.error("`approval_timeout` needs `action: require_approval`")),
         (Action::Deny, None) => Ok(Effect::Deny),

@@ -191,7 +191,7 @@ local function take(wanted)
       if counter.hits and now > counter.latest then
         add_hit(counter, now, counter.high, counter.low)
         if floor(now / 1000) > floor(counter.latest / 1000) then
-          local old = call('ZCOUNT', counter.hits, '-inf', whole(now - counter.span))
+          local old = call('ZCOUNT', counter.hits, '-inf', whole(horizon() - counter.span))
           if old > 0 then call('ZREMRANGEBYRANK', counter.hits, 0, math.min(old, HITS_PER_TRIM) - 1) end
         end
         counter.latest = now
@@ -214,10 +214,10 @@ local function save_counters()
       call('HSET', counter.key, 'total', digits(counter.high, counter.low), 'max', max,
         'latest', whole(counter.latest), 'listed', whole(counter.listed))
       if counter.listed ~= was_listed then
-        local life = whole(math.max(counter.listed - now, 0) + GRACE)
         call('ZADD', COUNTERS, whole(counter.listed), name)
-        call('PEXPIRE', counter.key, life)
-        if counter.hits then call('PEXPIRE', counter.hits, life) end
+        -- The sweep removes it. Format 1 left that to Redis, which believes any step of its clock.
+        call('PERSIST', counter.key)
+        if counter.hits then call('PERSIST', counter.hits) end
       end
     end
   end

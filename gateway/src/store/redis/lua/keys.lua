@@ -36,8 +36,8 @@ local function remove_key(namespace, key)
 end
 
 -- Tells how many it removed.
-local function remove_expired_keys(namespace, budget)
-  local keys = call('ZRANGEBYSCORE', expiries_of(namespace), '-inf', NOW, 'LIMIT', 0, budget)
+local function remove_expired_keys(namespace, by, budget)
+  local keys = call('ZRANGEBYSCORE', expiries_of(namespace), '-inf', whole(by), 'LIMIT', 0, budget)
   for _, key in ipairs(keys) do remove_key(namespace, key) end
   return #keys
 end
@@ -60,7 +60,7 @@ local function swap_key(swap)
   end
   local change = growth()
   while not change do
-    if remove_expired_keys(namespace, KEYS_PER_RESCUE) == 0 then return NO_ROOM end
+    if remove_expired_keys(namespace, now, KEYS_PER_RESCUE) == 0 then return NO_ROOM end
     change = growth()
   end
   call('HSET', values_of(namespace), key, swap.value)

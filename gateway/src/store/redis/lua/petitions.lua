@@ -35,7 +35,8 @@ local function covers(shown, wanted)
   for _, ask in ipairs(wanted.asks) do
     local was_shown = false
     for _, it in ipairs(shown.asks) do
-      was_shown = was_shown or (it.plugin == ask.plugin and it.rule == ask.rule)
+      local rests_alike = it.basis == ask.basis or (not (it.basis and ask.basis) and it.message == ask.message)
+      was_shown = was_shown or (it.plugin == ask.plugin and it.rule == ask.rule and rests_alike)
     end
     if not was_shown then return false end
   end

@@ -1,12 +1,14 @@
--- Starts every script. ARGV holds the prefix, a deadline, a test's time, whether writing is
--- allowed, the name of an operation, and then that operation's arguments.
+-- Starts every script. ARGV holds the prefix, a deadline, a time to use in place of Redis's, whether
+-- writing is allowed, the name of an operation, and then that operation's arguments.
 -- The reply is Redis's time, a status, and the operation's result.
 
-local FORMAT = 1
+local FORMAT = 2
 local DONE, LATE, NEWER, READ_ONLY = 0, 1, 2, 3
 
 -- When the clock steps back by no more than this, the state's time stands still until it has caught up.
 local GRACE = 300000
+-- Longer than any deadline.
+local STEP = 5000
 
 local call, floor, format, tonumber, ARGV = redis.call, math.floor, string.format, tonumber, ARGV
 local prefix, may_write = ARGV[1], ARGV[4] == '1'
@@ -14,7 +16,9 @@ local prefix, may_write = ARGV[1], ARGV[4] == '1'
 local clock = call('TIME')
 clock = clock[1] * 1000 + floor(clock[2] / 1000)
 -- The gateway has stopped waiting, and has told its caller that nothing happened.
-if clock > tonumber(ARGV[2]) then return {clock, LATE, 0} end
+-- Or the clock has stepped, either way, and the gateway must decide whether to believe it.
+local time_left = tonumber(ARGV[2]) - clock
+if time_left < 0 or time_left > STEP then return {clock, LATE, 0} end
 
 local META = prefix .. 'meta'
 local meta = call('HMGET', META, 'format', 'time', 'audit_first', 'audit_last', 'audit_bytes')
@@ -25,6 +29,22 @@ if now < latest_row and latest_row - now <= GRACE then now = latest_row end
 
 local function whole(value) return format('%d', value) end
 local NOW = whole(now)
+
+-- As `store/clock.rs` has them.
+local LONG_GAP, GAP_DOUBTED_FOR = 300000, 3600000
+
+-- The time by which old rows, counters and keys are removed: now, less a long gap that may be a
+-- wrong clock's. Also gives that gap, and until when it is doubted.
+local function horizon()
+  local it = call('HMGET', META, 'seen', 'jump', 'doubt_ends')
+  local gap, jump, ends = now - (tonumber(it[1]) or tonumber(meta[2]) or now), tonumber(it[2]) or 0, tonumber(it[3]) or 0
+  if gap > LONG_GAP then
+    jump, ends = gap, now + GAP_DOUBTED_FOR
+  elseif gap < -LONG_GAP or now >= ends then
+    jump, ends = 0, 0
+  end
+  return now - jump, jump, ends
+end
 
 local cursor = 5
 

@@ -5,8 +5,17 @@ local INSTANCES = prefix .. 'instances'
 local RETENTION = prefix .. 'retention'
 local DEFINITIONS = prefix .. 'definitions'
 
+-- Notes that the state is in use now, and gives the horizon.
+local function note_time()
+  local time, jump, ends = horizon()
+  -- A Redis that is full must still be opened and swept.
+  redis.pcall('HSET', META, 'seen', NOW, 'jump', whole(jump), 'doubt_ends', whole(ends))
+  return time
+end
+
 function reads.open()
   if may_write and not meta[1] then redis.pcall('HSET', META, 'format', FORMAT) end
+  if may_write then note_time() end
   return may_write or meta[1] ~= false
 end
 
@@ -40,7 +49,7 @@ local function retention()
   local wishes, age, size, running, lapsed = call('HGETALL', RETENTION), nil, nil, {}, {}
   for index = 1, #wishes, 2 do
     local it, id = cjson.decode(wishes[index + 1]), wishes[index]:match('^instance:(.*)')
-    if it[1] < now or (id and it[1] > now + 2 * lapse) then
+    if it[1] < (id and now or horizon()) or (id and it[1] > now + 2 * lapse) then
       lapsed[#lapsed + 1] = wishes[index]
     else
       age, size = math.max(age or 0, it[2]), math.max(size or 0, it[3])
@@ -120,20 +129,28 @@ local function remove_approvals(too_old, budget)
   return #ids == budget
 end
 
+local function remove_counters(too_old, budget)
+  local names = call('ZRANGEBYSCORE', COUNTERS, '-inf', whole(too_old), 'LIMIT', 0, budget)
+  for _, name in ipairs(names) do
+    call('UNLINK', prefix .. 'counter:' .. name, prefix .. 'hits:' .. name)
+    call('ZREM', COUNTERS, name)
+  end
+  return #names == budget
+end
+
 -- One step. Tells whether more may be left.
 function writes.sweep()
+  local horizon = note_time()
   local age, size, _, lapsed = retention()
   local budget, afterlife, definition_lag, max_definitions = number(), number(), number(), number()
   for _, wisher in ipairs(lapsed) do forget(wisher) end
-  local is_behind = trim_audit(now - age, size)
-  is_behind = sweep_definitions(now - age - definition_lag, max_definitions, budget) or is_behind
+  local is_behind = trim_audit(horizon - age, size)
+  is_behind = sweep_definitions(horizon - age - definition_lag, max_definitions, budget) or is_behind
   is_behind = remove_approvals(now - afterlife, budget) or is_behind
   is_behind = expire_approvals(budget) == budget or is_behind
-  local ended = call('ZCOUNT', COUNTERS, '-inf', whole(now - GRACE))
-  if ended > 0 then call('ZREMRANGEBYRANK', COUNTERS, 0, math.min(ended, budget) - 1) end
-  is_behind = is_behind or ended > budget
+  is_behind = remove_counters(horizon - GRACE, budget) or is_behind
   for _, namespace in ipairs(call('HKEYS', NAMESPACES)) do
-    budget = budget - remove_expired_keys(namespace, budget)
+    budget = budget - remove_expired_keys(namespace, horizon, budget)
     if budget == 0 then return true end
   end
   return is_behind

@@ -10,7 +10,7 @@ use crate::store::sqlite::database::from_json;
 pub(super) const COLUMNS: &str = "id, time, kind, name, outcome, call, grant_name, session, server,
     plugin, plugin_digest, rule, approval, actor, category, definition_digest, charges, refunded,
     result, duration_us, argument_names, arguments_digest, arguments, claims, detail,
-    verdicts, reviews, given_arguments, refunded_after, completion";
+    verdicts, reviews, given_arguments, refunded_after, completion, repeated, classified";
 
 impl Entry {
     /// From a row with [`COLUMNS`].
@@ -34,6 +34,8 @@ impl Entry {
             given_arguments: given.ok().flatten(),
             refunded_after: row.get(28)?,
             completion: row.get(29)?,
+            repeated: row.get(30)?,
+            classified: text(31)?,
             id: row.get(0)?,
             time: Moment(row.get(1)?),
             outcome: row.get(4)?,

@@ -7,8 +7,8 @@ use rusqlite::{Connection, Result, params};
 use super::blocks::{self, ROW_BYTES};
 use crate::store::StoreError;
 use crate::store::audit::{Keep, Retention};
-use crate::store::sqlite::Sqlite;
 use crate::store::sqlite::database::number;
+use crate::store::sqlite::{Sqlite, horizon};
 use crate::store::status::{INSTANCE_LAPSE, REFUSAL_HOURS, hour};
 
 /// Calls wait while a step frees this many bytes of long rows: a few milliseconds.
@@ -18,7 +18,7 @@ impl Keep {
     /// A setting outlives its gateway until the last row written under it has expired.
     pub(in crate::store) fn save(&self, db: &Connection, now: i64) -> Result<()> {
         db.prepare_cached("DELETE FROM audit_retention WHERE file = ? OR expires < ?")?
-            .execute(params![self.file, now])?;
+            .execute(params![self.file, horizon::at(db, now)?])?;
         if self.file.is_some() && (self.max_age.is_some() || self.max_size.is_some()) {
             let (age, size) = self.limits(Retention::ON_DISK);
             db.prepare_cached("INSERT INTO audit_retention VALUES (?, ?, ?, ?)")?

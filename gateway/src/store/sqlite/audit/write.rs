@@ -27,11 +27,11 @@ impl<'a> Audit<'a> {
             "INSERT INTO audit (time, call, grant_name, session, server, kind, name, category, outcome,
                                 plugin, plugin_digest, rule, approval, actor, result, definition_digest,
                                 arguments_digest, argument_names, charges, claims, arguments,
-                                given_arguments, completion, verdicts, shadow_objects)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                given_arguments, completion, verdicts, shadow_objects, classified)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let settle = db.prepare_cached(
-            "UPDATE audit SET result = ?, duration_us = ?, refunded = ? WHERE id = ?",
+            "UPDATE audit SET result = ?, duration_us = ?, refunded = ?, repeated = ? WHERE id = ?",
         )?;
         Ok(Self { db, insert, settle, last_definition: None })
     }
@@ -48,10 +48,10 @@ impl<'a> Audit<'a> {
 
     pub fn settle(
         &mut self,
-        Settlement { row, result, duration, refunded, reviews }: &Settlement,
+        Settlement { row, result, duration, refunded, is_repeated, reviews }: &Settlement,
     ) -> Result<()> {
         let micros = i64::try_from(duration.as_micros()).unwrap_or(i64::MAX);
-        self.settle.execute(params![result, micros, refunded, row.id])?;
+        self.settle.execute(params![result, micros, refunded, is_repeated, row.id])?;
         if *refunded {
             self.db
                 .prepare_cached(
@@ -107,6 +107,7 @@ impl<'a> Audit<'a> {
             row.is_completion,
             list_as_json(stored::rulings(&row.rulings))?,
             a_shadow_objects(&row.rulings),
+            row.classified,
         ])?;
         Ok(RowId { id: added(self.db, id)?, time: row.stored_time() })
     }

@@ -14,12 +14,16 @@ on_both_stores!(
 );
 
 fn petition(fingerprint: u8, rules: &[&str]) -> Petition {
-    let ask =
-        |rule: &&str| Ask { plugin: "rules".into(), rule: (*rule).into(), message: "".into() };
+    let ask = |rule: &&str| Ask {
+        plugin: "rules".into(),
+        rule: (*rule).into(),
+        message: "".into(),
+        basis: None,
+    };
     let asks = rules.iter().map(ask).collect();
     Petition {
         fingerprint: [fingerprint; 32],
-        coverage: Coverage { asks, arguments_digest: "digest".into() },
+        coverage: Coverage { asks, arguments_digest: "digest".into(), extras: None },
         arguments: r#"{"cents":18446744073709551615,"to":[]}"#.into(),
         waited_for: None,
         lifetime: HOUR,

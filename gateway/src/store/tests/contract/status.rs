@@ -14,6 +14,7 @@ fn instance(id: &str, started: i64) -> Instance {
         started: Moment(started),
         seen: Moment::now(),
         servers: vec!["shop".into()],
+        protection: Vec::new(),
         plugins: Vec::new(),
         last_reload: None,
     }

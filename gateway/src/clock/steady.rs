@@ -1,0 +1,131 @@
+//! A clock that takes a step of another only once that has lasted.
+//!
+//! Quotas, grants and the audit log end by the time, so a clock that is wrong for a moment would
+//! end them for good.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+/// Steps up to this many milliseconds are ordinary corrections, and are taken at once.
+const SMALL_STEP: i64 = 2000;
+
+/// How long a larger one must last. A clock that really was wrong stays so for this long.
+const DOUBTED_FOR: i64 = 5 * 60_000;
+
+/// Below this, a change of the offset is the rounding of two clocks.
+const NOISE: i64 = 100;
+
+const UNSET: i64 = i64::MIN;
+
+pub struct Steady {
+    name: &'static str,
+    /// The time, less the uptime.
+    offset: AtomicI64,
+    /// Spares the usual reading the lock.
+    is_doubting: AtomicBool,
+    doubts: Mutex<Doubts>,
+}
+
+struct Doubts {
+    /// The offset that is in doubt, and the uptime at which it was first seen.
+    step: Option<(i64, i64)>,
+    may_return_to: Option<i64>,
+}
+
+impl Steady {
+    pub const fn new(name: &'static str) -> Self {
+        let doubts = Mutex::new(Doubts { step: None, may_return_to: None });
+        Self { name, offset: AtomicI64::new(UNSET), is_doubting: AtomicBool::new(false), doubts }
+    }
+
+    /// The time, given what the other clock shows at `uptime`.
+    pub fn read(&self, shown: i64, uptime: i64) -> i64 {
+        let is_as_before = (shown - uptime).abs_diff(self.offset.load(Relaxed)) < NOISE as u64;
+        if is_as_before && !self.is_doubting.load(Relaxed) {
+            shown
+        } else {
+            self.weigh_step(shown, uptime)
+        }
+    }
+
+    /// The first reading has to be believed. If `evidence` puts the time well before it, that
+    /// reading may be the wrong one, and a step back as far as `evidence` is taken at once.
+    pub fn allow_return_to(&self, shown: i64, evidence: i64) {
+        if shown - evidence > DOUBTED_FOR {
+            self.doubts.lock().may_return_to = Some(evidence - DOUBTED_FOR);
+        }
+    }
+
+    fn weigh_step(&self, shown: i64, uptime: i64) -> i64 {
+        let mut doubts = self.doubts.lock();
+        let (offset, believed) = (shown - uptime, self.offset.load(Relaxed));
+        let is_near = |other: i64| offset.abs_diff(other) <= SMALL_STEP as u64;
+        let since = doubts.step.filter(|(doubted, _)| is_near(*doubted)).map(|(_, since)| since);
+        let is_taken = believed == UNSET
+            || is_near(believed)
+            || since.is_some_and(|since| uptime - since >= DOUBTED_FOR)
+            || doubts.may_return_to.take_if(|it| offset < believed && shown >= *it).is_some();
+        self.is_doubting.store(!is_taken, Relaxed);
+        if is_taken {
+            self.offset.store(offset, Relaxed);
+            doubts.step = None;
+            return shown;
+        }
+        doubts.step = Some((offset, since.unwrap_or(uptime)));
+        drop(doubts);
+        if since.is_none() {
+            let length = Duration::from_secs(offset.abs_diff(believed) / 1000);
+            tracing::warn!(
+                "{} has stepped {} by {}; the step counts once it has lasted {} minutes",
+                self.name,
+                if offset > believed { "ahead" } else { "back" },
+                humantime::format_duration(length),
+                DOUBTED_FOR / 60_000
+            );
+        }
+        believed + uptime
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DAY: i64 = 86_400_000;
+    const START: i64 = 1000 * DAY;
+
+    /// How far off the clock reads when the other is off by `error` at `uptime`.
+    fn off(clock: &Steady, uptime: i64, error: i64) -> i64 {
+        clock.read(START + uptime + error, uptime) - START - uptime
+    }
+
+    #[test]
+    fn a_brief_step_is_not_taken_however_often_it_comes() {
+        for step in [40 * DAY, -40 * DAY, 3000] {
+            let clock = Steady::new("test");
+            for uptime in (0..10).map(|it| it * DOUBTED_FOR) {
+                let errors = [(0, 0), (1000, step), (8000, step), (9000, 0)];
+                assert_eq!(errors.map(|(at, error)| off(&clock, uptime + at, error)), [0; 4]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_small_step_is_taken_at_once_and_a_large_one_when_it_has_lasted() {
+        let clock = Steady::new("test");
+        let errors = [(0, 0), (10, 1500), (20, DAY), (DOUBTED_FOR, DAY), (DOUBTED_FOR + 20, DAY)];
+        assert_eq!(errors.map(|(at, error)| off(&clock, at, error)), [0, 1500, 1500, 1500, DAY]);
+    }
+
+    #[test]
+    fn a_wrong_first_reading_is_given_up_for_a_time_that_fits_the_evidence() {
+        let clock = Steady::new("test");
+        assert_eq!(off(&clock, 0, 40 * DAY), 40 * DAY);
+        clock.allow_return_to(START + 40 * DAY, START);
+        assert_eq!(off(&clock, 10, -DAY), 40 * DAY);
+        assert_eq!(off(&clock, 20, 0), 0);
+        assert_eq!(off(&clock, 30, -60_000), 0);
+    }
+}
