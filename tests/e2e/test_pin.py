@@ -56,6 +56,17 @@ def runs(client, *names):
     return [name for name in names if "_meta" not in client.call(name).json.get("result", {"_meta": None})]
 
 
+def test_clients_are_told_to_list_a_tool_that_is_accepted(scene, connect):
+    client = connect(scene.gateway.url_of("one"))
+    assert client.tools() == ["a", "b"]
+    scene.offer(tool("a"), tool("b"), tool("c"))
+    assert client.tools() == ["a", "b"]
+    with client.follow() as events:
+        assert scene.pin("accept", "one", "c").returncode == 0
+        assert next(events)["method"] == "notifications/tools/list_changed"
+    assert client.tools() == ["a", "b", "c"]
+
+
 def test_a_change_is_held_until_accepted_and_replays_alike(scene):
     assert runs(scene.client(), "a", "A", "unlisted") == ["a"]
     assert scene.states() == {"a": "pinned", "b": "pinned"}

@@ -8,6 +8,7 @@ use super::difference;
 use super::flags::State;
 use super::output::{print, print_json, table};
 use crate::protocol::Json;
+use crate::relay::announce_acceptance;
 use crate::store::Store;
 use crate::store::pins::{Standing, Tool, Version};
 use crate::text::{line, visible};
@@ -137,6 +138,9 @@ async fn accept(store: &Store, acceptance: Acceptance, json: bool) -> anyhow::Re
         let name = line(format_args!("{} of {}", tool.tool, tool.server));
         let accepting = store.accept_pin(tool.clone(), super::actor());
         accepting.await.with_context(|| format!("cannot accept {name}"))?;
+        if let Err(error) = announce_acceptance(store).await {
+            eprintln!("warning: clients are not told to list {name}: {error}");
+        }
         if !json {
             print(format!("Accepted {name}."))?;
         }

@@ -33,6 +33,7 @@ pub struct Gateway {
     pub(super) suspended: Held<Suspended>,
     pub(super) tasks: Arc<Tasks>,
     pub(super) waiting: Waiting,
+    pub(super) pins_accepted: watch::Sender<()>,
     pub(super) closing: CancellationToken,
     /// Where people reach the console, if it is on.
     pub console_url: OnceLock<String>,
@@ -50,12 +51,14 @@ impl Gateway {
             suspended,
             tasks,
             waiting,
+            pins_accepted: watch::Sender::new(()),
             closing,
             console_url: OnceLock::new(),
         });
         gateway.reconfigure(config).await?;
         gateway.follow_grants();
         holding::start(&gateway);
+        super::pins::follow(&gateway);
         if let Some(fleet) = gateway.fleet.clone() {
             fleet.follow(&gateway);
         }

@@ -63,6 +63,7 @@ pub(super) async fn listen(context: &Context, request: Request) -> Result<Respon
         })
         .await;
 
+    let mut accepted = context.gateway.pins_accepted.subscribe();
     let (agreed, resources, tasks) = Default::default();
     let mut stream = Stream { context, outlet, id: request.id().clone(), agreed, resources, tasks };
     stream.agree(&filter).await?;
@@ -71,6 +72,11 @@ pub(super) async fn listen(context: &Context, request: Request) -> Result<Respon
     loop {
         tokio::select! {
             Some((source, notification)) = heard.next() => stream.pass_on(&generation, &source, notification).await,
+            Ok(()) = accepted.changed() => {
+                if super::pins::bear_on(&generation, &context.client.route) {
+                    stream.announce(Listing::Tools, Notification::new(Listing::Tools.changed(), Object::default())).await;
+                }
+            }
             next = context.gateway.successor_of(&generation) => {
                 let Some(next) = next.map(|next| next.seen_by(&context.client.caller)) else { break };
                 _links = join(&next);
