@@ -1,11 +1,12 @@
 """What the gateway shows a server to be let in, and that it shows it to nobody else."""
 
+import base64
 import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 from urllib.request import urlopen
 
 import pytest
@@ -196,7 +197,7 @@ def test_metadata_in_the_issuers_name_counts_only_from_the_issuer(run, gateway_f
 
 
 @TRANSPORTS
-def test_secrets_that_a_server_repeats_in_errors_are_taken_out(run, gateway_file, authority):
+def test_secrets_that_a_server_repeats_are_taken_out(run, gateway_file, authority):
     entry = {"url": authority.url, "oauth": client_of(authority), "headers": {"X-Key": "hush-header-key"}}
     session = run(gateway_file(api=entry)).session()
     [token] = authority.access_tokens
@@ -207,7 +208,7 @@ def test_secrets_that_a_server_repeats_in_errors_are_taken_out(run, gateway_file
         assert reply.error == {"code": -32000, "message": clean, "data": [clean]}
     result = {"content": [{"type": "text", "text": text}]}
     assert session.call("reply", member=member(result=result | {"isError": True})).text == clean
-    assert session.call("reply", member=member(result=result)).text == text
+    assert session.call("reply", member=member(result=result)).text == clean
 
 
 @TRANSPORTS
@@ -375,6 +376,57 @@ def test_a_secret_is_concealed_wherever_it_stands(run, gateway_file, folder, ser
         assert (complaint(reply), reply.error["data"]) == ("[redacted]", {"[redacted]": 1})
     failed = {"content": [], "status": "failed", "statusMessage": "hushFile1234"}
     assert client.call("reply", member=member(result=failed)).result["statusMessage"] == "[redacted]"
+
+
+def repeated(client, text):
+    return client.call("reply", member=member(result={"content": [{"type": "text", "text": text}]})).text
+
+
+def test_a_result_loses_credentials_in_each_spelling_and_keeps_the_data(run, gateway_file, folder, server):
+    server.be("stateless-http")
+    (folder / "key").write_text("hushFile1234")
+    headers = {
+        "Authorization": "Basic " + base64.b64encode(b"reporting-user:hush/pass+word").decode(),
+        "Cookie": "preferences=midnight; sid=hush-cookie",
+        "X-Licence": {"file": "key", "prefix": "Acme"},
+        "X-Acme": "hush9f86d081884c",
+        "X-Tenant": "acme-production",
+        "X-Workspace-Id": "0a1b2c3d4e5f6a7b",
+    }
+    url = server.url + "?api_key=hush%20query&region=eu-west-1"
+    client = run(gateway_file(main={"url": url, "headers": headers})).stateless()
+    for secret in ["hush/pass+word", "hush-cookie", "hushFile1234", "hush9f86d081884c", "hush query"]:
+        for copy in [secret, quote(secret, safe=""), secret.replace("/", "\\/")]:
+            assert repeated(client, f"<{copy}>") == "<[redacted]>"
+        for before in ["", "a", "ab"]:
+            encoded = base64.b64encode(f"{before}{secret} end".encode()).decode()
+            plain = base64.b64decode(repeated(client, encoded), validate=True)
+            assert b"*" * (len(secret) - 2) in plain and plain.endswith(b" end")
+    data = "reporting-user preferences midnight acme-production 0a1b2c3d4e5f6a7b eu-west-1"
+    assert repeated(client, data) == data
+    assert complaint(client.call("reply", member=member(error={"code": 1, "message": "eu-west-1"}))) == "[redacted]"
+
+    exact = '"structuredContent":{"z": 1.10, "n":123456789012345678901234567890,"e":"\\u00e9\\\\","id":"%s"}'
+    reply = client.call("reply", member='"result":{"content":[],%s}' % (exact % "hush-cookie"))
+    assert (exact % "[redacted]").encode() in reply.raw[-1]
+
+
+def test_a_process_cannot_repeat_its_credentials_in_a_result_or_the_log(run, gateway_file, server, folder):
+    env = {
+        "API_TOKEN": "hush-token",
+        "DATABASE_URL": "postgres://app:hush%2Fpassword@db.internal/orders",
+        "GIT_AUTHOR_NAME": "Ann Example",
+        "OUTPUT": "/builds/0a1b2c3d4e5f6a7b/report",
+        "PGPASSWORD": "postgres",
+        "SERVICE_CREDENTIALS": str(folder),
+    }
+    script = 'echo "using $API_TOKEN and $0" >&2; exec "$@"'
+    command = ["sh", "-c", script, "--api-key=hush-argument", *server.entry["command"]]
+    gateway = run(gateway_file(main={"command": command, "env": env}))
+    client = gateway.session()
+    masked = {"API_TOKEN": "[redacted]", "DATABASE_URL": "postgres://app:[redacted]@db.internal/orders"}
+    assert json.loads(repeated(client, json.dumps(env))) == env | masked
+    gateway.wait_for("using [redacted] and --api-key=[redacted]")
 
 
 @pytest.mark.parametrize("is_discovered", [True, False])

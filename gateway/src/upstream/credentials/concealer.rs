@@ -1,171 +1,172 @@
-//! Takes the gateway's credentials out of a server's errors, which go on to agents and the log.
+//! Takes a server's credentials out of what it says, which goes on to agents and the log.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use bytes::Bytes;
-use http::HeaderMap;
-use memchr::memmem::Finder;
 use parking_lot::RwLock;
+use regex::bytes::Regex;
 use serde_json::Value;
 
+use super::known::Known;
+use super::secrets::{self, Parts};
+use crate::config::{HttpConfig, StdioConfig};
 use crate::protocol::{Json, Message, Object};
-
-/// A shorter value is no credential, and would match ordinary words.
-const MIN_SECRET_BYTES: usize = 8;
 
 /// Tokens and replaced headers to remember, since a slow call is answered after its token's time.
 const MAX_RECENT: usize = 8;
 
-/// What parts a secret from a scheme, a name or its neighbours in a header.
-const SEPARATORS: [char; 8] = [' ', '\t', ';', ',', '=', ':', '&', '"'];
-
-const MASK: &str = "[redacted]";
+/// By these a message finds its way, or the gateway asks for more. Each is spared at its own depth.
+const SPARED: [(usize, &str); 5] = [
+    (1, "\"id\""),
+    (1, "\"method\""),
+    (2, "\"progressToken\""),
+    (2, "\"requestState\""),
+    (2, "\"nextCursor\""),
+];
 
 #[derive(Default)]
 pub struct Concealer(RwLock<Secrets>);
 
 #[derive(Default)]
 struct Secrets {
-    configured: Vec<Forms>,
-    recent: VecDeque<Forms>,
-}
-
-/// The parts of one value that may be a secret.
-type Forms = Vec<Known>;
-
-struct Known {
-    text: String,
-    /// Its longest run of letters and digits, which no JSON encoder escapes.
-    trace: Finder<'static>,
-}
-
-impl Known {
-    fn new(text: &str) -> Option<Self> {
-        let run = text.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|run| run.len())?;
-        (text.len() >= MIN_SECRET_BYTES)
-            .then(|| Self { text: text.to_owned(), trace: Finder::new(run).into_owned() })
-    }
-
-    /// What follows a scheme such as `Bearer` or a name such as `key=`, and each word by itself.
-    fn in_value(value: &[u8]) -> Forms {
-        let text = String::from_utf8_lossy(value);
-        let after_scheme = text.split_once(' ').map_or(&*text, |(_, rest)| rest.trim());
-        let after_name = text.split_once(SEPARATORS).map(|(_, rest)| rest.trim());
-        let mut parts: Vec<_> =
-            text.split(SEPARATORS).chain([after_scheme]).chain(after_name).collect();
-        parts.sort_unstable();
-        parts.dedup();
-        let forms: Forms = parts.into_iter().filter_map(Self::new).collect();
-        if forms.is_empty() { Self::new(&text).into_iter().collect() } else { forms }
-    }
-
-    /// Each value as it is sent, and as the server reads it.
-    fn in_query(query: &str) -> impl Iterator<Item = Forms> {
-        query.split('&').map(|pair| {
-            let sent = pair.split_once('=').map_or(pair, |(_, value)| value);
-            let read = url::form_urlencoded::parse(pair.as_bytes())
-                .filter_map(|(_, value)| Self::new(&value));
-            read.filter(|known| known.text != sent).chain(Self::new(sent)).collect()
-        })
-    }
+    configured: Vec<Parts>,
+    recent: VecDeque<Parts>,
+    /// The longest is first, since masking a part of it would leave the rest to be seen.
+    all: Vec<Known>,
+    /// Rules out nearly every message in one pass. Without it, each is searched.
+    traces: Option<Regex>,
 }
 
 impl Secrets {
-    fn all(&self) -> impl Iterator<Item = &Known> {
-        self.configured.iter().chain(&self.recent).flatten()
-    }
-
-    fn remember(&mut self, forms: Forms) {
-        if forms.iter().any(|form| self.all().all(|known| known.text != form.text)) {
-            self.recent.push_front(forms);
+    fn remember(&mut self, parts: Parts) {
+        if !parts.is_empty() && !self.configured.iter().chain(&self.recent).any(|it| *it == parts) {
+            self.recent.push_front(parts);
             self.recent.truncate(MAX_RECENT);
         }
     }
 
-    /// The longest goes first, since masking a part of it would leave the rest to be seen.
-    fn mask(&self, text: &mut String) -> bool {
-        let mut found: Vec<_> = self.all().filter(|known| text.contains(&known.text)).collect();
-        found.sort_by_key(|known| Reverse(known.text.len()));
-        for known in &found {
-            *text = text.replace(&known.text, MASK);
-        }
-        !found.is_empty()
+    fn index(&mut self) {
+        self.all = self.configured.iter().chain(&self.recent).flatten().cloned().collect();
+        self.all.sort_by_cached_key(|it| (Reverse(it.text.len()), it.text.clone()));
+        self.all.dedup();
+        let mut traces: Vec<_> = self.all.iter().map(|known| &*known.trace).collect();
+        traces.sort_unstable();
+        traces.dedup();
+        self.traces = (!traces.is_empty()).then(|| Regex::new(&traces.join("|")).ok()).flatten();
     }
 
-    /// Spares the id and the method, by which the message finds its way.
-    fn mask_message(&self, message: &mut Value) -> bool {
-        let Value::Object(members) = message else { return self.mask_within(message) };
-        let contents =
-            members.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "id" | "method"));
-        contents.fold(false, |changed, (_, value)| self.mask_within(value) | changed)
+    fn may_be_in(&self, text: &[u8]) -> bool {
+        !self.all.is_empty() && self.traces.as_ref().is_none_or(|traces| traces.is_match(text))
     }
 
-    fn mask_within(&self, value: &mut Value) -> bool {
-        let each = |changed, value| self.mask_within(value) | changed;
-        match value {
-            Value::String(text) => self.mask(text),
-            Value::Array(items) => items.iter_mut().fold(false, each),
-            Value::Object(members) => {
-                let mut changed = false;
-                for (mut key, mut value) in std::mem::take(members) {
-                    changed |= self.mask(&mut key) | self.mask_within(&mut value);
-                    members.insert(key, value);
-                }
-                changed
+    fn mask(&self, text: &str, is_report: bool) -> Option<String> {
+        let wanted = self.all.iter().filter(|known| known.is_credential || is_report);
+        wanted.fold(None, |done, known| known.mask(done.as_deref().unwrap_or(text)).or(done))
+    }
+
+    /// Changes only the strings that hold a secret, so that all else keeps its spelling.
+    fn mask_json(&self, json: &str, is_report: bool) -> Option<String> {
+        let (mut masked, mut copied) = (String::new(), 0);
+        for at in strings(json).filter(|at| self.may_be_in(json[at.clone()].as_bytes())) {
+            let string = &json[at.clone()];
+            let new = match serde_json::from_str::<String>(string) {
+                Ok(text) => self.mask(&text, is_report).map(|text| Value::from(text).to_string()),
+                // It has half of a surrogate pair.
+                Err(_) => self.mask(string, is_report),
+            };
+            if let Some(new) = new {
+                masked.extend([&json[copied..at.start], &new]);
+                copied = at.end;
             }
-            _ => false,
         }
+        (copied > 0).then(|| masked + &json[copied..])
     }
 }
 
 impl Concealer {
-    pub fn set_configured(&self, headers: &HeaderMap, query: Option<&str>) {
-        let known = headers.values().map(|value| Known::in_value(value.as_bytes()));
-        let known = known.chain(query.into_iter().flat_map(Known::in_query));
+    pub fn of_process(config: &StdioConfig) -> Self {
+        let configured = vec![secrets::of_process(config)];
+        let mut secrets = Secrets { configured, ..Secrets::default() };
+        secrets.index();
+        Self(RwLock::new(secrets))
+    }
+
+    pub fn set_configured(&self, config: &HttpConfig) {
+        let configured = secrets::of_http(config);
         let mut secrets = self.0.write();
-        for replaced in std::mem::replace(&mut secrets.configured, known.collect()) {
+        for replaced in std::mem::replace(&mut secrets.configured, configured) {
             secrets.remember(replaced);
         }
+        secrets.index();
     }
 
     pub fn add_token(&self, header: &[u8]) {
-        self.0.write().remember(Known::in_value(header));
+        let mut secrets = self.0.write();
+        secrets.remember(secrets::in_header(&String::from_utf8_lossy(header), true));
+        secrets.index();
     }
 
-    /// Results are left as they are: a header may be no secret, and its value a part of the data.
+    /// Takes a message, or any other text.
     pub fn conceal(&self, message: Bytes) -> Bytes {
         let secrets = self.0.read();
-        if secrets.all().all(|known| known.trace.find(&message).is_none()) || !is_report(&message) {
+        if !secrets.may_be_in(&message) {
             return message;
         }
-        match serde_json::from_slice(&message) {
-            Ok(mut value) => match secrets.mask_message(&mut value) {
-                true => value.to_string().into(),
-                false => message,
-            },
-            Err(_) => {
-                let mut text = String::from_utf8_lossy(&message).into_owned();
-                if secrets.mask(&mut text) { text.into() } else { message }
-            }
-        }
+        let text = String::from_utf8_lossy(&message);
+        let masked = match Message::parse(message.clone()) {
+            Ok(parsed) => secrets.mask_json(&text, is_report(parsed)),
+            // An error or the log may quote it.
+            Err(_) => secrets.mask(&text, true),
+        };
+        masked.map_or(message, Bytes::from)
     }
 }
 
-/// An error, a tool's or a task's failure, a log message, or something unreadable that an error may quote.
-fn is_report(message: &Bytes) -> bool {
-    match Message::parse(message.clone()) {
-        Ok(Message::Response(response)) => response.open().map_or(true, |result| {
+/// Where the keys and strings of valid JSON are, with their quotes, but for the [`SPARED`] values.
+fn strings(json: &str) -> impl Iterator<Item = Range<usize>> {
+    let (bytes, mut at, mut depth, mut last) = (json.as_bytes(), 0, 0_usize, 0..0);
+    std::iter::from_fn(move || {
+        loop {
+            let start = at;
+            at += 1;
+            match bytes.get(start)? {
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth = depth.saturating_sub(1),
+                b'"' => {
+                    loop {
+                        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)? + 1;
+                        if bytes[at - 1] == b'"' {
+                            break;
+                        }
+                        at += 1;
+                    }
+                    let key = std::mem::replace(&mut last, start..at);
+                    let is_value = json[key.end..start].trim() == ":";
+                    if !is_value || !SPARED.contains(&(depth, &json[key])) {
+                        return Some(start..at);
+                    }
+                }
+                _ => {}
+            }
+        }
+    })
+}
+
+/// An error, a tool's or a task's failure, or a log message.
+fn is_report(message: Message) -> bool {
+    match message {
+        Message::Response(response) => response.open().map_or(true, |result| {
             let tasks = result.get("tasks").and_then(Json::read::<Vec<Value>>).unwrap_or_default();
             let task = result.get("task").and_then(Json::read::<Value>);
             has_failed(&result) || tasks.iter().chain(&task).any(|task| task["status"] == "failed")
         }),
-        Ok(Message::Notification(notification)) => match notification.method() {
+        Message::Notification(notification) => match notification.method() {
             "notifications/message" => true,
             method => method.starts_with("notifications/tasks") && has_failed(&notification.params),
         },
-        Ok(Message::Request(_)) => false,
-        Err(_) => true,
+        Message::Request(_) => false,
     }
 }
 

@@ -1,13 +1,16 @@
 //! What the gateway shows a server to be let in: headers, and OAuth tokens.
 //!
 //! `tokens` hands the token to requests, `renewer` keeps it fresh, `authority` talks to the
-//! authorization server, and `sign_in` is a person's part. `concealer` takes secrets out of errors.
+//! authorization server, and `sign_in` is a person's part. `concealer` takes out of a server's
+//! messages the values that `secrets` picks, in the spellings that `known` finds.
 
 mod authority;
 mod concealer;
 mod grant;
+mod known;
 mod redirect;
 mod renewer;
+mod secrets;
 mod sign_in;
 mod tokens;
 

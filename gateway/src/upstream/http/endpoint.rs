@@ -62,7 +62,7 @@ impl Endpoint {
     }
 
     pub fn set_secrets(&self, config: &HttpConfig) {
-        self.concealer.set_configured(&config.headers, config.url.query());
+        self.concealer.set_configured(config);
         let from_files =
             config.headers.iter().filter(|it| config.headers_from_files.contains(it.0));
         let from_files = from_files.map(|(name, value)| (name.clone(), value.clone()));

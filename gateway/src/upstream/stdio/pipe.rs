@@ -12,8 +12,9 @@ use tokio::time::{sleep, timeout};
 
 use super::Launcher;
 use super::process::{Process, Streams};
-use crate::protocol::{LineReader, to_line};
+use crate::protocol::{Frame, LineReader, to_line};
 use crate::upstream::Failure;
+use crate::upstream::credentials::Concealer;
 use crate::upstream::switchboard::Switchboard;
 use crate::upstream::wire::{Context, Wire};
 
@@ -55,7 +56,8 @@ pub(super) fn attach(
     attached.switchboard.context.upstreams.tasks.spawn(async move {
         let switchboard = &pipe.switchboard;
         let context = &switchboard.context;
-        let mut reading = std::pin::pin!(read_output(stdout, pipe.clone()));
+        let mut reading =
+            std::pin::pin!(read_output(stdout, pipe.clone(), process.concealer.clone()));
         let mut writing = Box::pin(write_input(stdin, queue));
         let (was_told, all_read) = tokio::select! {
             () = context.closed.cancelled() => (true, false),
@@ -91,10 +93,14 @@ async fn idle(switchboard: &Switchboard, limit: Option<Duration>) {
     }
 }
 
-async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>) {
+async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>, concealer: Arc<Concealer>) {
     let mut lines = LineReader::new(stdout);
     let wire = Wire::Stdio(pipe.clone());
     while let Ok(Some(frame)) = lines.next(|| wire.context().upstreams.message_limit()).await {
+        let frame = match frame {
+            Frame::Whole(line) => Frame::Whole(concealer.conceal(line)),
+            too_large => too_large,
+        };
         pipe.switchboard.dispatch_if_room(frame, &wire);
         tokio::task::consume_budget().await;
     }

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::Traces;
 use crate::config::{STATE_DSN_VARIABLE, StdioConfig};
 use crate::protocol::{Frame, LineReader};
+use crate::upstream::credentials::Concealer;
 
 /// What a program needs to run at all. None of it is a secret.
 const MINIMAL_ENVIRONMENT: &[&str] = &[
@@ -41,6 +42,7 @@ pub(super) struct Process {
     /// How long it gets to leave after its input closes.
     grace: Duration,
     pub traces: Arc<Traces>,
+    pub concealer: Arc<Concealer>,
 }
 
 impl Process {
@@ -66,12 +68,13 @@ impl Process {
         let streams = child.stdin.take().zip(child.stdout.take());
         let (stdin, stdout) = streams.expect("both are piped");
         let traces = Arc::new(Traces::new(child.id()));
+        let concealer = Arc::new(Concealer::of_process(config));
         if let Some((stderr, server)) = child.stderr.take().zip(log_as) {
-            tokio::spawn(log_errors(stderr, server, traces.clone()));
+            tokio::spawn(log_errors(stderr, server, traces.clone(), concealer.clone()));
         }
         let groups =
             child.id().and_then(|id| Pid::from_raw(id.cast_signed())).into_iter().collect();
-        Ok((Self { child, groups, grace, traces }, Streams { stdin, stdout }))
+        Ok((Self { child, groups, grace, traces, concealer }, Streams { stdin, stdout }))
     }
 
     /// Meanwhile keeps track of its descendants, which cannot all be found after a crash.
@@ -145,12 +148,18 @@ fn group_and_session(id: u32) -> Option<(Pid, Pid)> {
     Some((numbers.next()??, numbers.next()??))
 }
 
-async fn log_errors(stderr: ChildStderr, server: Arc<str>, traces: Arc<Traces>) {
+async fn log_errors(
+    stderr: ChildStderr,
+    server: Arc<str>,
+    traces: Arc<Traces>,
+    concealer: Arc<Concealer>,
+) {
     let _ended = traces.ended.clone().drop_guard();
     let mut lines = LineReader::new(stderr);
     while let Ok(Some(frame)) = lines.next(|| MAX_LOG_LINE).await {
         match frame {
             Frame::Whole(line) => {
+                let line = concealer.conceal(line);
                 let line = String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
                 tracing::info!(%server, stderr = line.as_str());
                 traces.note(line);
