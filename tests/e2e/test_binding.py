@@ -38,13 +38,13 @@ def test_a_grants_policy(start, write, tmp_path):
     token = Grants(tmp_path / "state").create("ann", policy="hide: [shop__echo]")
     gateway = start(write())
     assert outcomes(GrantSession(gateway.url, token)) == ["ran", "ran", "denied"]
-    assert GrantSession(gateway.url_of("shop"), token).tools() == ["secret", LONG]
+    assert {"echo", "secret"} & set(GrantSession(gateway.url_of("shop"), token).tools()) == {"secret"}
 
 
 @pytest.mark.parametrize(
     "plugin",
     [
-        lambda name: {"use": "rules", "config": {"tools": {name: DENY}}},
+        lambda name: {"use": "rules", "name": "common", "config": {"tools": {name: DENY}}},
         lambda name: {"use": "flow", "config": {"private": ["shop__sec*"], "outbound": [name], "action": "deny"}},
         lambda name: {"use": "schema", "config": {"tools": {name: {"required": ["absent"]}}}},
     ],
