@@ -107,7 +107,11 @@ def test_a_schema_has_the_keys_that_the_binary_expects(folder, place, document):
     assert complaints(document)
 
 
+SECRET = {"client_id": "a", "client_secret": "b"}
 GOOD = {
+    "secret and issuer": server(oauth=SECRET | {"issuer": "https://login.example"}),
+    "secret and token_url": server(oauth=SECRET | {"token_url": "https://login.example/token"}),
+    "client without a secret": server(oauth={"client_id": "a"}),
     "empty parts": {"x-note": 1, "hide": None, "tools": {"a": None, "b": {"rules": None}}},
     "any letter case": {"default": "DENY", "categories": {"Read": {}}} | condition(op="Not_In", value=[1]),
     "text for numbers": {"version": "1", "hide": "one"} | entry(limits=[{"max": "5", "window": "1h 30m"}]),
@@ -117,6 +121,9 @@ GOOD = {
     "sizes": server() | {"limits": {"message": 65536}, "audit": {"max_size": "1.5 GB", "max_age": "90d"}},
 }
 BAD = {
+    "secret without an address": server(oauth=SECRET),
+    "login's secret without an issuer": server(oauth=SECRET | {"flow": "authorization_code"}),
+    "secret with an empty issuer": server(oauth=SECRET | {"issuer": None}),
     "empty": {},
     "default": {"default": "denny"},
     "version": {"version": 2},
