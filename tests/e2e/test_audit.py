@@ -94,7 +94,8 @@ def test_a_row_for_every_decision(serve, state):
     assert not any(b"hunter2" in file.read_bytes() for file in state.glob("state.db*"))
 
 
-def test_results_and_refunds(serve, state):
+def test_results_and_refunds(serve, server, state):
+    server.listen()
     session = serve().session()
     for member in [
         '"result": {"content": [], "isError": false, "structuredContent": {"isError": true}}',
@@ -103,8 +104,10 @@ def test_results_and_refunds(serve, state):
         '"error": {"code": -32602, "message": "refused"}',
     ]:
         session.call("reply", member=member)
+    server.stop()
+    session.call("echo")
     ends = [(row["result"], row["refunded"]) for row in settled(state)]
-    assert ends == [("ok", False), ("tool_error", False), ("error", False), ("error", True)]
+    assert ends == [("ok", False), ("tool_error", False), ("error", False), ("error", False), ("unsent", True)]
 
 
 def test_values_are_whole_or_said_to_be_left_out(serve, state):

@@ -116,6 +116,17 @@ def test_a_call_that_is_cut_off_is_told_so(serve, server, connect, gate, end):
     assert [row["result"] for row in gateway.audit()] == ["cancelled"]
 
 
+def test_a_call_that_is_cut_off_before_it_was_sent_is_told_that_it_did_not_run(serve, server, connect):
+    server.configure(ignores=["tools/list"])
+    gateway = serve("default: allow", "--drain-timeout", "100ms")
+    with line(connect(gateway.url)) as caller:
+        caller.send(tool_call("pay"))
+        wait_until(lambda: server.received("tools/list"), "the gateway to look the tool up")
+        gateway.popen.terminate()
+        assert "The call did not run" in caller.receive().error["message"]
+    assert server.calls() == []
+
+
 def test_a_call_held_for_approval_is_told_to_come_back(serve, server, connect):
     gateway = serve("default: allow\ntools: {pay: {rules: [{name: ask, action: require_approval}]}}", *PATIENT)
     with line(connect(gateway.url)) as caller:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import initialize, post, rename_over, tool_call, wait_until, wicket
+from harness.approvals import Operator
 from harness.grants import Grants, GrantSession, GrantStateless, bearer
 from harness.issuer import AUDIENCE, Issuer, Key
 from harness.wire import exchange, messages
@@ -146,7 +147,21 @@ def test_a_held_call_ends_with_the_key_of_its_token(start, write, issuer, server
         post(address, tool_call("wipe"), bearer(old))
         wait_until(lambda: json.loads(wicket("approvals", "list", "--json", "--state-dir", gateway.state).stdout), "it")
         del issuer.keys[0]
-        assert "access ended" in json.loads(next(events))["error"]["message"]
+        told = json.loads(next(events))["error"]["message"]
+    assert "access ended" in told and "did not run" in told
+    assert server.calls() == []
+
+
+@pytest.mark.parametrize("connect", [GrantSession, GrantStateless])
+def test_a_held_call_whose_grant_ends_is_told_that_it_did_not_run(start, write, grants, server, connect):
+    gateway = start(write("tools: {wipe: {rules: [{action: require_approval}]}}"))
+    client = connect(gateway.url_of("main"), grants.create("ci"))
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(client.call, "wipe")
+        Operator(gateway.state).next_request()
+        grants.revoke("ci")
+        told = held.result().error["message"]
+    assert "did not run" in told and "may have acted" not in told
     assert server.calls() == []
 
 

@@ -111,16 +111,12 @@ def error(code):
 
 
 @pytest.mark.usefixtures("each_transport")
-def test_only_an_outright_refusal_is_refunded(serve):
+def test_no_answer_of_a_servers_is_refunded(serve):
     gateway = serve(limit("reply", 1, "session"))
-    session = gateway.session()
-    for code in (-32600, -32601, -32602, -32602):
-        assert session.call("reply", member=error(code)).error["code"] == code
-
-    for member in (error(-32603), error(-32000), '"result":{"content":[],"isError":true}'):
+    for member in (*map(error, (-32600, -32601, -32602, -32603, -32000)), '"result":{"content":[],"isError":true}'):
+        session = gateway.session()
         assert member.encode() in session.call("reply", member=member).raw[-1]
         assert session.call("reply", member=member).outcome == "limited"
-        session = gateway.session()
 
 
 def test_a_timeout_and_a_crash_keep_the_charge(serve, tmp_path):
@@ -138,13 +134,6 @@ def test_a_call_that_never_left_is_refunded(serve, server):
     server.stop()
     # With one call left in the quota, a kept charge would turn the next error into a refusal.
     assert [session.call("echo").json.keys() & {"error", "result"} for _ in range(3)] == [{"error"}] * 3
-
-
-def test_an_error_after_progress_is_not_refunded(serve):
-    session = serve(limit("reply", 1)).session()
-    params = {"name": "reply", "arguments": {"member": error(-32602)}, "_meta": {"progressToken": 1}}
-    assert session.request("tools/call", params).error["code"] == -32602
-    assert session.call("reply", member=error(-32602)).outcome == "limited"
 
 
 @pytest.mark.parametrize("status", [400, 404])

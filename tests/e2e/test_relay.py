@@ -73,7 +73,7 @@ def test_progress_comes_before_the_result(serve):
 
 
 def test_the_server_can_ask_the_client(serve):
-    session = serve().session()
+    session = serve().session(capabilities={"roots": {}})
     roots = {"roots": [{"uri": "file:///work"}]}
     with session.stream(tool_call("roots")) as events:
         question = next(events)

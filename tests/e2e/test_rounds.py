@@ -27,7 +27,8 @@ def test_elicitation_sampling_and_roots_pass(serve, connect):
         "roots/list": {"roots": [{"uri": "file:///work"}]},
     }
     call = tool_call("ask", questions=[elicitation("sure?"), SAMPLING, {"method": "roots/list"}])
-    reply = connect(serve().url).converse(call, lambda question: answers[question["method"]])
+    client = connect(serve().url, capabilities={"roots": {}, "sampling": {}, "elicitation": {}})
+    reply = client.converse(call, lambda question: answers[question["method"]])
     assert json.loads(reply.text) == list(answers.values())
 
 

@@ -52,13 +52,15 @@ def test_the_last_reloads_error_shows_until_a_good_one(serve):
 
 
 @pytest.mark.usefixtures("clear_of_midnight")
-def test_quota_use_and_the_rules_that_deny_most(serve):
+def test_quota_use_and_the_rules_that_deny_most(serve, server):
+    server.listen()
     gateway = serve(POLICY)
     session, before = gateway.session(), time.time()
     assert session.outcomes("echo", 3) == ["ran", "ran", "limited"]
     session.outcomes("wipe", 4)
     session.call("reply", member='"result": {"content": []}')
-    session.call("reply", member='"error": {"code": -32602, "message": "refunded"}')
+    server.stop()
+    assert "did not run" in session.call("reply").error["message"]
 
     report = status(gateway.state)
     sliding, fixed = report["quotas"]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::denial::cause;
+use super::denial::{Stage, cause};
 use super::{Denial, Ground};
 use crate::plugin::{
     Approval, Call, Interests, Kind, Mode, Plugin, Quota, Reason, Review, Scope, Verdict, Window,
@@ -118,9 +118,11 @@ impl Chain {
         mut response: Response,
         rulings: &mut Vec<Ruling>,
     ) -> Result<Response, Denial> {
+        let stage = if response.result().is_some() { Stage::Ran } else { Stage::Failed };
         for plugin in self.interested(call.kind, Interests::RESULTS) {
             let replacement = replacement(plugin, call, &response)
                 .await
+                .map_err(|denial| Denial { stage, ..denial })
                 .inspect_err(|denial| rulings.extend(self.ruling_of(denial, "withhold")))?;
             if let Some(replacement) = replacement {
                 rulings.push(ruling(plugin, "replace", None));

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::plugin::{Fault, Plugin, Reason};
 use crate::protocol::{Json, Response, RpcError, code};
 use crate::store::{AuditRow, Cause, Outcome};
+use crate::upstream::MAY_HAVE_ACTED;
 
 #[derive(Debug, Clone)]
 pub struct Denial {
@@ -18,6 +19,19 @@ pub struct Denial {
     pub retry_after_seconds: Option<u64>,
     /// The call's row, if it names an approval that the call waits for or that did not let it through.
     pub(super) row: Option<Box<AuditRow>>,
+    pub(super) stage: Stage,
+}
+
+/// How far the call had come when it was stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Unsent,
+    /// The server has had an earlier round of it.
+    Started,
+    /// The server has answered with an error.
+    Failed,
+    /// The server has answered with a result.
+    Ran,
 }
 
 /// Tells apart the stops that an agent sees as the same outcome.
@@ -86,7 +100,13 @@ impl Denial {
             message,
             retry_after_seconds: None,
             row: None,
+            stage: Stage::Unsent,
         }
+    }
+
+    /// For a later round of a call.
+    pub fn after_start(self) -> Self {
+        Self { stage: Stage::Started, ..self }
     }
 
     /// The approval that a person could still give.
@@ -98,10 +118,23 @@ impl Denial {
         self.row.as_ref()?.approval.as_deref()
     }
 
-    fn text(&self) -> String {
+    fn text(&self, is_tool: bool) -> String {
         let heading =
             if self.outcome == Outcome::Held { "APPROVAL PENDING" } else { "POLICY DENIED" };
-        format!("[{heading}] {}", self.message)
+        let text = format!("[{heading}] {}", self.message);
+        let sequel = match (self.stage, is_tool) {
+            (Stage::Unsent, _) | (Stage::Started, false) => return text,
+            (Stage::Started, true) => MAY_HAVE_ACTED,
+            (Stage::Ran, true) => {
+                "The tool ran, and only its result is withheld. Do not repeat the call"
+            }
+            (Stage::Failed, true) => {
+                "The tool ran and failed, and its error is withheld. It may have acted"
+            }
+            (_, false) => "The server answered, and its answer is withheld",
+        };
+        let stop = if text.ends_with(['.', '!', '?']) { "" } else { "." };
+        format!("{text}{stop} {sequel}.")
     }
 
     fn data(&self) -> serde_json::Value {
@@ -116,6 +149,9 @@ impl Denial {
         if self.outcome == Outcome::Failed && !self.cause.plugin.is_empty() {
             decision["plugin"] = (*self.cause.plugin).into();
         }
+        if self.stage != Stage::Unsent {
+            decision["ran"] = true.into();
+        }
         json!({"wicket/decision": decision})
     }
 
@@ -124,13 +160,13 @@ impl Denial {
         if method != "tools/call" {
             return self.to_error().into();
         }
-        let content = json!([{"type": "text", "text": self.text()}]);
+        let content = json!([{"type": "text", "text": self.text(true)}]);
         Response::success(Json::from(
             json!({"isError": true, "content": content, "_meta": self.data()}),
         ))
     }
 
     pub fn to_error(&self) -> RpcError {
-        RpcError::new(code::POLICY_DENIED, self.text()).with_data(self.data())
+        RpcError::new(code::POLICY_DENIED, self.text(false)).with_data(self.data())
     }
 }

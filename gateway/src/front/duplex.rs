@@ -125,7 +125,7 @@ impl Duplex {
             let received = tokio::select! {
                 biased;
                 received = self.receive(frame) => received,
-                () = given_up => Err(unanswered(None)),
+                () = given_up => Err(Refusal { id: None, error: RpcError::internal("The connection closed before the server answered") }),
             };
             if let Err(refusal) = received {
                 self.send(refusal.encode()).await;
@@ -140,6 +140,7 @@ impl Duplex {
             sender: self.outlet.clone(),
             is_stream: true,
             leaving: Some(self.input_ended.clone()),
+            closed: Some(self.closed.clone()),
             parent: Default::default(),
         }
     }
@@ -228,7 +229,6 @@ impl Duplex {
             }
             (_, None) => Err(RpcError::invalid_request("Send initialize first")),
             (incoming, Some(session)) => {
-                let id = incoming.request().map_or(Json::NULL, |request| request.id().clone());
                 if let Some(answer) = accept::in_session(
                     &gateway,
                     &session,
@@ -236,7 +236,7 @@ impl Duplex {
                     incoming,
                     Some(self.stream()),
                 )? {
-                    self.deliver(id, answer, None);
+                    self.deliver(answer, None);
                 }
                 Ok(())
             }
@@ -273,32 +273,19 @@ impl Duplex {
         let (answer, handle) =
             abortable(self.gateway.stateless_request(from, request, Some(self.stream()))?);
         let key = token::serial();
-        self.stateless.insert(key, (id.clone(), handle, is_endless));
-        self.deliver(id, slot.until(answer.map(Result::ok)), Some(key));
+        self.stateless.insert(key, (id, handle, is_endless));
+        self.deliver(slot.until(answer.map(Result::ok)), Some(key));
         Ok(())
     }
 
-    fn deliver(&mut self, id: Json, answer: Answer, key: Option<u64>) {
-        let (outlet, closed) = (self.outlet.clone(), self.closed.clone());
+    fn deliver(&mut self, answer: Answer, key: Option<u64>) {
+        let outlet = self.outlet.clone();
         self.running.push(Box::pin(async move {
-            let message = match closed.run_until_cancelled(answer).await {
-                Some(answered) => answered.map(|answered| answered.message),
-                None => Some(unanswered(Some(id)).encode()),
-            };
-            if let Some(message) = message {
-                let _ = outlet.send(message).await;
+            if let Some(answered) = answer.await {
+                let _ = outlet.send(answered.message).await;
             }
             key
         }));
-    }
-}
-
-fn unanswered(id: Option<Json>) -> Refusal {
-    Refusal {
-        id,
-        error: RpcError::internal(
-            "The connection closed before the server answered. The tool may have acted",
-        ),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Brings requests that use a tool, a resource or a prompt to the door.
 
+pub(super) mod roots;
+
 use std::sync::Arc;
 
 use super::context::Context;
@@ -14,7 +16,7 @@ use crate::decision::{Approvals, Denial, Passage};
 use crate::plugin::Kind;
 use crate::protocol::{Request, Response, RpcError, headers};
 use crate::store::Outcome;
-use crate::upstream::{Cleared, Entry, List};
+use crate::upstream::{Cleared, Entry, List, MAY_HAVE_ACTED};
 
 /// A call that the door has let through, and where it is going.
 pub(super) struct Admitted<'a> {
@@ -28,6 +30,8 @@ pub(super) struct Admitted<'a> {
 pub(super) enum Stop {
     Denied(Denial),
     Error(RpcError),
+    /// The client is to come back with its roots.
+    NeedsRoots,
 }
 
 impl From<RpcError> for Stop {
@@ -41,6 +45,19 @@ impl Stop {
         match self {
             Self::Denied(denial) => denial.to_response(method),
             Self::Error(error) => error.into(),
+            Self::NeedsRoots => roots::question(),
+        }
+    }
+
+    /// For a later round of a call.
+    fn after_start(self, method: &str) -> Self {
+        match self {
+            Self::Denied(denial) => Self::Denied(denial.after_start()),
+            Self::Error(mut error) if method == "tools/call" => {
+                error.message = format!("{}. {MAY_HAVE_ACTED}", error.message);
+                Self::Error(error)
+            }
+            other => other,
         }
     }
 }
@@ -54,19 +71,23 @@ pub(super) async fn admit(
 ) -> Result<Admitted<'_>, Stop> {
     let guarded = routing::route(context, &mut subject, &mut request).await?;
     let (earlier, lane) = earlier.unzip();
+    let can_ask = earlier.is_none() && roots::can_be_asked(context, &request);
+    let roots = if can_ask { roots::take_answer(&mut request)? } else { None };
     let lane = lane
         .filter(|it| Arc::ptr_eq(&it.link.server, &guarded.server))
-        .unwrap_or_else(|| context.lane(guarded));
+        .unwrap_or_else(|| context.lane(guarded, roots.as_ref()));
     let (door, link) = (&guarded.door, &lane.link);
     let is_guarded = door.chain.guards(subject.kind);
-    let listed = if is_guarded || door.chain.watches_in_shadow(subject.kind) {
-        let has_it = |list: &List| list.find(&subject.name).is_some();
-        let list = link.known(subject.listing(), has_it, guarded.timeout).await;
-        // A plugin in shadow does without.
-        if is_guarded { list.map(Some) } else { Ok(list.ok()) }
-    } else {
-        Ok(None)
-    };
+    // A tool's definition also says which headers its call needs, and whether it may be repeated.
+    let listed =
+        if is_guarded || subject.kind == Kind::Tool || door.chain.watches_in_shadow(subject.kind) {
+            let has_it = |list: &List| list.find(&subject.name).is_some();
+            let list = link.known(subject.listing(), has_it, guarded.timeout).await;
+            // Only an enforced plugin cannot do without.
+            if is_guarded { list.map(Some) } else { Ok(list.ok()) }
+        } else {
+            Ok(None)
+        };
     let list = listed.as_ref().ok().and_then(Option::as_ref);
     let entry = list.and_then(|list| list.find(&subject.name).cloned());
     let mut call = context.client.call(guarded, subject.kind, &subject.name, entry.as_deref());
@@ -79,6 +100,13 @@ pub(super) async fn admit(
             None => drop(observe::decided(guarded, Outcome::Failed)),
         }
         return Err(denial.map_or(Stop::Error(error), Stop::Denied));
+    }
+    if can_ask
+        && roots.is_none()
+        && !link.server.is_shared()
+        && tokio::time::timeout(guarded.timeout, Box::pin(link.uses_roots())).await == Ok(true)
+    {
+        return Err(Stop::NeedsRoots);
     }
     let tool = entry.as_deref().filter(|_| subject.kind == Kind::Tool).map(Entry::tool);
     if let Some(tool) = tool.filter(|_| context.has_headers)
@@ -125,7 +153,10 @@ pub(super) async fn attempt(context: &Context, request: &Request) -> Result<Resp
     let subject = Subject::of(request)?;
     let mut conversation = Conversation::new(context, request.method(), &subject);
     let (earlier, resumption) = conversation.take_suspended(request)?.map(Suspended::split).unzip();
-    let admitted = admit(context, subject, request.clone(), earlier).await?;
+    let has_started = earlier.is_some();
+    let admitted = admit(context, subject, request.clone(), earlier).await;
+    let admitted = admitted
+        .map_err(|stop| if has_started { stop.after_start(request.method()) } else { stop })?;
     Ok(conversation.run(admitted, resumption).await)
 }
 

@@ -30,6 +30,8 @@ pub struct Outlet {
     pub is_stream: bool,
     /// Cancelled when they say that they are going, as by closing the gateway's input.
     pub leaving: Option<CancellationToken>,
+    /// Cancelled when their transport waits for no more answers.
+    pub closed: Option<CancellationToken>,
     /// The span that their transport named.
     pub parent: Parent,
 }
@@ -84,10 +86,13 @@ impl Context {
     }
 
     /// The link for a call in which the server may ask the client something.
-    pub fn lane(&self, to: &Guarded) -> Lane {
+    pub fn lane(&self, to: &Guarded, roots: Option<&Json>) -> Lane {
         match &self.client.session {
             Some(session) => Lane::of(session.link(to)),
-            None => to.pool.lane(&self.client.caller, self.client.profile(), self.has_headers),
+            None => {
+                let apart = self.has_headers.then_some(&*self.client.origin);
+                to.pool.lane(&self.client.caller, self.client.profile(), apart, roots)
+            }
         }
     }
 

@@ -4,12 +4,13 @@
 //! `input_required` and is called again. Either works with either kind of client.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytestring::ByteString;
 use sha2::{Digest, Sha256};
 
-use super::calls::Admitted;
+use super::calls::{Admitted, roots};
 use super::context::Context;
 use super::pool::Lane;
 use super::subject::Subject;
@@ -17,7 +18,9 @@ use super::{questions, tasks};
 use crate::decision::Passage;
 use crate::protocol::{Json, Listing, Object, Request, Response, RpcError, bridge, code};
 use crate::token;
-use crate::upstream::{Ask, Cleared, Event, Exchange, Failure, Unprompted};
+use crate::upstream::{
+    Ask, Attempt, Cleared, Event, Exchange, Failure, MAY_HAVE_ACTED, UNPLACED, Unprompted,
+};
 
 /// One charge and one approval cover this many rounds.
 const MAX_ROUNDS: u32 = 64;
@@ -64,6 +67,7 @@ pub(super) struct Conversation<'a> {
     name: ByteString,
     arguments: Json,
     rounds: u32,
+    attempt: Attempt,
 }
 
 /// How a round ended.
@@ -71,6 +75,8 @@ enum Turn {
     Done(Result<Response, Failure>),
     Again(Cleared),
     Suspend(Response, Step),
+    /// The call ends with this error, which sends the person to a URL. Its retry is a new call.
+    Visit(Response),
 }
 
 impl<'a> Conversation<'a> {
@@ -81,6 +87,7 @@ impl<'a> Conversation<'a> {
             name: subject.name.clone(),
             arguments: subject.arguments.clone(),
             rounds: 1,
+            attempt: Attempt::First,
         }
     }
 
@@ -109,7 +116,7 @@ impl<'a> Conversation<'a> {
             .take_if(&client.origin.party, &key, |it| it.digest == digest);
         let suspended = suspended.ok_or_else(|| {
             RpcError::invalid_params(format!(
-                "The requestState is used, expired or from another request: call again without it{}",
+                "The requestState is used, expired or from another request. {MAY_HAVE_ACTED}. To start anew, call again without it{}",
                 self.context.gateway.sticky_hint()
             ))
         })?;
@@ -123,7 +130,14 @@ impl<'a> Conversation<'a> {
         match resumption.map(|resumption| resumption.step) {
             None => {}
             Some(Step::Continue(state)) => call.request = call.request.next_round(answers, state),
-            Some(Step::Repeat) => call.request = call.request.next_round(None, None),
+            Some(Step::Repeat) if call.passage.begin_repeat() => {
+                call.request = call.request.next_round(None, None);
+            }
+            Some(Step::Repeat) => {
+                let error = RpcError::internal("The tool has changed, so its call is not repeated");
+                let error = call.passage.explain(error).into();
+                return call.passage.conclude(self.method, Ok(error)).await;
+            }
             Some(Step::Answer(parked)) => {
                 let (mut exchange, ask) = *parked;
                 let answer =
@@ -141,16 +155,22 @@ impl<'a> Conversation<'a> {
                 }
             }
         }
-        let mut may_relist = true;
         loop {
             let turn = match self.round(&mut call, running.take()).await {
-                Ok(Turn::Done(Ok(response))) => {
-                    self.interpret(&mut call, response, &mut may_relist).await
-                }
+                Ok(Turn::Done(Ok(response))) => self.interpret(&mut call, response).await,
                 other => other,
             };
-            match turn.unwrap_or_else(|failure| Turn::Done(Err(failure))) {
+            let turn = match turn {
+                Ok(turn) => turn,
+                Err(failure) => Box::pin(self.recover(&mut call, failure)).await,
+            };
+            match turn {
                 Turn::Again(request) => call.request = request,
+                Turn::Visit(error) => {
+                    let response = call.passage.conclude(self.method, Ok(error)).await;
+                    let requests = response.error().and_then(|it| bridge::url_elicitations(&it));
+                    return requests.map_or(response, bridge::input_required);
+                }
                 Turn::Suspend(question, step) => {
                     return Box::pin(self.suspend(call, question, step)).await;
                 }
@@ -162,6 +182,33 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    /// Goes on after a failure if the call never left, or may be repeated and would now fare better.
+    async fn recover(&mut self, call: &mut Admitted<'_>, failure: Failure) -> Turn {
+        let goes_on = match failure {
+            Failure::AwaitsRoots => {
+                self.rounds += 1;
+                let answer = roots::await_answer(self.context, &call.lane.link);
+                self.check_rounds().is_ok()
+                    && tokio::time::timeout(call.guarded.timeout.min(roots::PATIENCE), answer)
+                        .await
+                        .is_ok()
+            }
+            Failure::HeadersRefused => relist(call).await && call.passage.begin_repeat(),
+            Failure::TokenRefused { .. } => {
+                self.attempt = Attempt::Second;
+                failure.is_mended() && call.passage.begin_repeat()
+            }
+            _ => failure.is_mended() && call.passage.begin_repeat(),
+        };
+        if goes_on { Turn::Again(call.request.clone()) } else { Turn::Done(Err(failure)) }
+    }
+
+    /// Whether the call has failed for want of a question that an abandoned call kept from its client.
+    fn has_missed_its_question(&self, response: &Response) -> bool {
+        self.context.client.origin.may_have_missed_a_question.swap(false, Relaxed)
+            && (Passage::is_failure(response) || response.outcome().as_str().contains(UNPLACED))
+    }
+
     /// Relays what the server says until it responds, or asks what only a further request can answer.
     async fn round(
         &self,
@@ -171,7 +218,19 @@ impl<'a> Conversation<'a> {
         let (context, link) = (self.context, &call.lane.link);
         let is_stateless = context.client.session.is_none();
         let mut exchange = running.unwrap_or_else(|| {
-            context.exchange(call.guarded, link, call.request.clone()).calling(call.entry.clone())
+            // Only a new process can ask again. Other tools keep the old one, and what it remembers.
+            if link.has_asked()
+                && self.can_be_asked()
+                && call.guarded.pool.is_asker(&self.name)
+                && link.is_in_doubt(&context.client.origin)
+            {
+                link.restart_if_unused();
+            }
+            context
+                .exchange(call.guarded, link, call.request.clone())
+                .calling(call.entry.clone())
+                .check_first(!call.passage.may_repeat() && self.attempt == Attempt::First)
+                .attempt(self.attempt)
         });
         if link.source().is_shared
             && context.client.profile().log_level.is_some()
@@ -187,9 +246,9 @@ impl<'a> Conversation<'a> {
                     return Ok(Turn::Done(Ok(response)));
                 }
             };
-            if !matches!(&message, Unprompted::Notification(it) if it.method() != "notifications/progress")
-            {
-                call.passage.note_running();
+            call.passage.note_sent();
+            if matches!(message, Unprompted::Ask(_)) {
+                call.guarded.pool.note_asker(&self.name);
             }
             match message {
                 Unprompted::Ask(ask)
@@ -209,6 +268,11 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    fn can_be_asked(&self) -> bool {
+        let can_answer = |method| self.context.client.profile().check_can_answer(method).is_ok();
+        can_answer("elicitation/create") || can_answer("sampling/createMessage")
+    }
+
     fn has_rounds(&self) -> bool {
         self.method != "completion/complete"
     }
@@ -217,26 +281,32 @@ impl<'a> Conversation<'a> {
         &mut self,
         call: &mut Admitted<'_>,
         response: Response,
-        may_relist: &mut bool,
     ) -> Result<Turn, Failure> {
         let client = &self.context.client;
+        call.passage.note_sent();
+        if self.has_missed_its_question(&response) && self.can_be_asked() {
+            call.guarded.pool.note_asker(&self.name);
+            if call.passage.may_repeat()
+                && call.lane.link.restart_if_unused()
+                && call.passage.begin_repeat()
+            {
+                return Ok(Turn::Again(call.request.clone()));
+            }
+        }
         let in_rounds =
             self.context.answered_in.lock().is_some_and(|revision| revision.is_stateless());
         if let Some(error) = response.error() {
-            // Elsewhere the code means whatever the server likes, and the tool may have run.
+            // Elsewhere the code means whatever the server likes.
             let sent_headers =
                 in_rounds && !call.guarded.server.is_process() && self.method == "tools/call";
-            if error.code == code::HEADER_MISMATCH
-                && sent_headers
-                && !call.passage.has_run()
-                && std::mem::take(may_relist)
-            {
-                return Ok(Box::pin(relist(call)).await.unwrap_or(Turn::Done(Ok(response))));
+            if error.code == code::HEADER_MISMATCH && sent_headers {
+                return Err(Failure::HeadersRefused);
             }
             let can_visit = client.session.is_none()
                 && client.profile().check_can_answer("elicitation/create").is_ok();
             return Ok(
                 match bridge::url_elicitations(&error).filter(|_| can_visit && self.has_rounds()) {
+                    Some(_) if !call.passage.may_repeat() => Turn::Visit(response),
                     Some(requests) => Turn::Suspend(bridge::input_required(requests), Step::Repeat),
                     None => Turn::Done(Ok(response)),
                 },
@@ -256,7 +326,6 @@ impl<'a> Conversation<'a> {
                 )));
             }
         }
-        call.passage.note_running();
         let state = result.get("requestState").map(Json::detached);
         let Some(session) = &client.session else {
             // Result hooks see only the last round, so no other may carry a result.
@@ -279,7 +348,7 @@ impl<'a> Conversation<'a> {
                 .map_err(|_| Failure::TimedOut(timeout))?
             {
                 Ok(answers) => Turn::Again(call.request.clone().next_round(answers, state)),
-                Err(error) => Turn::Done(Ok(error.into())),
+                Err(error) => Turn::Done(Ok(call.passage.explain(error).into())),
             },
         )
     }
@@ -294,7 +363,7 @@ impl<'a> Conversation<'a> {
 
     async fn suspend(mut self, call: Admitted<'_>, question: Response, step: Step) -> Response {
         let Admitted { mut passage, lane, .. } = call;
-        passage.note_running();
+        passage.note_sent();
         let resumption = Resumption { rounds: self.rounds, step };
         self.rounds += 1;
         if let Err(failure) = self.check_rounds() {
@@ -323,10 +392,14 @@ fn park(exchange: Exchange, ask: Ask) -> (Response, Step) {
     (question, Step::Answer(Box::new((exchange, ask))))
 }
 
-/// The server refused the call for its headers, so it did not run, and its tool has changed.
-async fn relist(call: &mut Admitted<'_>) -> Option<Turn> {
+/// Fetches the tool's new definition. False if that is not one by which a call may be repeated.
+async fn relist(call: &mut Admitted<'_>) -> bool {
     call.lane.link.forget_lists();
-    let list = call.lane.link.known(Listing::Tools, |_| true, call.guarded.timeout).await.ok()?;
-    call.entry = list.find(&call.passage.call().name).cloned();
-    Some(Turn::Again(call.request.clone()))
+    let Ok(list) = call.lane.link.known(Listing::Tools, |_| true, call.guarded.timeout).await
+    else {
+        return false;
+    };
+    let name = &call.passage.call().name;
+    call.entry = list.find(name).cloned();
+    Passage::can_be_repeated(call.guarded.categories.of(name, call.entry.as_deref()))
 }

@@ -1,6 +1,7 @@
 //! Sends each of a client's messages to the code for its method.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use http::HeaderMap;
@@ -37,6 +38,10 @@ impl Gateway {
         request: &Request,
         outlet: Option<Outlet>,
     ) -> Context {
+        // These go on with a call that the server has already.
+        if request.params.get("requestState").is_some() || request.method().starts_with("tasks/") {
+            client.origin.was_sent.store(true, Relaxed);
+        }
         Context {
             gateway: self.clone(),
             generation: self.current_for(&client.caller),
@@ -65,14 +70,10 @@ impl Gateway {
             let session = registration.session();
             // Pinned here, so that the large future is not held twice.
             let answering = std::pin::pin!(in_session(&context, session, request));
-            let answering =
-                std::pin::pin!(context.gateway.unless_cut_off(&context.client.caller, answering));
+            let answering = std::pin::pin!(context.unless_cut_off(answering));
             let response = match registration.cancelled.run_until_cancelled(answering).await {
                 Some(answered) => answered.unwrap_or_else(Response::from),
-                None if session.has_ended() => RpcError::internal(
-                    "The session ended before the server answered. The tool may have acted",
-                )
-                .into(),
+                None if session.has_ended() => context.cut_off("The session ended").into(),
                 None => return None,
             };
             let (client, server) = (session.revision(), *context.answered_in.lock());
@@ -99,7 +100,7 @@ impl Gateway {
         Ok(async move {
             let (id, method) = (request.id().clone(), request.method().to_owned());
             let answering = std::pin::pin!(stateless(&context, request));
-            let answered = context.gateway.unless_cut_off(&context.client.caller, answering).await;
+            let answered = context.unless_cut_off(answering).await;
             let mut response = answered.unwrap_or_else(Response::from);
             if depends_on_caller(&context, &method) {
                 response = keep_private(response);

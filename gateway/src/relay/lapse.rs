@@ -3,12 +3,15 @@
 //! One that is refused starts nothing more. One that is cut off also loses its calls under way.
 
 use std::future::pending;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::context::Context;
 use super::{Caller, Gateway, Refused};
-use crate::clock;
 use crate::issuer::TokenError;
 use crate::protocol::RpcError;
+use crate::upstream::MAY_HAVE_ACTED;
+use crate::{clock, drain};
 
 /// Timers stand still while a machine sleeps, so a long wait looks at the clock this often.
 const LOOK_AT_CLOCK_EVERY: Duration = Duration::from_secs(30);
@@ -53,20 +56,37 @@ impl Gateway {
             _ => pending().await,
         }
     }
+}
 
+impl Context {
     /// Work that is left unfinished is cancelled at the server once it is dropped.
-    pub(super) async fn unless_cut_off<T>(
+    pub async fn unless_cut_off<T>(
         &self,
-        caller: &Caller,
         work: impl Future<Output = Result<T, RpcError>> + Unpin,
     ) -> Result<T, RpcError> {
-        tokio::select! {
+        let closed = async {
+            match self.outlet.as_ref().and_then(|outlet| outlet.closed.as_ref()) {
+                Some(closed) => closed.cancelled().await,
+                None => pending().await,
+            }
+        };
+        let cause = tokio::select! {
             biased;
-            () = self.until_cut_off(caller) => Err(RpcError::internal(
-                "The caller's access ended before the server answered. The tool may have acted",
-            )),
-            outcome = work => outcome,
-        }
+            () = self.gateway.until_cut_off(&self.client.caller) => "The caller's access ended",
+            outcome = work => return outcome,
+            () = drain::CUT_OFF.cancelled() => "The gateway stopped",
+            () = closed => "The connection closed",
+        };
+        Err(self.cut_off(cause))
+    }
+
+    /// The error for a request that `cause` has ended early.
+    pub fn cut_off(&self, cause: &str) -> RpcError {
+        RpcError::internal(if self.client.origin.was_sent.load(Relaxed) {
+            format!("{cause} before the server answered. {MAY_HAVE_ACTED}")
+        } else {
+            format!("{cause} before the call was sent. The call did not run")
+        })
     }
 }
 

@@ -57,6 +57,19 @@ impl Questions {
         request.encode(&Json::of(&self.open(Asker::Server(server.clone(), ask))))
     }
 
+    /// A server's latest open request for roots, as the client was sent it.
+    pub fn about_roots(&self, server: &str) -> Option<Bytes> {
+        let encode = |(id, asker): (&u64, &Asker)| match asker {
+            Asker::Server(from, ask)
+                if **from == *server && ask.request.method() == "roots/list" =>
+            {
+                Some(ask.request.encode(&Json::of(id)))
+            }
+            _ => None,
+        };
+        self.open.iter().rev().find_map(encode)
+    }
+
     /// Closes the question that a server has cancelled, and gives the client's id for it.
     pub fn withdraw(&mut self, server: &str, its_id: &Json) -> Option<Json> {
         let is_named = |_: &u64, asker: &mut Asker| matches!(asker, Asker::Server(from, ask) if **from == *server && ask.request.id().canonical() == its_id.canonical());

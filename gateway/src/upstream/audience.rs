@@ -6,6 +6,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::muting::mute;
+use super::roots::{Inquiry, Roots};
+use super::switchboard::UNPLACED;
 use super::wire::Wire;
 use crate::protocol::{
     Json, Listing, Message, Notification, Object, Request, Response, RpcError, bridge, meta,
@@ -38,10 +40,15 @@ pub enum Unprompted {
 pub struct Ask {
     pub request: Request,
     wire: Option<Wire>,
+    /// Present if it asks for roots.
+    inquiry: Option<Inquiry>,
 }
 
 impl Ask {
     pub fn answer(mut self, response: Response) {
+        if let Some(inquiry) = &mut self.inquiry {
+            inquiry.note_answer(&response);
+        }
         self.send(response);
     }
 
@@ -52,7 +59,7 @@ impl Ask {
 
     fn send(&mut self, response: Response) {
         if let Some(wire) = self.wire.take() {
-            wire.post_later(response.encode(self.request.id()));
+            wire.post_holding(response.encode(self.request.id()), self.inquiry.take());
         }
     }
 }
@@ -77,6 +84,7 @@ pub(super) struct Audience {
     /// Whether the server puts questions on a channel that all calls share.
     pub has_asked: AtomicBool,
     is_muted: Arc<AtomicBool>,
+    pub roots: Arc<Roots>,
     /// Each [`Hold`] has a clone.
     holds: Arc<()>,
 }
@@ -88,9 +96,9 @@ pub struct Hold {
 }
 
 impl Audience {
-    pub fn new(source: Source, is_muted: Arc<AtomicBool>) -> Self {
+    pub fn new(source: Source, is_muted: Arc<AtomicBool>, roots: Arc<Roots>) -> Self {
         let (listeners, edition, was_missed, has_asked, holds) = Default::default();
-        Self { source, listeners, edition, was_missed, has_asked, is_muted, holds }
+        Self { source, listeners, edition, was_missed, has_asked, is_muted, roots, holds }
     }
 
     pub fn join(&self, listener: Weak<dyn Listener>) {
@@ -131,15 +139,22 @@ impl Audience {
     }
 
     /// Does the gateway's own part for a message, and returns it if a client should get it.
-    pub fn receive(&self, message: Message, wire: &Wire) -> Option<Unprompted> {
+    pub fn receive(&self, message: Message, wire: &Wire, in_call: bool) -> Option<Unprompted> {
         match message {
             Message::Response(_) => None,
             Message::Request(request) => {
-                let ask = Ask { request, wire: Some(wire.clone()) };
-                if ask.request.method() != "ping" {
-                    return Some(Unprompted::Ask(ask));
-                }
-                ask.answer(Response::success(Json::EMPTY_OBJECT));
+                let mut ask = Ask { request, wire: Some(wire.clone()), inquiry: None };
+                let own_answer = match ask.request.method() {
+                    "ping" => Some(Json::EMPTY_OBJECT),
+                    "roots/list" if !wire.context().closed.is_cancelled() => {
+                        let (inquiry, kept) = self.roots.inquire(in_call, self.source.is_shared);
+                        ask.inquiry = Some(inquiry);
+                        kept
+                    }
+                    _ => None,
+                };
+                let Some(result) = own_answer else { return Some(Unprompted::Ask(ask)) };
+                ask.answer(Response::success(result));
                 None
             }
             Message::Notification(mut notification) => {
@@ -163,7 +178,7 @@ impl Audience {
                     listener.hear(&self.source, Unprompted::Notification(notification.clone()));
                 }
             }
-            Unprompted::Ask(ask) if self.source.is_shared => {
+            Unprompted::Ask(mut ask) if self.source.is_shared => {
                 let task = meta::related_task(&ask.request.params);
                 if let Some(owner) =
                     task.and_then(|id| listeners.iter().find(|it| it.owns_task(&self.source, &id)))
@@ -171,9 +186,11 @@ impl Audience {
                     return owner.hear(&self.source, Unprompted::Ask(ask));
                 }
                 let (server, method) = (&self.source.server, ask.request.method());
-                tracing::warn!(%server, method, "refused a server's request that is not from one client's call");
-                let reason = "The gateway cannot tell which of its clients this request is for";
-                ask.answer(RpcError::internal(reason).into());
+                // It is told to ask again once a call brings the roots.
+                if ask.inquiry.is_none() {
+                    tracing::warn!(%server, method, "refused a server's request that is not from one client's call");
+                }
+                ask.send(RpcError::internal(UNPLACED).into());
             }
             ask => listeners.first().map_or((), |listener| listener.hear(&self.source, ask)),
         }
@@ -181,7 +198,7 @@ impl Audience {
 
     /// Takes a message that belongs to no request.
     pub fn overhear(&self, message: Message, wire: &Wire) {
-        if let Some(message) = self.receive(message, wire) {
+        if let Some(message) = self.receive(message, wire, false) {
             self.tell(message);
         }
     }

@@ -12,12 +12,16 @@ pub struct Cleared(pub(super) Request);
 impl Cleared {
     /// Clears a request that needs no decision, and no other.
     pub fn harmless(request: Request) -> Result<Self, RpcError> {
-        match request.method() {
-            method if HARMLESS.contains(&method) || Listing::from_method(method).is_some() => {
-                Ok(Self(request))
-            }
-            method => Err(RpcError::method_not_found(method)),
+        let cleared = Self(request);
+        if !cleared.is_harmless() {
+            return Err(RpcError::method_not_found(cleared.0.method()));
         }
+        Ok(cleared)
+    }
+
+    pub(super) fn is_harmless(&self) -> bool {
+        let method = self.0.method();
+        HARMLESS.contains(&method) || Listing::from_method(method).is_some()
     }
 
     /// For the door alone: `clippy.toml` forbids every other use.

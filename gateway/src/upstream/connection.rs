@@ -9,19 +9,20 @@ use http::HeaderMap;
 use tokio_util::sync::DropGuard;
 
 use super::switchboard::Ticket;
-use super::wire::{Replies, Wire};
+use super::wire::{Attempt, Replies, Wire};
 use super::{Event, Failure, Origin};
 use crate::protocol::meta::Profile;
 use crate::protocol::{
     Json, Message, Notification, Object, Request, Response, Revision, Tool, bridge, headers,
 };
 use crate::telemetry::Span;
+use crate::token;
 
 /// Closes when the last link or request that uses it is gone.
 pub(super) struct Connection {
     pub wire: Wire,
-    /// Ids are never reused, so a late reply cannot be taken for another request's.
-    next_id: AtomicU64,
+    /// Added to each id.
+    first_id: AtomicU64,
     _close: DropGuard,
 }
 
@@ -34,16 +35,17 @@ pub(super) struct Manner<'a> {
     pub origin: Option<&'a Arc<Origin>>,
     pub tool: Option<&'a Tool>,
     pub span: Option<&'a Span>,
+    pub attempt: Attempt,
 }
 
 impl Connection {
     pub fn new(wire: Wire, close: DropGuard) -> Arc<Self> {
-        Arc::new(Self { wire, next_id: AtomicU64::new(1), _close: close })
+        Arc::new(Self { wire, first_id: AtomicU64::new(0), _close: close })
     }
 
     /// For a session in which other gateways send requests too.
     pub fn number_from(&self, id: u64) {
-        self.next_id.store(id, Relaxed);
+        self.first_id.store(id, Relaxed);
     }
 
     pub fn is_closed(&self) -> bool {
@@ -55,7 +57,8 @@ impl Connection {
         request: &Request,
         manner: Manner<'_>,
     ) -> Result<Flight, Failure> {
-        let id = self.next_id.fetch_add(1, Relaxed);
+        // Sessions share pooled connections, so no two use one id, or a late reply could pass for another's.
+        let id = self.first_id.load(Relaxed) + token::serial();
         let mut request = Cow::Borrowed(request);
         bridge::request_for_server(&mut request, manner.client, manner.revision);
         let mut progress_token = request.meta().get("progressToken").map(Json::canonical);
@@ -77,7 +80,9 @@ impl Connection {
         let origin = manner.origin.cloned();
         let is_listen = request.method() == "subscriptions/listen";
         let task = request.params.text("taskId").filter(|_| request.method().starts_with("tasks/"));
-        let ticket = Ticket { id, progress_token, origin: origin.clone(), task, is_listen };
+        let attempt = manner.attempt;
+        let ticket =
+            Ticket { id, progress_token, origin: origin.clone(), task, is_listen, attempt };
         let replies = self.wire.request(request.encode(&Json::of(&id)), extra, ticket).await?;
         // Over stateless HTTP, hanging up is the cancellation.
         let needs_cancelling =
@@ -125,7 +130,8 @@ impl Flight {
                     return Ok(Event::Response(response));
                 }
                 Ok(message) => {
-                    if let Some(message) = wire.context().audience.receive(message, wire) {
+                    let in_call = self.origin.is_some();
+                    if let Some(message) = wire.context().audience.receive(message, wire, in_call) {
                         return Ok(Event::Unprompted(message));
                     }
                 }

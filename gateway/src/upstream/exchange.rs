@@ -1,5 +1,6 @@
 //! One request on a link, from sending to its response.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -7,10 +8,13 @@ use http::HeaderMap;
 use tokio::time::{Instant, timeout_at};
 
 use super::connection::{Flight, Manner};
-use super::{Cleared, Entry, Failure, Link, Unprompted};
+use super::{Attempt, Cleared, Entry, Failure, Link, Peer, Unprompted};
 use crate::protocol::meta::Profile;
 use crate::protocol::{Object, Response, Revision};
 use crate::telemetry::UpstreamWatch;
+
+/// How many connections one request may find ended before it is sent.
+const MAX_RECONNECTS: u32 = 2;
 
 pub enum Event {
     Unprompted(Unprompted),
@@ -28,6 +32,10 @@ pub struct Origin {
     pub param_headers: HeaderMap,
     /// The `params` of the client's `notifications/cancelled`, to be passed on.
     pub cancellation: OnceLock<Object>,
+    /// Whether the server may have got the call, in this round or an earlier one.
+    pub was_sent: AtomicBool,
+    /// Set if the server was refused a question that could also have been an abandoned call's.
+    pub may_have_missed_a_question: AtomicBool,
 }
 
 impl Origin {
@@ -37,7 +45,22 @@ impl Origin {
         profile: Profile,
         param_headers: HeaderMap,
     ) -> Arc<Self> {
-        Arc::new(Self { client, party, profile, param_headers, cancellation: OnceLock::new() })
+        let (cancellation, was_sent, may_have_missed_a_question) = Default::default();
+        Arc::new(Self {
+            client,
+            party,
+            profile,
+            param_headers,
+            cancellation,
+            was_sent,
+            may_have_missed_a_question,
+        })
+    }
+
+    pub fn has_roots(&self) -> bool {
+        // Most clients are spared the parse.
+        self.profile.capabilities.as_str().contains("roots")
+            && self.profile.check_can_answer("roots/list").is_ok()
     }
 }
 
@@ -47,6 +70,8 @@ pub struct Exchange {
     request: Cleared,
     origin: Option<Arc<Origin>>,
     entry: Option<Arc<Entry>>,
+    attempt: Attempt,
+    is_checked_first: bool,
     flight: Option<Flight>,
     revision: Option<Revision>,
     timeout: Duration,
@@ -65,11 +90,14 @@ impl Exchange {
         let (now, server) = (Instant::now(), &link.server);
         let watch = UpstreamWatch::new(server.metrics, &server.name, request.0.method(), now);
         let deadline = now + timeout;
+        let is_harmless = request.is_harmless();
         Self {
             link,
             request,
             origin,
             entry: None,
+            attempt: if is_harmless { Attempt::Harmless } else { Attempt::First },
+            is_checked_first: !is_harmless,
             flight: None,
             revision: None,
             timeout,
@@ -81,6 +109,15 @@ impl Exchange {
     /// Names the tool whose definition says which arguments also travel in headers.
     pub fn calling(self, entry: Option<Arc<Entry>>) -> Self {
         Self { entry, ..self }
+    }
+
+    /// Whether to make sure of the session and the token first, as a call that cannot be repeated needs.
+    pub fn check_first(self, is_checked_first: bool) -> Self {
+        Self { is_checked_first, ..self }
+    }
+
+    pub fn attempt(self, attempt: Attempt) -> Self {
+        Self { attempt, ..self }
     }
 
     /// The revision in which the request was sent.
@@ -113,6 +150,8 @@ impl Exchange {
             Ok(Event::Response(_)) => self.link.server.health.note_answer(),
             // One slow call, or a full gateway, says little about the server.
             Ok(Event::Unprompted(_)) | Err(Failure::TimedOut(_) | Failure::NoRoom(_)) => {}
+            Err(Failure::NoRoots(_) | Failure::AwaitsRoots) => {}
+            Err(failure) if failure.is_mended() => {}
             Err(failure) => self.link.server.health.note_failure(failure),
         }
         match &event {
@@ -140,33 +179,53 @@ impl Exchange {
         if let Some(flight) = &mut self.flight {
             return flight.next().await;
         }
-        // A connection may turn out to have ended. Only a request that provably did not run is sent again.
-        let mut may_retry = true;
+        // A connection may turn out to have ended. A call that it may have carried is not sent again here.
+        let mut reconnects = 0;
         loop {
             let peer = self.link.peer().await?;
             self.revision = Some(peer.revision);
-            let origin = self.origin.as_ref();
-            let client = origin.map_or(&peer.client, |origin| &origin.profile);
-            let manner = Manner {
-                revision: peer.revision,
-                client,
-                origin,
-                tool: self.entry.as_deref().map(Entry::tool),
-                span: self.watch.span(),
-            };
-            let event = match peer.connection.send(&self.request.0, manner).await {
-                Ok(flight) => self.flight.insert(flight).next().await,
-                Err(failure) => Err(failure),
-            };
-            match event {
-                Err(failure)
-                    if may_retry && failure.never_left() && peer.connection.is_closed() =>
-                {
-                    self.flight = None
-                }
-                event => return event,
+            let event = self.start(&peer).await;
+            let may_retry = event.as_ref().is_err_and(|failure| {
+                failure.never_left() || self.attempt == Attempt::Harmless && failure.is_mended()
+            });
+            if !may_retry || !peer.connection.is_closed() || reconnects == MAX_RECONNECTS {
+                return event;
             }
-            may_retry = false;
+            self.flight = None;
+            reconnects += 1;
         }
+    }
+
+    async fn start(&mut self, peer: &Peer) -> Result<Event, Failure> {
+        let origin = self.origin.as_ref();
+        if self.is_checked_first {
+            Box::pin(peer.check()).await?;
+        }
+        if !peer.revision.is_stateless()
+            && matches!(self.request.0.method(), "tools/call" | "resources/read" | "prompts/get")
+            && origin.is_some_and(|origin| origin.has_roots())
+            && !peer.connection.is_closed()
+        {
+            Box::pin(self.link.deliver_roots(peer)).await?;
+        }
+        if peer.connection.is_closed() {
+            return Err(Failure::Unreachable("the connection has ended".into()));
+        }
+        let manner = Manner {
+            revision: peer.revision,
+            client: origin.map_or(&peer.client, |origin| &origin.profile),
+            origin,
+            tool: self.entry.as_deref().map(Entry::tool),
+            span: self.watch.span(),
+            attempt: self.attempt,
+        };
+        let flight = self.flight.insert(peer.connection.send(&self.request.0, manner).await?);
+        let newly_sent = origin.filter(|origin| !origin.was_sent.swap(true, Relaxed));
+        let event = flight.next().await;
+        if let Some(origin) = newly_sent.filter(|_| event.as_ref().is_err_and(Failure::never_left))
+        {
+            origin.was_sent.store(false, Relaxed);
+        }
+        event
     }
 }

@@ -8,6 +8,8 @@ use http::StatusCode;
 use crate::capacity::Full;
 use crate::protocol::RpcError;
 
+pub const MAY_HAVE_ACTED: &str = "The tool may have acted";
+
 /// Each text continues the sentence "Server NAME …".
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Failure {
@@ -15,6 +17,15 @@ pub enum Failure {
     Unreachable(String),
     #[error("needs authorization: {0}")]
     Unauthorized(String),
+    /// It got the request, and answered 401.
+    #[error("needs authorization: {why}")]
+    TokenRefused { why: String, is_renewed: bool },
+    #[error("refused the call's headers, since its tool has changed")]
+    HeadersRefused,
+    #[error("does not have the client's roots: {0}")]
+    NoRoots(&'static str),
+    #[error("does not have the client's roots: the client has not answered its request for them")]
+    AwaitsRoots,
     #[error("no longer knows the session")]
     SessionExpired,
     #[error("refused to start a session: {0:.300}")]
@@ -27,16 +38,30 @@ pub enum Failure {
     Unreadable(String),
     #[error("did not answer in time: the request timed out after {}", humantime::format_duration(*.0))]
     TimedOut(Duration),
-    #[error("sent a reply that was dropped, since the {0} is reached. The tool may have acted")]
+    #[error("sent a reply that was dropped, since the {0} is reached")]
     NoRoom(Full),
 }
 
 impl Failure {
-    /// Whether the request provably did not run.
+    /// Whether the request provably did not reach the server.
     pub fn never_left(&self) -> bool {
         matches!(
             self,
-            Self::Unreachable(_) | Self::Unauthorized(_) | Self::SessionExpired | Self::Declined(_)
+            Self::Unreachable(_)
+                | Self::Unauthorized(_)
+                | Self::Declined(_)
+                | Self::NoRoots(_)
+                | Self::AwaitsRoots
+        )
+    }
+
+    /// Whether the next request will go with another session, token or headers.
+    pub fn is_mended(&self) -> bool {
+        matches!(
+            self,
+            Self::SessionExpired
+                | Self::HeadersRefused
+                | Self::TokenRefused { is_renewed: true, .. }
         )
     }
 

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::audience::Audience;
 use super::connection::{Connection, Manner};
 use super::wire::Wire;
-use super::{Failure, Peer, Server};
+use super::{Attempt, Failure, Peer, Server};
 use crate::config::HttpTransport::{Sse, Streamable};
 use crate::protocol::meta::Profile;
 use crate::protocol::{Json, Notification, Object, Request, Revision, code};
@@ -147,7 +147,8 @@ impl Handshake<'_> {
     }
 
     pub fn manner(&self, revision: Revision) -> Manner<'_> {
-        Manner { revision, client: &self.greeting.client, origin: None, tool: None, span: None }
+        let (client, attempt) = (&self.greeting.client, Attempt::Harmless);
+        Manner { revision, client, origin: None, tool: None, span: None, attempt }
     }
 
     async fn discover(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
@@ -181,16 +182,24 @@ impl Handshake<'_> {
                     "it offers the protocol version {version:.40?} for a session"
                 ))
             })?;
+        let has_roots = self.greeting.client.check_can_answer("roots/list").is_ok();
+        if has_roots {
+            self.audience.roots.expect();
+        }
+        let mut is_listening = false;
         if let Wire::Http(streamable) = &connection.wire {
             streamable.set_revision(revision);
+            // A request for roots follows `initialized` at once, and is lost if it finds no stream.
+            is_listening = has_roots && streamable.listen().await;
         }
         connection
             .wire
             .post(Notification::new("notifications/initialized", Object::default()).encode())
             .await?;
-        if let Wire::Http(streamable) = &connection.wire {
+        if let (Wire::Http(streamable), false) = (&connection.wire, is_listening) {
             streamable.listen().await;
         }
+        self.audience.roots.note_opened();
         Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::roots::Habit;
 use super::{Failure, List};
 use crate::clock;
 
@@ -17,6 +18,7 @@ pub struct Health {
     is_down: AtomicBool,
     failure: Mutex<Option<Failure>>,
     tools: Mutex<Option<(Arc<List>, Instant)>>,
+    pub(super) roots: Arc<Mutex<Habit>>,
 }
 
 impl Health {

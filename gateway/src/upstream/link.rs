@@ -13,8 +13,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::audience::Audience;
 use super::catalog::Catalog;
 use super::handshake::Handshake;
+use super::roots::{ROOTS_CHANGED, Roots};
 use super::standing::Standing;
-use super::{Failure, Greeting, Hold, Listener, Peer, Registry, Server, Source, Unprompted};
+use super::{
+    Failure, Greeting, Hold, Listener, Origin, Peer, Registry, Server, Source, Unprompted,
+};
 use crate::protocol::Notification;
 
 /// Long enough for a package runner to download the server first.
@@ -66,6 +69,7 @@ impl Link {
         let audience = Arc::new(Audience::new(
             Source { server: server.name.clone(), is_shared },
             server.is_muted.clone(),
+            Roots::new(server.health.roots.clone(), server.is_shared()),
         ));
         let (catalog, standing, state) = Default::default();
         Arc::new(Self { server, audience, catalog, standing, greeting, registry, state })
@@ -97,6 +101,33 @@ impl Link {
     /// Whether the server has asked a question that only an otherwise idle link could place.
     pub fn has_asked(&self) -> bool {
         self.audience.has_asked.load(Relaxed)
+    }
+
+    /// Whether a call that another client gave up may still speak, so that `origin` can be asked nothing.
+    pub fn is_in_doubt(&self, origin: &Origin) -> bool {
+        let Some(peer) = self.connected() else { return false };
+        peer.connection.wire.switchboard().is_some_and(|it| it.is_in_doubt(origin))
+    }
+
+    /// The same, where a subscription or a task rules out [`Self::restart_if_unused`].
+    pub fn stays_in_doubt(&self, origin: &Origin) -> bool {
+        self.audience.is_held() && self.is_in_doubt(origin)
+    }
+
+    /// Ends the process or session, so that the next request gets a new one. False if it is needed.
+    pub fn restart_if_unused(&self) -> bool {
+        let Some(peer) = self.connected() else { return true };
+        let connection = &peer.connection;
+        match connection.wire.switchboard() {
+            _ if self.audience.is_held() => false,
+            Some(switchboard) => switchboard.close_if_unused(),
+            // Each request in flight has a clone.
+            None if Arc::strong_count(connection) > 1 => false,
+            None => {
+                connection.wire.context().closed.cancel();
+                true
+            }
+        }
     }
 
     /// Whether the last client to need this server was answered without it.
@@ -170,6 +201,9 @@ impl Link {
     /// Passes on a client's notification, unless the server is not running or has no session to put it in.
     pub fn notify(&self, notification: &Notification) {
         if let Some(peer) = self.connected().filter(|peer| !peer.revision.is_stateless()) {
+            if notification.method() == ROOTS_CHANGED {
+                self.audience.roots.note_change();
+            }
             peer.connection.wire.offer(notification.encode());
         }
     }

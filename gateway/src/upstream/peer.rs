@@ -2,20 +2,26 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{Connection, Manner};
-use super::{Event, Failure, Topic, Unprompted};
+use super::{Attempt, Event, Failure, Topic, Unprompted};
 use crate::protocol::meta::{self, Profile};
 use crate::protocol::{Json, Listing, Message, Object, Request, Response, Revision};
 
 /// How long a new link waits until it is sure to hear of changes to the lists.
 const ACKNOWLEDGE_WAIT: Duration = Duration::from_millis(250);
+
+/// How long a ping is waited for, and how long if the last one was not answered.
+const PING_WAIT: Duration = Duration::from_secs(2);
+const SHORT_PING_WAIT: Duration = Duration::from_millis(250);
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(30);
@@ -30,6 +36,7 @@ pub struct Peer {
     pub info: Option<Json>,
     /// The open `subscriptions/listen` requests. The one for the lists has no topic.
     pub(super) streams: Mutex<HashMap<Option<Topic>, AbortOnDropHandle<()>>>,
+    ignores_pings: AtomicBool,
 }
 
 /// The filter that the server agreed to, or its refusal.
@@ -59,11 +66,40 @@ impl Peer {
             capabilities,
             info,
             streams: Mutex::default(),
+            ignores_pings: AtomicBool::new(false),
         }
     }
 
     pub(super) async fn call(&self, request: &Request) -> Result<Response, Failure> {
         self.connection.call(request, manner(self.revision, &self.client)).await
+    }
+
+    /// Any answer will do, and so will silence.
+    pub(super) async fn ping(&self) -> Result<(), Failure> {
+        let method = if self.revision.is_stateless() { "server/discover" } else { "ping" };
+        let wait = if self.ignores_pings.load(Relaxed) { SHORT_PING_WAIT } else { PING_WAIT };
+        let answer = timeout(wait, self.call(&Request::new(method, Object::default()))).await;
+        self.ignores_pings.store(answer.is_err(), Relaxed);
+        answer.map_or(Ok(()), |answer| answer.map(drop))
+    }
+
+    /// Before a call that is sent only once: renews a dead token, and closes a session that has ended.
+    pub(super) async fn check(&self) -> Result<(), Failure> {
+        if !self.connection.wire.may_be_stale().await? {
+            return Ok(());
+        }
+        let mut outcome = self.ping().await;
+        // A pooled connection may date from before a restart.
+        if matches!(outcome, Err(Failure::Lost(_))) && !self.connection.is_closed() {
+            outcome = self.ping().await;
+        }
+        match outcome {
+            Err(failure @ Failure::Status(StatusCode::UNAUTHORIZED)) => {
+                Err(Failure::Unauthorized(format!("it {failure}")))
+            }
+            Err(failure) if failure.never_left() => Err(failure),
+            _ => Ok(()),
+        }
     }
 
     /// A session-based server reports changes to its lists without being asked.
@@ -105,7 +141,7 @@ impl Peer {
 }
 
 fn manner(revision: Revision, client: &Profile) -> Manner<'_> {
-    Manner { revision, client, origin: None, tool: None, span: None }
+    Manner { revision, client, origin: None, tool: None, span: None, attempt: Attempt::Harmless }
 }
 
 async fn keep_listening(

@@ -88,7 +88,7 @@ impl Handshake<'_> {
         let ping = Request::new("ping", Object::default());
         if let Ok(Err(failure)) =
             timeout(PING_WAIT, connection.call(&ping, self.manner(revision))).await
-            && failure.never_left()
+            && (failure.never_left() || matches!(failure, Failure::SessionExpired))
         {
             return Err(failure);
         }

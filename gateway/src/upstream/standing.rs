@@ -104,7 +104,12 @@ impl Link {
         }
         let subscription =
             Subscription { link: self.clone(), topic: Some(topic.clone()), _hold: self.hold() };
-        let response = subscribe(&peer, &topic, &request).await?;
+        let response =
+            subscribe(&peer, &topic, &request).await.map_err(|failure| match failure {
+                // It may have come with a 401, which proves nothing.
+                Failure::Unauthorized(why) => Failure::TokenRefused { why, is_renewed: false },
+                other => other,
+            })?;
         let agreed = response.result().is_some();
         Ok((response, agreed.then_some(subscription)))
     }

@@ -10,7 +10,7 @@ use bytestring::ByteString;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use super::wire::{Context, Replies, Wire};
+use super::wire::{Attempt, Context, Replies, Wire};
 use super::{Failure, Origin};
 use crate::capacity;
 use crate::mailbox::{Receiver, Sender, mailbox};
@@ -22,8 +22,8 @@ const MAX_WAITING: usize = 10_000;
 /// What waits for one slow client: room for a burst of tens of thousands of notifications.
 const MAX_UNREAD_BYTES: usize = 8 << 20;
 
-/// How long a server may go on with a call that was cancelled, and speak for it.
-const LINGER: Duration = Duration::from_secs(10);
+/// What a server is told of a request that could be for more than one client.
+pub const UNPLACED: &str = "The gateway cannot tell which of its clients this request is for";
 
 /// How to recognise what belongs to a request.
 pub(super) struct Ticket {
@@ -34,6 +34,7 @@ pub(super) struct Ticket {
     /// The task that it asks about.
     pub task: Option<ByteString>,
     pub is_listen: bool,
+    pub attempt: Attempt,
 }
 
 struct Waiter {
@@ -43,8 +44,11 @@ struct Waiter {
 
 struct Calls {
     waiting: BTreeMap<u64, Waiter>,
-    /// On a shared connection: whose calls were given up before their answer, and when.
-    abandoned: VecDeque<(u64, Arc<str>, Instant)>,
+    /// On a shared connection: the calls that were given up before their answer, each with its
+    /// client. A server may go on with one, and speak for it, however much later.
+    abandoned: VecDeque<(u64, u64)>,
+    /// Whether there were more of them than are kept.
+    has_lost_count: bool,
     last_used: Instant,
 }
 
@@ -59,14 +63,14 @@ struct Line(Arc<Switchboard>, u64);
 impl Drop for Line {
     fn drop(&mut self) {
         let mut calls = self.0.calls.lock();
-        let now = Instant::now();
-        calls.last_used = now;
+        calls.last_used = Instant::now();
         let origin = calls.waiting.remove(&self.1).and_then(|waiter| waiter.ticket.origin);
         if let Some(origin) = origin.filter(|_| self.0.context.audience.source.is_shared) {
             if calls.abandoned.len() == MAX_WAITING {
                 calls.abandoned.pop_front();
+                calls.has_lost_count = true;
             }
-            calls.abandoned.push_back((self.1, origin.party.clone(), now));
+            calls.abandoned.push_back((self.1, origin.client));
         }
     }
 }
@@ -76,6 +80,7 @@ impl Switchboard {
         let calls = Calls {
             waiting: BTreeMap::new(),
             abandoned: VecDeque::new(),
+            has_lost_count: false,
             last_used: Instant::now(),
         };
         Arc::new(Self { context, calls: Mutex::new(calls) })
@@ -104,6 +109,20 @@ impl Switchboard {
         let in_use = calls.waiting.values().any(|waiter| !waiter.ticket.is_listen)
             || self.context.audience.is_held();
         if in_use { Duration::ZERO } else { calls.last_used.elapsed() }
+    }
+
+    pub fn is_in_doubt(&self, origin: &Origin) -> bool {
+        self.calls.lock().is_in_doubt(origin)
+    }
+
+    /// False if a request is in flight.
+    pub fn close_if_unused(&self) -> bool {
+        let calls = self.calls.lock();
+        let is_unused = calls.waiting.is_empty();
+        if is_unused {
+            self.context.closed.cancel();
+        }
+        is_unused
     }
 
     /// Like [`Self::dispatch`], for a frame that does not yet count as buffered.
@@ -151,9 +170,14 @@ impl Switchboard {
         {
             self.context.audience.has_asked.store(true, Relaxed);
         }
-        let mut calls = self.calls.lock();
-        while calls.abandoned.pop_front_if(|(.., when)| when.elapsed() > LINGER).is_some() {}
+        let calls = self.calls.lock();
         let Some(waiter) = calls.addressee(&message) else {
+            if let (Message::Request(request), Some((_, origin))) = (&message, calls.only_client())
+                && !matches!(request.method(), "ping" | "roots/list")
+                && calls.is_in_doubt(origin)
+            {
+                origin.may_have_missed_a_question.store(true, Relaxed);
+            }
             drop(calls);
             return self.context.audience.overhear(message, wire);
         };
@@ -167,7 +191,11 @@ impl Switchboard {
         let mut calls = self.calls.lock();
         match calls.waiting.remove(&id) {
             Some(waiter) => waiter.replies.finish(reply),
-            None => calls.abandoned.retain(|(abandoned, ..)| *abandoned != id),
+            // Some servers answer a cancellation with an error at once, while the tool runs on.
+            None if matches!(&reply, Ok(Message::Response(it)) if it.result().is_some()) => {
+                calls.abandoned.retain(|(abandoned, _)| *abandoned != id);
+            }
+            None => {}
         }
     }
 
@@ -225,14 +253,21 @@ impl Calls {
                 .values()
                 .rfind(|waiter| waiter.ticket.task.as_ref() == Some(&task));
         }
+        let (newest, origin) = self.only_client()?;
+        (!self.is_in_doubt(origin)).then_some(newest)
+    }
+
+    /// The newest call, if all that are in flight are one client's.
+    fn only_client(&self) -> Option<(&Waiter, &Origin)> {
         let mut calls = self
             .waiting
             .values()
             .filter_map(|waiter| Some((waiter, waiter.ticket.origin.as_deref()?)));
         let (newest, origin) = calls.next_back()?;
-        // A cancelled call is unlikely to speak, which is enough within one party.
-        let is_sure = calls.all(|(_, other)| other.client == origin.client)
-            && self.abandoned.iter().all(|(_, party, _)| *party == origin.party);
-        is_sure.then_some(newest)
+        calls.all(|(_, other)| other.client == origin.client).then_some((newest, origin))
+    }
+
+    fn is_in_doubt(&self, origin: &Origin) -> bool {
+        self.has_lost_count || self.abandoned.iter().any(|(_, client)| *client != origin.client)
     }
 }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::audience::Audience;
 use super::http::{LegacySse, Streamable};
 use super::stdio::Pipe;
-use super::switchboard::Ticket;
+use super::switchboard::{Switchboard, Ticket};
 use super::{Failure, Upstreams};
 use crate::protocol::Message;
 
@@ -30,6 +30,16 @@ const MAX_POSTS_WAITING: usize = 64;
 
 /// What a server sends about one request, ending with its response.
 pub(super) type Replies = BoxStream<'static, Result<Message, Failure>>;
+
+/// Which sending of a request this is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    /// It starts nothing, so it is sent again whenever that may help.
+    Harmless,
+    First,
+    /// The first was refused.
+    Second,
+}
 
 /// What a transport needs from its connection.
 pub(super) struct Context {
@@ -65,6 +75,25 @@ impl Wire {
         }
     }
 
+    pub fn switchboard(&self) -> Option<&Switchboard> {
+        match self {
+            Self::Stdio(pipe) => Some(&pipe.switchboard),
+            Self::Http(_) => None,
+            Self::Sse(sse) => Some(&sse.switchboard),
+        }
+    }
+
+    /// Whether requests carry a session or a token, which the server may have dropped without a word.
+    pub async fn may_be_stale(&self) -> Result<bool, Failure> {
+        Ok(match self {
+            Self::Stdio(_) => false,
+            Self::Http(streamable) => {
+                streamable.has_session() || streamable.endpoint.ready().await?
+            }
+            Self::Sse(_) => true,
+        })
+    }
+
     pub async fn request(
         &self,
         message: Bytes,
@@ -79,13 +108,14 @@ impl Wire {
             }
             Self::Http(streamable) => {
                 streamable.endpoint.ready().await?;
-                Ok(streamable.request(message, headers, ticket.id))
+                Ok(streamable.request(message, headers, ticket.id, ticket.attempt))
             }
             Self::Sse(sse) => {
                 sse.endpoint.ready().await?;
                 // The post is part of the replies, so that a request it may have delivered counts as sent.
+                let attempt = ticket.attempt;
                 let (replies, sse) = (sse.switchboard.expect(ticket)?, sse.clone());
-                let posting = stream::once(async move { sse.post(message).await });
+                let posting = stream::once(async move { sse.post(message, attempt).await });
                 Ok(stream::select(
                     posting.filter_map(|posted| ready(posted.err().map(Err))),
                     replies,
@@ -101,7 +131,7 @@ impl Wire {
             match self {
                 Self::Stdio(pipe) => pipe.write(message).await,
                 Self::Http(streamable) => streamable.post(message).await,
-                Self::Sse(sse) => sse.post(message).await,
+                Self::Sse(sse) => sse.post(message, Attempt::Harmless).await,
             }
         };
         tokio::time::timeout(POST_TIMEOUT, accepted)

@@ -16,7 +16,7 @@ LATEST = "2025-11-25"
 STATELESS = "2026-07-28"
 IO = "io.modelcontextprotocol/"
 CLIENT = {"name": "tests", "version": "1"}
-CAPABILITIES: dict[str, Any] = {"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}}
+CAPABILITIES: dict[str, Any] = {"sampling": {}, "elicitation": {"form": {}, "url": {}}}
 USUAL_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 # A value of None leaves the header out.
 Headers = Mapping[str, str | None]

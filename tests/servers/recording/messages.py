@@ -42,6 +42,8 @@ class Session:
         self.push = push
         self.subscribed: set[str] = set()
         self.log_level = "debug"
+        self.has_roots = False
+        self.roots: list[str] | None = None
 
 
 class Caller(NamedTuple):

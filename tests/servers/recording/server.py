@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -45,6 +46,11 @@ class Server:
             self.tools.asked.pop(message["id"]).put(message)
         elif message["method"] == "notifications/cancelled":
             self.changes.cancel(caller.session, message["params"]["requestId"])
+        elif message["method"] == "notifications/initialized" or (
+            message["method"] == "notifications/roots/list_changed" and self.settings.follows_roots
+        ):
+            if self.settings.asks_for_roots is not None and caller.session.has_roots:
+                threading.Timer(self.settings.asks_for_roots, self.tools.fetch_roots, [caller.session]).start()
         elif "id" in message:
             try:
                 member = f'"result":{json.dumps(self.answer(Request(message, caller)))}'
@@ -77,6 +83,7 @@ class Server:
         match request.method:
             case "initialize":
                 self.changes.sessions.append(session)
+                session.has_roots = "roots" in params["capabilities"]
                 tasks: Json = {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}}
                 return {
                     "protocolVersion": self.settings.version or params["protocolVersion"],

@@ -24,6 +24,12 @@ class Settings(NamedTuple):
     # The cursor that the last page of tools gives, which should be none.
     last_cursor: str | None = None
 
+    # Seconds after `initialized` at which it asks a client that has roots for them, and that it takes to apply them.
+    asks_for_roots: float | None = None
+    applies_roots_after: float = 0
+    # Whether it asks again when they change.
+    follows_roots: bool = True
+
     # The HTTP+SSE transport of 2024-11-05 in place of Streamable HTTP.
     sse: bool = False
     # The address for messages that it names in place of its own.

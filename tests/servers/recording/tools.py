@@ -8,7 +8,7 @@ from pathlib import Path
 from queue import Queue
 
 from .changes import Changes
-from .messages import IO, Json, Request, Unanswered, Verbatim, encode, text_result
+from .messages import IO, Json, Request, Send, Session, Unanswered, Verbatim, encode, text_result
 from .settings import Settings
 from .tasks import Tasks
 
@@ -26,7 +26,7 @@ def define(name: str, description: str) -> Json:
 
 class Tools:
     def __init__(self, settings: Settings, changes: Changes, tasks: Tasks) -> None:
-        self.changes, self.tasks = changes, tasks
+        self.settings, self.changes, self.tasks = settings, changes, tasks
         usual = [define(name, f"Answers `ran {name}`") for name in PLAIN]
         usual += [define(name, getattr(self, name).__doc__) for name in ACTIVE]
         self.definitions: dict[str, Json] = {tool["name"]: tool for tool in [*usual, *settings.tools]}
@@ -78,6 +78,9 @@ class Tools:
 
     def ask(self, request: Request) -> Json:
         """Puts each of `questions` to the client in turn, and answers with the list of what it got"""
+        if "until" in request.arguments:
+            self.hold(request)
+            request.notify("notifications/message", {"level": "error", "data": request.arguments["until"]})
         questions = request.arguments["questions"]
         if not request.is_stateless:
             return text_result(json.dumps([self._request(request, question) for question in questions]))
@@ -89,12 +92,22 @@ class Tools:
         asking = {"resultType": "input_required", "inputRequests": {"question": questions[len(answers)]}}
         return asking | ({"requestState": json.dumps(answers)} if answers else {})
 
-    def _request(self, request: Request, question: Json) -> object:
+    def fetch_roots(self, session: Session) -> None:
+        answer = self._put(session.push, {"method": "roots/list"}) if session.push else {}
+        time.sleep(self.settings.applies_roots_after)
+        if "roots" in answer:
+            session.roots = [root["uri"] for root in answer["roots"]]
+
+    def _request(self, request: Request, question: Json) -> Json:
+        return self._put(request.caller.send, question)
+
+    def _put(self, send: Send, question: Json) -> Json:
         question_id = os.urandom(8).hex()
         answers = self.asked[question_id] = Queue[Json]()
-        request.caller.send(encode(id=question_id, **question))
+        send(encode(id=question_id, **question))
         answer = answers.get()
-        return answer["result"] if "result" in answer else {"error": answer["error"]}
+        result: Json = answer["result"] if "result" in answer else {"error": answer["error"]}
+        return result
 
     def announce(self, request: Request) -> None:
         """Sends the notification `method` with `params` to those who listen for it"""
@@ -118,7 +131,8 @@ class Tools:
 
     def identify(self, request: Request) -> Json:
         """Answers with its process id and environment"""
-        return text_result(json.dumps({"pid": os.getpid(), "environment": dict(os.environ)}))
+        roots = request.caller.session.roots
+        return text_result(json.dumps({"pid": os.getpid(), "environment": dict(os.environ), "roots": roots}))
 
     def spawn(self, request: Request) -> Json:
         """Starts a process that ignores SIGTERM, in a `group` or `session` of its own, and answers with its id"""

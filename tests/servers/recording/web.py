@@ -149,7 +149,10 @@ class Streamable(Handler):
         elif self.streaming or "method" in json.loads(message):
             self.send_event(message)
         else:
-            status = ((self.message.get("params") or {}).get("arguments") or {}).get("http_status", 200)
+            arguments = (self.message.get("params") or {}).get("arguments") or {}
+            status = arguments.get("http_status", 200)
+            if arguments.get("ends_session"):
+                self.server.sessions.pop(self.session_id)
             self.respond(status, message, JSON | ({"Mcp-Session-Id": self.session_id} if self.session_id else {}))
 
 
@@ -164,7 +167,10 @@ class Sse(Handler):
     def do_POST(self) -> None:
         message = json.loads(self.receive())
         session = self.server.sessions.get(self.path)
-        if session and session.push:
+        status = ((message.get("params") or {}).get("arguments") or {}).get("http_status")
+        if session and status in (401, 404):
+            self.respond(status)
+        elif session and session.push:
             self.respond(202)
             caller = Caller(session.push, session)
             threading.Thread(target=self.server.mcp.handle, args=(message, caller), daemon=True).start()

@@ -150,7 +150,10 @@ impl Visit<'_> {
         let is_stream = self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
         let (sender, messages) = mpsc::channel(STREAM_QUEUE);
         let parent = Parent::in_headers(self.headers);
-        (Some(Outlet { sender, is_stream, leaving: None, parent }), Ahead { messages, is_stream })
+        (
+            Some(Outlet { sender, is_stream, leaving: None, closed: None, parent }),
+            Ahead { messages, is_stream },
+        )
     }
 
     fn header(&self, name: HeaderName) -> Option<&str> {

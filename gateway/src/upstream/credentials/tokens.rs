@@ -121,10 +121,29 @@ impl Tokens {
         self.refusal()
     }
 
+    /// The server refused a call, which is not sent again here. The next request gets a new token,
+    /// if there is any point.
+    pub fn note_refusal(&self, token: Option<&Token>, was_new: bool) -> Failure {
+        match token {
+            Some(token) if was_new => token.futile_until.store(clock::now() + FUTILE, Relaxed),
+            Some(token) if clock::now() >= token.futile_until.load(Relaxed) => {
+                token.is_refused.store(true, Relaxed);
+                let why = "it answered with HTTP status 401, and the next call gets a new token";
+                return Failure::TokenRefused { why: why.into(), is_renewed: true };
+            }
+            _ => {}
+        }
+        Failure::TokenRefused { why: self.complain(), is_renewed: false }
+    }
+
     fn refusal(&self) -> Failure {
+        Failure::Unauthorized(self.complain())
+    }
+
+    fn complain(&self) -> String {
         // The next request looks for a new login first.
         self.held.send_modify(|held| held.trusted_until = 0);
-        Failure::Unauthorized(format!("it answered with HTTP status 401; {}", self.advice))
+        format!("it answered with HTTP status 401; {}", self.advice)
     }
 
     /// Starts a review if one is due. One that began after `asked` is as good as it gets.

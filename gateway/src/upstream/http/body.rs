@@ -7,6 +7,7 @@ use bytes::{Bytes, BytesMut};
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use hyper_util::client::legacy::connect::CaptureConnection;
 
 use super::Reply;
 use super::plain::Receiving;
@@ -25,14 +26,25 @@ enum Encoding {
 
 pub(super) enum Source {
     Plain(Receiving),
-    Secure(Incoming),
+    Secure(Incoming, Option<CaptureConnection>),
 }
 
 impl Source {
+    /// Sees that the connection carries no other request.
+    pub fn retire(&mut self) {
+        match self {
+            Self::Plain(body) => body.retire(),
+            Self::Secure(_, Some(connection)) => {
+                connection.connection_metadata().as_ref().inspect(|it| it.poison());
+            }
+            Self::Secure(_, None) => {}
+        }
+    }
+
     async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         match self {
             Self::Plain(body) => body.chunk().await,
-            Self::Secure(body) => match body.frame().await.transpose() {
+            Self::Secure(body, _) => match body.frame().await.transpose() {
                 Ok(frame) => Ok(frame.map(|frame| frame.into_data().unwrap_or_default())),
                 Err(error) => Err(Failure::Lost(root_cause(&error))),
             },
@@ -45,6 +57,16 @@ pub(super) struct Body {
     encoding: Encoding,
     received: Bytes,
     pub is_event_stream: bool,
+    /// Whether the connection may go back to the pool when this is dropped.
+    pub is_reusable: bool,
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        if !self.is_reusable {
+            self.source.retire();
+        }
+    }
 }
 
 impl Body {
@@ -65,6 +87,7 @@ impl Body {
             encoding,
             received: Bytes::new(),
             is_event_stream: summary.is_event_stream,
+            is_reusable: true,
         })
     }
 
@@ -87,7 +110,11 @@ impl Body {
             .map_err(|error| Failure::Unreadable(error.to_string()))
     }
 
-    pub async fn whole(mut self, limit: usize) -> Result<Bytes, Failure> {
+    pub fn retire(&mut self) {
+        self.source.retire();
+    }
+
+    pub async fn whole(&mut self, limit: usize) -> Result<Bytes, Failure> {
         let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
         while let Some(chunk) = self.chunk().await? {
             if whole.len() + chunk.len() > limit {

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Method, Uri};
+use http::{Method, Uri, Version};
 use http_body_util::Full;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::body::Source;
@@ -66,10 +66,15 @@ impl Client {
         headers: &Headers,
         body: &Bytes,
     ) -> Result<Reply, Failure> {
-        match self {
+        let mut reply = match self {
             Self::Plain(client) => client.send(method, url, headers, body).await,
             Self::Secure(client) => Box::pin(client.send(method, url, headers, body)).await,
+        }?;
+        // An error need not name its request, so a second copy could pass for the next one's.
+        if !reply.summary.status.is_success() {
+            reply.source.retire();
         }
+        Ok(reply)
     }
 }
 
@@ -92,12 +97,15 @@ impl Secure {
                 .pool_max_idle_per_host(POOL_SIZE)
                 .build(self.connector.clone())
         });
+        let connection = capture_connection(&mut request);
         let response = client.request(request).await.map_err(|error| {
             let cause = root_cause(&error);
             if error.is_connect() { Failure::Unreachable(cause) } else { Failure::Lost(cause) }
         })?;
         let summary =
             Summary::new(response.status(), |name| Some(response.headers().get(name)?.as_bytes()));
-        Ok(Reply { summary, source: Source::Secure(response.into_body()) })
+        // HTTP/2 keeps the replies apart by itself.
+        let connection = (response.version() < Version::HTTP_2).then_some(connection);
+        Ok(Reply { summary, source: Source::Secure(response.into_body(), connection) })
     }
 }

@@ -11,7 +11,7 @@ use super::client::Client;
 use super::{Headers, Reply};
 use crate::config::HttpConfig;
 use crate::upstream::credentials::{Concealer, Token, Tokens};
-use crate::upstream::{Failure, Upstreams};
+use crate::upstream::{Attempt, Failure, Upstreams};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EndpointError {
@@ -73,50 +73,59 @@ impl Endpoint {
     }
 
     /// Waits for a token, so that a request whose time ends meanwhile is known not to have left.
-    pub async fn ready(&self) -> Result<(), Failure> {
+    /// False if there is none to send.
+    pub async fn ready(&self) -> Result<bool, Failure> {
+        Ok(self.token().await?.is_some())
+    }
+
+    async fn token(&self) -> Result<Option<Arc<Token>>, Failure> {
         match &self.tokens {
-            Some(tokens) => tokens.current().await.map(drop),
-            None => Ok(()),
+            Some(tokens) => tokens.current().await,
+            None => Ok(None),
         }
     }
 
-    /// A request whose token is refused did not run, and is sent once more with a new one.
+    /// A harmless request whose token is refused is sent once more with a new one. A call is not,
+    /// since the 401 may come from behind a tool that has acted.
     pub(super) async fn send(
         &self,
         method: Method,
         url: &Uri,
         mut headers: Headers,
         body: Bytes,
+        attempt: Attempt,
     ) -> Result<Reply, Failure> {
         for (name, value) in self.from_files.load().iter() {
             headers.own.insert(name, value.clone());
         }
-        if let Some(tokens) = &self.tokens
-            && let Some(token) = tokens.current().await?
-        {
-            return Box::pin(self.send_with(tokens, &token, method, url, headers, body)).await;
+        let token = self.token().await?;
+        if let Some(token) = &token {
+            headers.own.insert(AUTHORIZATION, token.header.clone());
         }
-        match (self.client.send(&method, url, &headers, &body).await?, &self.tokens) {
-            (reply, Some(tokens)) if is_refusal(&reply) => Err(tokens.give_up(None)),
-            (reply, _) => Ok(reply),
+        let reply = self.client.send(&method, url, &headers, &body).await?;
+        let Some(tokens) = self.tokens.as_ref().filter(|_| is_refusal(&reply)) else {
+            return Ok(reply);
+        };
+        drop(reply);
+        match (attempt, token) {
+            (Attempt::Harmless, Some(refused)) => {
+                Box::pin(self.send_again(tokens, &refused, method, url, headers, body)).await
+            }
+            (Attempt::Harmless, None) => Err(tokens.give_up(None)),
+            (_, token) => Err(tokens.note_refusal(token.as_deref(), attempt == Attempt::Second)),
         }
     }
 
-    async fn send_with(
+    async fn send_again(
         &self,
         tokens: &Arc<Tokens>,
-        token: &Token,
+        refused: &Token,
         method: Method,
         url: &Uri,
         mut headers: Headers,
         body: Bytes,
     ) -> Result<Reply, Failure> {
-        headers.own.insert(AUTHORIZATION, token.header.clone());
-        match self.client.send(&method, url, &headers, &body).await? {
-            reply if is_refusal(&reply) => drop(reply),
-            reply => return Ok(reply),
-        }
-        let token = tokens.replace(token).await?;
+        let token = tokens.replace(refused).await?;
         headers.own.insert(AUTHORIZATION, token.header.clone());
         match self.client.send(&method, url, &headers, &body).await? {
             reply if is_refusal(&reply) => Err(tokens.give_up(Some(&token))),

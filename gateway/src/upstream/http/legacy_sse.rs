@@ -11,9 +11,9 @@ use url::Url;
 use super::Endpoint;
 use super::body::{Body, Events};
 use crate::protocol::{Frame, sse};
-use crate::upstream::Failure;
 use crate::upstream::switchboard::Switchboard;
 use crate::upstream::wire::{Context, Wire};
+use crate::upstream::{Attempt, Failure};
 
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
@@ -30,7 +30,9 @@ impl LegacySse {
     ) -> Result<Arc<Self>, Failure> {
         let mut headers = endpoint.headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static(sse::MEDIA_TYPE));
-        let reply = endpoint.send(Method::GET, &endpoint.url, headers.into(), Bytes::new()).await?;
+        let reply = endpoint
+            .send(Method::GET, &endpoint.url, headers.into(), Bytes::new(), Attempt::Harmless)
+            .await?;
         if !reply.summary.status.is_success() {
             return Err(Failure::Status(reply.summary.status));
         }
@@ -69,11 +71,13 @@ impl LegacySse {
         self.switchboard.close(&why);
     }
 
-    pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
+    pub async fn post(&self, message: Bytes, attempt: Attempt) -> Result<(), Failure> {
         let mut headers = self.endpoint.headers.clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let reply =
-            self.endpoint.send(Method::POST, &self.post_to, headers.into(), message).await?;
+        let reply = self
+            .endpoint
+            .send(Method::POST, &self.post_to, headers.into(), message, attempt)
+            .await?;
         match reply.summary.status {
             status if status.is_success() => Ok(()),
             // A tool's outcome travels on the stream, so this status can only be about the session.

@@ -1,5 +1,9 @@
 //! The client's side of Streamable HTTP.
+//!
+//! A server may repeat a reply late, when the connection carries another caller's request. So a
+//! connection is used again only after a reply of which a copy would be recognised, or says nothing.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,7 +21,7 @@ use crate::protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
 use crate::protocol::{Json, Message, Object, Request, Response, Revision, code};
 use crate::token;
 use crate::upstream::wire::{Context, Replies, Wire};
-use crate::upstream::{Failure, Registry};
+use crate::upstream::{Attempt, Failure, Registry};
 
 /// How long to spend on things that only save work: ending a session, reading a finished stream to its end.
 pub const COURTESY: Duration = Duration::from_secs(2);
@@ -69,7 +73,12 @@ impl Streamable {
         if self.has_session() && !self.registry.get().is_some_and(|it| it.outlives_links()) {
             let _ = timeout(
                 COURTESY,
-                Box::pin(self.send(Method::DELETE, self.headers(), Bytes::new())),
+                Box::pin(self.send(
+                    Method::DELETE,
+                    self.headers(),
+                    Bytes::new(),
+                    Attempt::Harmless,
+                )),
             )
             .await;
         }
@@ -94,7 +103,7 @@ impl Streamable {
         let _ = self.registry.set(registry);
     }
 
-    fn has_session(&self) -> bool {
+    pub fn has_session(&self) -> bool {
         self.headers.read().contains_key(SESSION_ID)
     }
 
@@ -115,7 +124,7 @@ impl Streamable {
             .map_err(|error| Failure::Unreadable(error.message))
     }
 
-    async fn error_in(&self, body: Body) -> Option<Response> {
+    async fn error_in(&self, mut body: Body) -> Option<Response> {
         match self.parse(body.whole(MAX_ERROR_BYTES).await.ok()?) {
             Ok(Message::Response(response)) if response.result().is_none() => Some(response),
             _ => None,
@@ -127,27 +136,45 @@ impl Streamable {
         method: Method,
         headers: Headers,
         body: Bytes,
+        attempt: Attempt,
     ) -> Result<(StatusCode, Body), Failure> {
         let had_session = headers.lasting.contains_key(SESSION_ID);
-        let mut reply = self.endpoint.send(method, &self.endpoint.url, headers, body).await?;
+        let mut reply =
+            self.endpoint.send(method, &self.endpoint.url, headers, body, attempt).await?;
         let status = reply.summary.status;
         if let Some(id) = reply.summary.session.take_if(|_| !had_session && status.is_success()) {
             self.set_header(SESSION_ID, id);
         }
-        Ok((status, Body::of(reply)?))
+        let mut body = Body::of(reply)?;
+        body.is_reusable = false;
+        Ok((status, body))
     }
 
     pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
-        match self.send(Method::POST, self.headers(), message).await?.0 {
-            status if status.is_success() => Ok(()),
-            status => Err(Failure::Status(status)),
-        }
+        let (status, mut body) =
+            self.send(Method::POST, self.headers(), message, Attempt::Harmless).await?;
+        body.is_reusable = status == StatusCode::ACCEPTED;
+        if status.is_success() { Ok(()) } else { Err(Failure::Status(status)) }
     }
 
-    pub fn request(self: &Arc<Self>, message: Bytes, extra: HeaderMap, id: u64) -> Replies {
+    pub fn request(
+        self: &Arc<Self>,
+        message: Bytes,
+        extra: HeaderMap,
+        id: u64,
+        attempt: Attempt,
+    ) -> Replies {
         let next = move |(this, progress): (Arc<Self>, Progress)| async move {
             let step = match progress {
-                Progress::Unsent(message, extra) => this.first_reply(message, extra, id).await,
+                Progress::Unsent(message, extra) => {
+                    let had_session = this.has_session();
+                    let step = this.first_reply(message, extra, id, attempt).await;
+                    // A session that came with a stray reply is another's.
+                    if step.is_err() && !had_session {
+                        Arc::make_mut(&mut this.headers.write()).remove(SESSION_ID);
+                    }
+                    step
+                }
                 Progress::Streaming(events) => this.next_reply(events, id).await,
                 Progress::Done => return None,
             };
@@ -164,18 +191,20 @@ impl Streamable {
         message: Bytes,
         extra: HeaderMap,
         id: u64,
+        attempt: Attempt,
     ) -> Result<(Message, Progress), Failure> {
         let headers = Headers { own: extra, ..self.headers() };
-        let (status, body) = self.send(Method::POST, headers, message).await?;
+        let (status, mut body) = self.send(Method::POST, headers, message, attempt).await?;
         if !status.is_success() {
-            let response = Box::pin(self.rejection(status, body)).await?;
+            let response = Box::pin(self.rejection(status, body, id)).await?;
             return Ok((Message::Response(response), Progress::Done));
         }
         if body.is_event_stream {
             return Box::pin(self.next_reply(Box::new(Events::new(body)), id)).await;
         }
         match self.parse(body.whole(self.limit()).await?)? {
-            Message::Response(response) if answers(&response, id) => {
+            Message::Response(response) if self.answers(&response, id) => {
+                body.is_reusable = true;
                 Ok((Message::Response(response), Progress::Done))
             }
             _ => Err(Failure::Unreadable("it is not the response to the request".into())),
@@ -183,7 +212,12 @@ impl Streamable {
     }
 
     /// The JSON-RPC error under an HTTP error status.
-    async fn rejection(&self, status: StatusCode, body: Body) -> Result<Response, Failure> {
+    async fn rejection(
+        &self,
+        status: StatusCode,
+        body: Body,
+        id: u64,
+    ) -> Result<Response, Failure> {
         let response = self.error_in(body).await;
         if self.rejects_the_session(status, response.as_ref()).await {
             self.context.closed.cancel();
@@ -193,7 +227,22 @@ impl Streamable {
             status,
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
         );
-        response.filter(|_| !about_the_gateway).ok_or(Failure::Status(status))
+        let response = response.filter(|it| !about_the_gateway && self.answers(it, id));
+        response.ok_or(Failure::Status(status))
+    }
+
+    /// An error that names no request could be a late one for another caller, so only the log gets it.
+    fn answers(&self, response: &Response, id: u64) -> bool {
+        let named = response.id().read::<u64>();
+        if let Some(error) = response.error().filter(|_| named.is_none()) {
+            let (server, error) = (self.context.server(), format!("{error:.300}"));
+            if self.context.probing.load(Relaxed) {
+                tracing::debug!(server, error, "the server refused a probe");
+            } else {
+                tracing::warn!(server, error, "the server sent an error that names no request");
+            }
+        }
+        named == Some(id)
     }
 
     /// Servers answer an unknown session, or the other era, with 404 or 400. But some do so for a
@@ -218,7 +267,9 @@ impl Streamable {
             return false;
         }
         let ping = Request::new("ping", Object::default()).encode(&Json::of(&*token::unique()));
-        let Ok((again, body)) = self.send(Method::POST, self.headers(), ping).await else {
+        let Ok((again, body)) =
+            self.send(Method::POST, self.headers(), ping, Attempt::Harmless).await
+        else {
             return false;
         };
         again == status && gist(self.error_in(body).await.as_ref()) == gist(response)
@@ -229,23 +280,34 @@ impl Streamable {
         mut events: Box<Events>,
         id: u64,
     ) -> Result<(Message, Progress), Failure> {
+        let mut is_stray = false;
         loop {
             let broken = match events.next(self.limit()).await {
                 Ok(Some(event)) if !event.name.is_empty() => continue,
                 Ok(Some(event)) => match self.parse(event.data)? {
-                    Message::Response(response) if answers(&response, id) => {
+                    Message::Response(response) if self.answers(&response, id) => {
                         // Read to its end, the connection goes back to the pool.
-                        tokio::spawn(timeout(COURTESY, events.body.whole(MAX_ERROR_BYTES)));
+                        events.body.is_reusable = true;
+                        tokio::spawn(timeout(COURTESY, async move {
+                            events.body.whole(MAX_ERROR_BYTES).await
+                        }));
                         return Ok((Message::Response(response), Progress::Done));
                     }
-                    Message::Response(_) => continue,
-                    message => return Ok((message, Progress::Streaming(events))),
+                    message => {
+                        events.body.retire();
+                        if !matches!(message, Message::Response(_)) {
+                            return Ok((message, Progress::Streaming(events)));
+                        }
+                        is_stray = true;
+                        continue;
+                    }
                 },
                 Ok(None) => Failure::Lost("its stream ended".into()),
                 Err(failure @ Failure::Lost(_)) => failure,
                 Err(failure) => return Err(failure),
             };
-            if events.decoder.last_id.is_none() {
+            // The last id of a stream with another's response would resume that one's call.
+            if is_stray || events.decoder.last_id.is_none() {
                 return Err(broken);
             }
             sleep(events.decoder.retry.unwrap_or(FIRST_RETRY).min(MAX_RETRY)).await;
@@ -263,7 +325,7 @@ impl Streamable {
         if let Some(id) = last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
             headers.own.insert(LAST_EVENT_ID, id);
         }
-        match self.send(Method::GET, headers, Bytes::new()).await? {
+        match self.send(Method::GET, headers, Bytes::new(), Attempt::Harmless).await? {
             (status, body) if status.is_success() && body.is_event_stream => {
                 let mut events = Events::new(body);
                 (events.decoder.last_id, events.decoder.retry) = (last_id, retry);
@@ -274,22 +336,27 @@ impl Streamable {
     }
 
     /// Keeps the stream open on which the server speaks outside requests, if it offers one.
-    pub async fn listen(self: &Arc<Self>) {
+    /// False if it has refused.
+    pub async fn listen(self: &Arc<Self>) -> bool {
         let (opened, is_open) = oneshot::channel();
         // It and the requests in it are boxed, since its size is paid for each idle session.
         let listening = Box::pin(self.clone().keep_listening(opened));
         tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(listening));
-        let _ = timeout(LISTEN_WAIT, is_open).await;
+        !matches!(timeout(LISTEN_WAIT, is_open).await, Ok(Ok(false)))
     }
 
-    async fn keep_listening(self: Arc<Self>, opened: oneshot::Sender<()>) {
+    async fn keep_listening(self: Arc<Self>, opened: oneshot::Sender<bool>) {
         let wire = Wire::Http(self.clone());
         let (mut opened, mut last, mut wait) = (Some(opened), None, FIRST_RETRY);
         loop {
             let stream = Box::pin(self.get(last.as_deref())).await.map(Box::new);
-            // Another gateway may have had the stream until a while ago.
-            if opened.take().is_none() && stream.is_ok() {
-                self.context.audience.outdate_lists();
+            let is_refused = matches!(&stream, Err(Failure::Status(status))
+                if !status.is_server_error() && *status != StatusCode::CONFLICT);
+            match opened.take() {
+                Some(opened) => drop(opened.send(!is_refused)),
+                // Another gateway may have had the stream until a while ago.
+                None if stream.is_ok() => self.context.audience.outdate_lists(),
+                None => {}
             }
             match stream {
                 Ok(mut events) => {
@@ -304,20 +371,11 @@ impl Streamable {
                     self.context.audience.outdate_lists();
                     last = Some(events);
                 }
-                Err(Failure::Status(status))
-                    if !status.is_server_error() && status != StatusCode::CONFLICT =>
-                {
-                    return;
-                }
+                Err(_) if is_refused => return,
                 Err(_) => {}
             }
             sleep(wait).await;
             wait = (wait * 2).min(MAX_RETRY);
         }
     }
-}
-
-/// A server that could not read a request cannot name it in its error.
-fn answers(response: &Response, id: u64) -> bool {
-    response.id().read() == Some(id) || response.id().is_null() && response.result().is_none()
 }

@@ -23,6 +23,11 @@ impl Receiving {
         Self { connection: Some(connection), framing, home }
     }
 
+    /// Keeps the connection out of the pool.
+    pub fn retire(&mut self) {
+        self.home = None;
+    }
+
     pub fn has_ended(&self) -> bool {
         self.framing == Framing::Length(0)
     }
