@@ -10,6 +10,7 @@ mod catalog;
 pub mod cli;
 mod clock;
 pub mod config;
+mod confinement;
 mod decision;
 mod demo;
 mod digest;

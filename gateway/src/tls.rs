@@ -12,7 +12,7 @@ use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier};
 use tokio_rustls::TlsAcceptor;
 
-use crate::config::{ConfigError, Snapshot, load_certified_key};
+use crate::config::{ConfigError, Snapshot, Writers, load_certified_key};
 
 /// Handshakes look for renewed files at most this often, so a burst of them reads the disk once.
 const RENEWAL_CHECK: Duration = Duration::from_secs(1);
@@ -59,13 +59,20 @@ struct Loaded {
     /// As last tried, good or not, so that a broken pair is logged once.
     files: Snapshot,
     checked: Instant,
+    writers: Writers,
 }
 
 impl Renewing {
     fn load(cert: PathBuf, key: PathBuf) -> Result<Self, ConfigError> {
         let mut files = Snapshot::default();
         let last_good = Arc::new(load_certified_key(&cert, &key, &mut files)?);
-        let loaded = Mutex::new(Loaded { last_good, files, checked: Instant::now() });
+        let mut loaded =
+            Loaded { last_good, files, checked: Instant::now(), writers: Writers::default() };
+        // The first part of a chain is a valid chain, so it is read again once it is whole.
+        if loaded.writers.is_at_work(&cert) {
+            loaded.files = Snapshot::default();
+        }
+        let loaded = Mutex::new(loaded);
         Ok(Self { cert, key, loaded })
     }
 
@@ -73,7 +80,8 @@ impl Renewing {
         let mut loaded = self.loaded.lock();
         if now.duration_since(loaded.checked) >= RENEWAL_CHECK {
             loaded.checked = now;
-            if !loaded.files.is_current() {
+            let is_outdated = loaded.files == Snapshot::default() || !loaded.files.is_current();
+            if is_outdated && !loaded.writers.is_at_work(&self.cert) {
                 self.renew(&mut loaded);
             }
         }
@@ -139,6 +147,21 @@ pub(crate) mod tests {
             let error = Renewing::load(cert.clone(), key.clone()).unwrap_err().to_string();
             assert!(error.contains(words), "{error}");
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_chain_is_not_renewed_while_it_is_written() {
+        use std::io::Write;
+        let folder = tempfile::tempdir().unwrap();
+        let (cert, key) = issue(folder.path(), "own");
+        let [own, issuer] =
+            [cert.clone(), issue(folder.path(), "issuer").0].map(|it| fs::read(it).unwrap());
+        fs::write(&cert, [&own[..], &issuer].concat()).unwrap();
+        let renewing = Renewing::load(cert.clone(), key).unwrap();
+        let mut writer = fs::File::create(&cert).unwrap();
+        writer.write_all(&own).unwrap();
+        assert_eq!(renewing.current(Instant::now() + RENEWAL_CHECK).cert.len(), 2);
     }
 
     #[test]

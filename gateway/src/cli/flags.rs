@@ -8,7 +8,7 @@ use clap::Args;
 use http::HeaderMap;
 
 pub use super::state::State;
-use crate::config::{self, HttpConfig, Sources, StdioConfig, UpstreamConfig};
+use crate::config::{self, HttpConfig, OwnFiles, Sources, StdioConfig, UpstreamConfig};
 
 #[derive(Args)]
 pub struct Configuration {
@@ -24,6 +24,9 @@ pub struct Configuration {
     /// The deepest nesting accepted in a client's message [default: 128]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(4..))]
     max_depth: Option<u32>,
+    /// Start this server, or every one, without the kernel's protection of the gateway's files; may be repeated
+    #[arg(long, value_name = "SERVER", num_args = 0..=1, default_missing_value = "*")]
+    unconfined: Vec<String>,
     #[command(flatten)]
     caps: config::limits::Flags,
     #[command(flatten)]
@@ -108,6 +111,8 @@ impl Configuration {
             depth_limit: self.max_depth.map(|depth| depth as usize),
             caps: self.caps,
             audit: self.audit,
+            own: OwnFiles { read_only: ca.into_iter().collect(), ..OwnFiles::default() },
+            unconfined: self.unconfined,
             ..Sources::default()
         })
     }

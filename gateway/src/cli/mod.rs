@@ -107,6 +107,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if let Some(code) = crate::confinement::run_helper_if_called() {
+        return code;
+    }
     let cli = Cli::try_parse().unwrap_or_else(|error| logging::exit_with_usage(&error));
     let format = cli.log_format;
     logging::start(

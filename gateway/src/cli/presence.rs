@@ -109,7 +109,10 @@ impl Presence {
             started: self.started,
             seen: Moment::now(),
             servers: generation.upstreams().map(|server| server.name.to_string()).collect(),
-            protection: Vec::new(),
+            protection: generation
+                .upstreams()
+                .filter_map(|it| Some(it.guard.as_ref()?.protection(&it.name)))
+                .collect(),
             plugins: plugins.collect(),
             last_reload: self.last_reload(),
         };

@@ -1,10 +1,7 @@
 //! Warns at start-up of a server whose program is not there.
 
-use std::path::Path;
-
-use rustix::fs::{Access, access};
-
 use crate::config::{Config, StdioConfig, UpstreamConfig};
+use crate::confinement::find_program;
 
 /// Not an error: the program may be installed before the first session needs it.
 pub fn warn_of_missing_programs(config: &Config) {
@@ -19,19 +16,8 @@ pub fn warn_of_missing_programs(config: &Config) {
     }
 }
 
-/// Searches as the child will: from its own folder, and in its own `PATH`.
 fn program_exists(stdio: &StdioConfig) -> bool {
-    let program = &stdio.command[0];
-    let runs = |path: &Path| {
-        let path = stdio.cwd.as_deref().unwrap_or(Path::new(".")).join(path);
-        path.is_file() && access(&path, Access::EXEC_OK).is_ok()
-    };
-    if program.contains('/') {
-        return runs(Path::new(program));
-    }
-    let own = stdio.env.iter().find(|(name, _)| name == "PATH").map(|(_, value)| value.into());
-    let search = own.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| "/bin:/usr/bin".into());
-    std::env::split_paths(&search).any(|folder| runs(&folder.join(program)))
+    find_program(stdio, &stdio.command[0]).is_some()
 }
 
 #[cfg(test)]

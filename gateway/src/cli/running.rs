@@ -1,7 +1,9 @@
 //! Starts a gateway, reloads it when its files change, and stops it on a signal.
 
 use std::convert::Infallible;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -9,13 +11,21 @@ use super::presence::Presence;
 use super::programs::warn_of_missing_programs;
 use super::stopping::{Drain, Signals};
 use crate::config::{self, Snapshot, Sources, Watcher};
+use crate::confinement::Confinement;
 use crate::plugin::Host;
 use crate::relay::{BuildError, Builder, Gateway};
 use crate::store::Store;
 use crate::upstream::Upstreams;
 
+/// Between loads at the start, while a file keeps changing.
+const RELOAD_PAUSE: Duration = Duration::from_millis(250);
+
+fn cache_folder() -> Option<PathBuf> {
+    dirs::cache_dir().map(|folder| folder.join("wicket"))
+}
+
 pub fn host() -> anyhow::Result<Host> {
-    Ok(Host::new(dirs::cache_dir().map(|folder| folder.join("wicket")))?)
+    Ok(Host::new(cache_folder())?)
 }
 
 pub fn builder(store: Store) -> anyhow::Result<Builder> {
@@ -31,7 +41,11 @@ pub struct Running {
 
 struct Reloader {
     sources: Sources,
+    /// Of the last load, good or not.
     snapshot: Snapshot,
+    in_force: Snapshot,
+    watcher: Watcher,
+    confinement: Arc<Confinement>,
     hangup: Signal,
 }
 
@@ -44,23 +58,37 @@ impl Running {
         // Unhandled, a limit on file size would kill the process where a write should only fail.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         raise_open_file_limit();
-        let (config, snapshot) = config::load(&sources);
-        let config = config?;
+        let mut watcher = Watcher::new();
+        let (config, snapshot) = loop {
+            let (config, snapshot) = config::load(&sources);
+            if watcher.is_whole(&snapshot).await {
+                break (config?, snapshot);
+            }
+            tokio::time::sleep(RELOAD_PAUSE).await;
+        };
         warn_of_missing_programs(&config);
         let store = open_store()?;
         let presence = Presence::new(store.clone(), sources.file.as_deref(), config.audit).await;
-        let gateway = Gateway::start(builder(store)?, config).await?;
+        let builder = builder(store)?;
+        let mut own = sources.own.clone();
+        own.cache_folder = cache_folder();
+        let confinement = Confinement::new(own, sources.unconfined.clone(), &config);
+        confinement.protect(Some(&config), &[&snapshot]);
+        builder.upstreams.confine_with(confinement.clone());
+        let gateway = Gateway::start(builder, config).await?;
+        let in_force = snapshot.clone();
         presence.announce(&gateway).await;
         Ok(Self {
             gateway,
             presence,
-            reloader: Reloader { sources, snapshot, hangup },
+            reloader: Reloader { sources, snapshot, in_force, watcher, confinement, hangup },
             signals: Signals::catch()?,
         })
     }
 
     /// Runs `front` until it ends, or has drained after a signal, then stops every server.
     pub async fn run(mut self, front: impl Future<Output = ()>, drain: Drain) {
+        let protecting = tokio::spawn(self.reloader.confinement.clone().keep_up());
         let reloading =
             tokio::spawn(self.reloader.run(self.gateway.clone(), self.presence.clone()));
         let beating = tokio::spawn(self.presence.clone().keep_up(self.gateway.clone()));
@@ -68,26 +96,33 @@ impl Running {
         reloading.abort();
         beating.abort();
         self.gateway.shut_down().await;
+        protecting.abort();
         self.presence.sign_off().await;
     }
 }
 
 impl Reloader {
     async fn run(mut self, gateway: Arc<Gateway>, presence: Arc<Presence>) -> Infallible {
-        let mut watcher = Watcher::new();
         loop {
             tokio::select! {
-                () = watcher.changed(&self.snapshot) => {}
+                () = self.watcher.changed(&self.snapshot) => {}
                 _ = self.hangup.recv() => {}
             }
             let (config, snapshot) = tokio::task::block_in_place(|| config::load(&self.sources));
             self.snapshot = snapshot;
+            self.protect(config.as_ref().ok());
             // A write that was under way may have been seen half done. The watcher waits it out.
-            if !watcher.confirm(&self.snapshot).await {
+            if !self.watcher.confirm(&self.snapshot).await {
                 continue;
             }
             let reloaded: Result<(), BuildError> =
                 async { gateway.reconfigure(config?).await }.await;
+            if reloaded.is_ok() {
+                let before = std::mem::replace(&mut self.in_force, self.snapshot.clone());
+                if !before.paths().eq(self.snapshot.paths()) {
+                    self.protect(None);
+                }
+            }
             let error = reloaded.as_ref().err().map(ToString::to_string);
             presence.note_reload(&gateway, error).await;
             match reloaded {
@@ -97,6 +132,12 @@ impl Reloader {
                 ),
             }
         }
+    }
+
+    /// A load that failed, or is not yet in force, has named files that may come into force.
+    fn protect(&self, config: Option<&config::Config>) {
+        let loads = [&self.in_force, &self.snapshot];
+        tokio::task::block_in_place(|| self.confinement.protect(config, &loads));
     }
 }
 

@@ -68,6 +68,16 @@ fn print_instance(instance: &Instance) -> io::Result<()> {
             error.lines().try_for_each(|line| print(format!("    {}", visible(line))))?;
         }
     }
+    if !instance.protection.is_empty() {
+        let servers = instance.protection.iter().map(|it| {
+            vec![
+                it.server.clone(),
+                it.kind.clone(),
+                it.reason.clone().unwrap_or_else(|| "-".into()),
+            ]
+        });
+        indented(&table(&["SERVER", "PROTECTION", "REASON"], servers))?;
+    }
     let plugins = instance.plugins.iter().map(|plugin| {
         let server = plugin.server.as_deref().unwrap_or("(all)");
         vec![plugin.name.clone(), server.into(), plugin.mode.clone(), plugin.digest.clone()]

@@ -46,6 +46,7 @@ pub struct Sources {
 #[derive(Clone, Default)]
 pub struct OwnFiles {
     pub state_folder: Option<PathBuf>,
+    pub cache_folder: Option<PathBuf>,
     pub hidden: Vec<PathBuf>,
     pub read_only: Vec<PathBuf>,
 }

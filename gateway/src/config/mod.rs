@@ -25,6 +25,7 @@ pub mod secret;
 mod snapshot;
 mod values;
 mod watch;
+mod writers;
 
 pub use certificates::{load_ca, load_certified_key};
 pub use credentials::{OAuthConfig, OAuthFlow, parse_client_id, parse_scope};
@@ -39,6 +40,7 @@ pub use values::{
     parse_count, parse_duration, parse_header, parse_server_name, parse_size, parse_url,
 };
 pub use watch::Watcher;
+pub use writers::Writers;
 
 /// Whoever knows its value can make grants and approve calls, so no child process inherits it.
 pub const STATE_DSN_VARIABLE: &str = "WICKET_STATE_DSN";

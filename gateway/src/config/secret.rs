@@ -32,7 +32,9 @@ pub(super) fn read(field: Field, files: &mut Snapshot) -> Result<Secret, ConfigE
     let missing = || field.error("this has no `file`").help("write text, or `{file: PATH}`");
     let section = field.section(&["file", "prefix"])?;
     let file = section.get("file").ok_or_else(missing)?;
-    let bytes = files.read(&file.path()?, MAX_FILE_BYTES, |message| file.error(message))?;
+    let path = file.path()?;
+    files.note_secret(&path.path);
+    let bytes = files.read(&path, MAX_FILE_BYTES, |message| file.error(message))?;
     let text = String::from_utf8(bytes).map_err(|_| {
         file.error("the file is not text").help("name a file that holds the secret")
     })?;

@@ -16,6 +16,7 @@ use super::field::NamedPath;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Snapshot {
     files: Vec<FileState>,
+    secrets: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,6 +44,21 @@ impl Snapshot {
         self.refreshed(true) == *self
     }
 
+    /// Each with whether it holds a secret.
+    pub fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.files.iter().map(|file| (&*file.path, self.secrets.contains(&file.path)))
+    }
+
+    pub(super) fn note_secret(&mut self, path: &Path) {
+        self.secrets.push(path.to_owned());
+    }
+
+    /// Whether both read the same bytes at `path`.
+    pub(super) fn agrees_on(&self, path: &Path, other: &Self) -> bool {
+        let digest = |of: &Self| of.files.iter().find(|it| it.path == path).map(|it| it.digest);
+        digest(self) == digest(other)
+    }
+
     /// Whether `other` knows each of these files in the same state.
     pub(super) fn is_within(&self, other: &Self) -> bool {
         self.files.iter().all(|file| other.files.contains(file))
@@ -57,7 +73,7 @@ impl Snapshot {
                 observe(&file.path, file.max_bytes).0
             }
         };
-        Self { files: self.files.iter().map(refresh).collect() }
+        Self { files: self.files.iter().map(refresh).collect(), secrets: self.secrets.clone() }
     }
 
     /// What a file system with a coarse clock would have recorded.

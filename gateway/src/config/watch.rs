@@ -3,11 +3,14 @@
 //! It polls: one `stat` per file sees every way of replacing a file, a folder above it or a symlink
 //! on the way, also on network and container mounts that deliver no events.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Snapshot;
+use super::{Snapshot, Writers};
 
 /// A half-written file can be valid and more permissive, so files must rest this long.
 const QUIET: Duration = Duration::from_millis(250);
@@ -16,6 +19,8 @@ const POLL: Duration = Duration::from_millis(50);
 /// The coarsest file times in use (FAT). For this long after one write, another may leave the
 /// stamp as it is, so contents are compared too.
 const COARSEST_TICK: Duration = Duration::from_secs(2);
+/// How long a file may stay open for writing before the log says that it is waited for.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Keeps what it has seen between calls, so that cancelling one loses no progress.
 pub struct Watcher {
@@ -25,6 +30,11 @@ pub struct Watcher {
     seen_at: Instant,
     /// When the contents behind `seen` were last compared, or `seen_at` if later.
     compared_at: Instant,
+    /// The last load whose writers had all finished.
+    whole: Snapshot,
+    writers: Arc<Mutex<Writers>>,
+    /// The file that is waited for, and since when, until the log has said so.
+    awaited: Option<(PathBuf, Option<Instant>)>,
 }
 
 impl Default for Watcher {
@@ -41,6 +51,9 @@ impl Watcher {
             seen: Snapshot::default(),
             seen_at: now,
             compared_at: now,
+            whole: Snapshot::default(),
+            writers: Arc::default(),
+            awaited: None,
         }
     }
 
@@ -56,9 +69,13 @@ impl Watcher {
             let stamps_suffice =
                 self.seen == self.baseline && self.compared_at >= self.seen_at + COARSEST_TICK;
             let compare = !stamps_suffice && started >= self.compared_at + QUIET;
-            let seen = self.seen.clone();
+            let (seen, writers) = (self.seen.clone(), self.writers.clone());
+            let look = move || {
+                writers.lock().catch_up();
+                seen.refreshed(compare)
+            };
             // A slow mount must not hold up a thread that serves calls.
-            match tokio::task::spawn_blocking(move || seen.refreshed(compare)).await {
+            match tokio::task::spawn_blocking(look).await {
                 Ok(now) if now != self.seen => self.record(now),
                 Ok(now) if compare && now != self.baseline => return,
                 Ok(_) if compare => self.compared_at = started,
@@ -69,16 +86,58 @@ impl Watcher {
         }
     }
 
-    /// Whether a load that has just ended may be used: its files have rested for 250 ms and are
-    /// still current. If not, [`changed`](Self::changed) with `loaded` resolves once they rest.
+    /// Whether a load that has just ended may be used: its files have rested for 250 ms, are closed
+    /// and are still current. If not, [`changed`](Self::changed) with `loaded` resolves once they rest.
     ///
     /// Waits only if the load read something that was not seen to rest, such as a newly named file.
-    pub async fn confirm(&self, loaded: &Snapshot) -> bool {
+    pub async fn confirm(&mut self, loaded: &Snapshot) -> bool {
         let resting_since =
             if loaded.is_within(&self.seen) { self.seen_at } else { Instant::now() };
         sleep_until(resting_since + QUIET).await;
-        let loaded = loaded.clone();
-        tokio::task::spawn_blocking(move || loaded.is_current()).await.unwrap_or(false)
+        self.is_whole(loaded).await
+    }
+
+    /// Waits for the programs that still write the files of `loaded`. False if a file changes meanwhile.
+    pub async fn is_whole(&mut self, loaded: &Snapshot) -> bool {
+        let mut is_first = true;
+        loop {
+            let (files, whole, writers) =
+                (loaded.clone(), self.whole.clone(), self.writers.clone());
+            // Writers come first: what is unchanged after the last has left is all that it wrote.
+            let look = move || {
+                let mut writers = writers.lock();
+                // A file that is held open with the content in force delays nothing.
+                let open = files
+                    .paths()
+                    .map(|(path, _)| path)
+                    .find(|path| writers.is_at_work(path) && !files.agrees_on(path, &whole));
+                let reread = is_first || open.is_none();
+                (open.map(PathBuf::from), files.refreshed(reread) == files)
+            };
+            match tokio::task::spawn_blocking(look).await {
+                Ok((Some(path), true)) => self.wait_for(path).await,
+                Ok((None, true)) => {
+                    (self.whole, self.awaited) = (loaded.clone(), None);
+                    return true;
+                }
+                Ok((_, false)) | Err(_) => return false,
+            }
+            is_first = false;
+        }
+    }
+
+    async fn wait_for(&mut self, path: PathBuf) {
+        match &mut self.awaited {
+            Some((known, since)) if *known == path => {
+                if since.take_if(|since| since.elapsed() >= PATIENCE).is_some() {
+                    tracing::warn!(
+                        "{path:?} is still open for writing; the configuration is loaded once it is closed"
+                    );
+                }
+            }
+            other => *other = Some((path, Some(Instant::now()))),
+        }
+        sleep(POLL).await;
     }
 
     fn record(&mut self, seen: Snapshot) {

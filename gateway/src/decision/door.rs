@@ -7,8 +7,9 @@ use super::chain::{Asked, Claim};
 use super::record::audit_row;
 use super::{Chain, Denial, Passage, extras};
 use crate::config::audit::AuditConfig;
+use crate::confinement::Guard;
 use crate::plugin::{Call, Category, Kind};
-use crate::protocol::{Ambiguity, Object, Request, Tool};
+use crate::protocol::{Ambiguity, Json, Object, Request, Tool};
 use crate::store::approvals::Coverage;
 use crate::store::{Admission, AuditRow, Cause, Charge, Outcome, Store, StoreError};
 use crate::upstream::Cleared;
@@ -18,6 +19,7 @@ pub struct Door {
     pub chain: Chain,
     /// Methods that the gateway does not know and the operator lets through.
     allow_methods: Vec<String>,
+    guard: Option<Arc<Guard>>,
     pub(super) store: Store,
     pub(super) max_depth: usize,
     audit: AuditConfig,
@@ -53,11 +55,12 @@ impl Door {
     pub fn new(
         chain: Chain,
         allow_methods: Vec<String>,
+        guard: Option<Arc<Guard>>,
         store: Store,
         max_depth: usize,
         audit: AuditConfig,
     ) -> Arc<Self> {
-        Arc::new(Self { chain, allow_methods, store, max_depth, audit, logs_denials: true })
+        Arc::new(Self { chain, allow_methods, guard, store, max_depth, audit, logs_denials: true })
     }
 
     pub fn with_chain(&self, chain: Chain) -> Arc<Self> {
@@ -69,6 +72,7 @@ impl Door {
         Arc::new(Self {
             chain,
             allow_methods: Vec::new(),
+            guard: None,
             store,
             max_depth,
             audit: AuditConfig::default(),
@@ -179,6 +183,11 @@ impl Door {
             );
             return Err(self.record(row, denial).await);
         }
+        let whole =
+            Call { arguments: Json::from(request.params.clone()).into_source(), ..call.clone() };
+        if let Err(denial) = self.keep_from_own_files(&Arc::new(whole), Ok(())).await {
+            return Err(self.refuse(&call, row, denial).await);
+        }
         let (claims, asks) = Default::default();
         self.pass(request, Judged { call: Arc::new(call), rewritten: None, row, claims, asks })
             .await
@@ -227,7 +236,7 @@ impl Door {
         }
         (row.rulings, row.is_completion) = (rulings, purpose == Purpose::Complete);
         row.given_arguments = (self.audit.values && call.arguments != given).then(|| given.clone());
-        let checked = verdict.and_then(|wishes| {
+        let checked = self.keep_from_own_files(&call, verdict).await.and_then(|wishes| {
             Ok((wishes, unambiguous(arguments.map_err(Ambiguity::from), tool)?))
         });
         match checked {
@@ -240,6 +249,19 @@ impl Door {
             }
             Err(denial) => Err(Box::pin(self.refuse(&call, row, denial)).await),
         }
+    }
+
+    /// Overrules a verdict in favour. No plugin can do this: none sees the files, and each is one.
+    pub(super) async fn keep_from_own_files<T>(
+        &self,
+        call: &Arc<Call>,
+        verdict: Result<T, Denial>,
+    ) -> Result<T, Denial> {
+        if let (Some(guard), Ok(_)) = (&self.guard, &verdict) {
+            let deny = |why| Denial::by_the_gateway(Outcome::Denied, "gateway-files", why);
+            guard.check(call).await.map_err(deny)?;
+        }
+        verdict
     }
 
     fn row_of(&self, call: &Call) -> AuditRow {

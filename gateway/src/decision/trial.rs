@@ -78,6 +78,7 @@ impl Door {
             }
         }
         let arguments = Object::parse(call.arguments.clone().into_bytes()).map_err(Ambiguity::from);
+        let verdict = self.keep_from_own_files(&call, verdict).await;
         match verdict.and_then(|wishes| unambiguous(arguments, tool).map(|_| wishes)) {
             Ok((claims, asks)) => self.weigh(&mut trial, call.time, &claims, &asks).await?,
             Err(denial) => trial.end((&denial).into(), denial.message),

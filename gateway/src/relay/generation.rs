@@ -153,6 +153,7 @@ impl Builder {
             let door = Door::new(
                 Chain::new([&policy[..], &plugins].concat()),
                 server.allow_methods,
+                upstream.guard.clone(),
                 self.store.clone(),
                 limits.depth,
                 audit,

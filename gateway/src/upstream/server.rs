@@ -1,8 +1,8 @@
 //! One configured server, and what all servers have in common.
 
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -14,6 +14,7 @@ use super::stdio::{Launcher, Traces};
 use super::wire::{Context, Wire};
 use super::{Failure, Health};
 use crate::config::{HttpTransport, UpstreamConfig};
+use crate::confinement::{Confinement, Guard};
 use crate::store::Store;
 use crate::telemetry::metrics::{self, ServerMetrics};
 
@@ -23,12 +24,18 @@ pub struct Upstreams {
     pub(super) shutdown: CancellationToken,
     pub(super) tasks: TaskTracker,
     message_limit: AtomicUsize,
+    confinement: OnceLock<Arc<Confinement>>,
 }
 
 impl Upstreams {
     pub fn new(store: Store) -> Arc<Self> {
-        let (shutdown, tasks, message_limit) = Default::default();
-        Arc::new(Self { store, shutdown, tasks, message_limit })
+        let (shutdown, tasks, message_limit, confinement) = Default::default();
+        Arc::new(Self { store, shutdown, tasks, message_limit, confinement })
+    }
+
+    /// Holds for the servers that are made after it.
+    pub fn confine_with(&self, confinement: Arc<Confinement>) {
+        let _ = self.confinement.set(confinement);
     }
 
     pub fn set_message_limit(&self, bytes: usize) {
@@ -51,6 +58,8 @@ pub struct Server {
     pub name: Arc<str>,
     pub config: UpstreamConfig,
     pub health: Health,
+    /// Absent in the commands that make no calls.
+    pub guard: Option<Arc<Guard>>,
     pub metrics: &'static ServerMetrics,
     pub(super) upstreams: Arc<Upstreams>,
     /// Set once a process has shown that it has only sessions, to spare later ones the probe.
@@ -71,9 +80,10 @@ impl Server {
         config: UpstreamConfig,
         upstreams: Arc<Upstreams>,
     ) -> Result<Self, EndpointError> {
+        let guard = upstreams.confinement.get().map(|it| Guard::new(it.clone(), name, &config));
         let dialer = match &config {
             UpstreamConfig::Stdio(stdio) => {
-                Dialer::Stdio(Launcher::new(name.into(), stdio.clone()))
+                Dialer::Stdio(Launcher::new(name.into(), stdio.clone(), guard.clone()))
             }
             UpstreamConfig::Http(http) => {
                 Dialer::Http(Arc::new(Endpoint::new(name, http, &upstreams)?))
@@ -83,6 +93,7 @@ impl Server {
             name: name.into(),
             config,
             health: Health::default(),
+            guard,
             metrics: metrics::of_server(name),
             upstreams,
             needs_sessions: AtomicBool::new(false),

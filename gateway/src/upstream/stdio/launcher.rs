@@ -14,6 +14,7 @@ use super::Traces;
 use super::pipe::{self, Pipe};
 use super::process::{Process, Streams};
 use crate::config::StdioConfig;
+use crate::confinement::Guard;
 use crate::upstream::wire::Context;
 use crate::upstream::{Failure, Upstreams};
 
@@ -28,6 +29,7 @@ type Started = (Process, Streams);
 pub struct Launcher {
     server: Arc<str>,
     config: StdioConfig,
+    guard: Option<Arc<Guard>>,
     slots: Arc<Semaphore>,
     running: Mutex<Vec<Weak<Pipe>>>,
     in_foreground: AtomicBool,
@@ -40,12 +42,13 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(server: Arc<str>, config: StdioConfig) -> Arc<Self> {
+    pub fn new(server: Arc<str>, config: StdioConfig, guard: Option<Arc<Guard>>) -> Arc<Self> {
         let slots = Arc::new(Semaphore::new(config.max_processes.min(Semaphore::MAX_PERMITS)));
         let (running, in_foreground, spare, crashed, exit_status, traces) = Default::default();
         Arc::new(Self {
             server,
             config,
+            guard,
             slots,
             running,
             in_foreground,
@@ -93,9 +96,10 @@ impl Launcher {
 
     fn start(&self) -> Result<Started, Failure> {
         let log_as = (!self.is_in_foreground()).then(|| self.server.clone());
-        let started = Process::start(&self.config, log_as).map_err(|error| {
-            Failure::Unreachable(format!("cannot start {:?}: {error}", self.config.command[0]))
-        })?;
+        let started =
+            Process::start(&self.config, self.guard.as_deref(), log_as).map_err(|error| {
+                Failure::Unreachable(format!("cannot start {:?}: {error}", self.config.command[0]))
+            })?;
         *self.traces.lock() = Some(started.0.traces.clone());
         Ok(started)
     }

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::Traces;
 use crate::config::{STATE_DSN_VARIABLE, StdioConfig};
+use crate::confinement::Guard;
 use crate::protocol::{Frame, LineReader};
 use crate::upstream::credentials::Concealer;
 
@@ -47,7 +48,11 @@ pub(super) struct Process {
 
 impl Process {
     /// Its standard error is logged under the name `log_as`, or else is the gateway's own.
-    pub fn start(config: &StdioConfig, log_as: Option<Arc<str>>) -> io::Result<(Self, Streams)> {
+    pub fn start(
+        config: &StdioConfig,
+        guard: Option<&Guard>,
+        log_as: Option<Arc<str>>,
+    ) -> io::Result<(Self, Streams)> {
         let grace = if log_as.is_some() { GRACE } else { FOREGROUND_GRACE };
         let mut command = Command::new(&config.command[0]);
         command.args(&config.command[1..]).env_remove(STATE_DSN_VARIABLE);
@@ -63,6 +68,7 @@ impl Process {
         if let Some(folder) = &config.cwd {
             command.current_dir(folder);
         }
+        guard.map_or(Ok(()), |guard| guard.confine(&mut command))?;
         set_apart(&mut command);
         let mut child = command.spawn()?;
         let streams = child.stdin.take().zip(child.stdout.take());
