@@ -185,6 +185,18 @@ def test_a_reload_covers_the_files_it_names_and_frees_the_others(start, gateway_
     assert (attempt(write("more/new.yaml")), attempt("os.getpid()")) == ("EROFS", pid)
 
 
+def test_closing_a_folder_for_a_while_frees_nothing(launch, project):
+    gateway = launch("--", *WORKBENCH, before=AS_A_USER)
+    attempt = bench(gateway.session())
+    with gateway.logs("reload failed"):
+        assert attempt("os.chmod('conf', 0)") == "None"
+    # In one call each, so that nothing can be put back between the two steps.
+    for deed in [write("conf/policy.yaml"), "os.rename('conf', 'old')"]:
+        assert attempt(f"os.chmod('conf', 0o700), {deed}") in ["EROFS", "EBUSY"], deed
+        attempt("os.chmod('conf', 0)")
+    (project / "conf").chmod(0o700)
+
+
 def test_a_state_folder_that_is_the_served_folder(launch, project):
     gateway = launch("--name", "main", "--", *WORKBENCH, state=".")
     session = gateway.session()

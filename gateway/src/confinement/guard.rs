@@ -143,7 +143,8 @@ fn why_outside(confinement: &Confinement, name: &str, stdio: &StdioConfig) -> Op
 }
 
 fn place(stdio: &StdioConfig) -> Place {
-    let served: Vec<PathBuf> = program::paths_given(stdio).filter(|it| it.is_dir()).collect();
+    let served: Vec<PathBuf> =
+        program::paths_given(stdio).filter(|it| it.is_dir()).map(|it| real(&it)).collect();
     let working = Some(real(program::folder(stdio)));
     Place { served, working, home: program::variable(stdio, "HOME") }
 }

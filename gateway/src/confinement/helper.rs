@@ -43,6 +43,8 @@ pub struct Plan {
     /// The user namespace, the mount namespace and the pins' folder.
     pub descriptors: [RawFd; 3],
     pub pins: Vec<Pin>,
+    /// Whether earlier pins stay, though they are not among `pins`.
+    pub keeps_pins: bool,
     pub covers: Vec<Cover>,
     pub releases: Vec<OsString>,
 }
@@ -53,7 +55,7 @@ pub struct Pin {
     pub identity: Identity,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Cover {
     pub path: OsString,
     pub access: Access,
@@ -115,7 +117,8 @@ fn apply(plan: &Plan) -> io::Result<()> {
     plan.pins.iter().for_each(|it| note(&it.path, pin(it)));
     plan.covers.iter().for_each(|it| note(&it.path, cover(it)));
     for name in fs::read_dir(".")?.flatten().map(|entry| PathBuf::from(entry.file_name())) {
-        if name != Path::new(EMPTY) && plan.pins.iter().all(|pin| slot(pin) != name) {
+        let is_wanted = plan.pins.iter().any(|pin| slot(pin) == name);
+        if name != Path::new(EMPTY) && !is_wanted && !(plan.keeps_pins && is_pinned(&name)?) {
             free(&name);
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, Metadata};
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -11,8 +12,11 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::program;
-use super::walk::{Identity, absolute, identity, real, walk};
+use super::walk::{Identity, absolute, identity, real, tidy, walk};
 use crate::config::Config;
+
+/// Each takes a mount. A gateway has about five.
+const MAX_STATE_FILES: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
@@ -24,8 +28,8 @@ pub enum Access {
 #[derive(Default)]
 pub struct Wanted {
     pub files: Vec<(PathBuf, Access)>,
-    /// The paths that servers are started with.
-    pub used: Vec<PathBuf>,
+    /// The paths that servers are started with, as written: a server could redirect a link.
+    pub given: Vec<PathBuf>,
     pub cache: Option<PathBuf>,
     pub state: Option<PathBuf>,
     /// Servers need other files in the state folder, so it cannot be hidden whole.
@@ -34,8 +38,8 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn new(state: Option<&Path>, config: &Config) -> Self {
-        let used = program::paths_used(config);
-        let Some(state) = state else { return Self { used, ..Self::default() } };
+        let Some(state) = state else { return Self::default() };
+        let used: Vec<_> = program::paths_used(config).iter().map(|path| real(path)).collect();
         // Only what exists can be covered, and a server could otherwise make the folder first.
         let _ = DirBuilder::new().recursive(true).mode(0o700).create(state);
         let folder = real(state);
@@ -44,7 +48,7 @@ impl Wanted {
         let is_served = !folder.ends_with("wicket") && used.iter().any(|it| folder.starts_with(it));
         let shares_state =
             is_needed || is_served && entries(&folder).any(|name| !is_state_file(&name));
-        Self { used, state: Some(state.to_owned()), shares_state, ..Self::default() }
+        Self { state: Some(state.to_owned()), shares_state, ..Self::default() }
     }
 }
 
@@ -63,7 +67,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = OsString> {
 }
 
 fn state_files(folder: &Path) -> BTreeSet<OsString> {
-    entries(folder).filter(|name| is_state_file(name)).collect()
+    entries(folder).filter(|name| is_state_file(name)).take(MAX_STATE_FILES).collect()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -106,6 +110,9 @@ pub struct Layout {
     pub folders: BTreeSet<PathBuf>,
     /// Why mounts do not protect all of it.
     pub gap: Option<String>,
+    /// Something was not found. A server can bring that about by closing a folder for a moment, so
+    /// it must never lead to a mount's removal.
+    pub is_partial: bool,
 }
 
 impl Layout {
@@ -114,16 +121,17 @@ impl Layout {
         // The audit file may be a device or a pipe, and a wrong path may be the project's folder.
         let is_file = |path: &Path| fs::metadata(path).map_or(true, |it| it.is_file());
         for (path, access) in wanted.files.iter().filter(|(path, _)| is_file(path)) {
-            let real = real(path);
             // A server that is given a secret's file is meant to read it.
-            layout.add(path, if wanted.used.contains(&real) { Access::ReadOnly } else { *access });
-            layout.folders.extend(absolute(path).parent().map(self::real));
+            let is_given = wanted.given.contains(&tidy(&absolute(path)));
+            layout.add(path, if is_given { Access::ReadOnly } else { *access });
+            layout.folders.extend(absolute(path).parent().map(real));
         }
         wanted.cache.iter().for_each(|folder| layout.add(folder, Access::ReadOnly));
         match &wanted.state {
             Some(folder) if wanted.shares_state => {
                 let names = state_files(folder);
                 names.iter().for_each(|name| layout.add(&folder.join(name), Access::Hidden));
+                layout.is_partial |= names.is_empty() || names.len() == MAX_STATE_FILES;
                 layout.shared_state = Some(names);
                 layout.gap = Some("servers use the state folder, and can add files to it".into());
             }
@@ -148,6 +156,7 @@ impl Layout {
             steps.insert(step.to_owned(), metadata.map(Stamp::from));
         });
         let stamp = steps.remove(&end).flatten();
+        self.is_partial |= stamp.is_none();
         if stamp.is_none() && path.exists() {
             self.gap = Some(format!("a folder above {} is closed", path.display()));
         }
@@ -159,6 +168,7 @@ impl Layout {
     /// A bind mount shows the same file under a second path.
     fn add_other_mounts(&mut self) {
         let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
+        self.is_partial |= table.is_empty();
         let mounts: Vec<_> = table.split(|byte| *byte == b'\n').filter_map(Mount::parse).collect();
         for (path, target) in self.targets.clone() {
             let above = mounts.iter().filter(|mount| path.starts_with(&mount.point));
@@ -168,8 +178,15 @@ impl Layout {
             let Some(inside) = moved(&path, &own.point, &own.root) else { continue };
             let others = mounts.iter().filter(|mount| mount.device == own.device);
             for other in others.filter_map(|mount| moved(&inside, &mount.root, &mount.point)) {
-                if target.stamp.is_some() && stamp(&other) == target.stamp {
-                    self.targets.entry(other).or_insert(target);
+                match fs::symlink_metadata(&other) {
+                    Ok(found) if Some(Stamp::from(&found)) == target.stamp => {
+                        // It is walked for the folders on the way, which need pins too.
+                        if !self.targets.contains_key(&other) {
+                            self.add(&other, target.access);
+                        }
+                    }
+                    Err(error) => self.is_partial |= error.kind() == ErrorKind::PermissionDenied,
+                    Ok(_) => {}
                 }
             }
         }

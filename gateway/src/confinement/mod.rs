@@ -64,7 +64,7 @@ impl Confinement {
     pub fn protect(&self, config: Option<&Config>, loads: &[&Snapshot]) {
         let mut wanted = self.wanted.lock();
         if let Some(config) = config {
-            wanted.used = program::paths_used(config);
+            wanted.given = program::paths_used(config);
         }
         let with = |access| move |path: &PathBuf| (path.clone(), access);
         let loaded = loads.iter().flat_map(|load| load.paths()).map(|(path, is_secret)| {

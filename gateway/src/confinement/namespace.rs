@@ -3,18 +3,20 @@
 //! A process with threads cannot enter a user namespace, so the gateway only holds descriptors of
 //! it, and runs `helper` to make it and to change its mounts.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use parking_lot::Mutex;
 use rustix::process::{getegid, geteuid};
 
 use super::helper::{self, Cover, Order, Pin, Plan, check};
-use super::layout::Layout;
+use super::layout::{Access, Layout};
 
 /// `CAP_SYS_PTRACE`, `CAP_SYS_ADMIN` and `CAP_SYS_RESOURCE`. With them, a server that runs as root
 /// could take over the helper, remove the mounts, or lift the limit on mount namespaces.
@@ -25,7 +27,7 @@ pub struct Namespace {
     mounts: File,
     /// The folder that holds the pins. No path leads to it.
     pins: File,
-    covered: Mutex<Vec<Cover>>,
+    covered: Mutex<BTreeMap<PathBuf, Access>>,
 }
 
 impl Namespace {
@@ -50,14 +52,19 @@ impl Namespace {
             Some(Cover { path: path.into(), access: target.access, identity })
         });
         let covers: Vec<_> = covers.collect();
-        let mut covered = self.covered.lock();
-        let is_kept =
-            |old: &Cover| covers.iter().any(|it| (&it.path, it.access) == (&old.path, old.access));
-        let releases = covered.iter().filter(|it| !is_kept(it)).map(|it| it.path.clone()).collect();
         let descriptors = [&self.user, &self.mounts, &self.pins].map(AsRawFd::as_raw_fd);
         let mut helper = Helper::start(&descriptors)?;
-        covered.clone_from(&covers);
-        helper.ask(&Order::Apply(Plan { descriptors, pins: pins.collect(), covers, releases }))
+        let mut covered = self.covered.lock();
+        let is_kept = |path: &PathBuf, access: &Access| {
+            layout.is_partial || layout.targets.get(path).is_some_and(|it| it.access == *access)
+        };
+        let released = covered.extract_if(.., |path, access| !is_kept(path, access));
+        let releases = released.map(|(path, _)| path.into()).collect();
+        for Cover { path, access, .. } in &covers {
+            covered.entry(path.into()).or_insert(*access);
+        }
+        let (pins, keeps_pins) = (pins.collect(), layout.is_partial);
+        helper.ask(&Order::Apply(Plan { descriptors, pins, keeps_pins, covers, releases }))
     }
 
     /// Has `command` start inside, in `folder`. It must be spawned while `self` lives.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::walk::real;
+use super::walk::{absolute, real, tidy};
 use crate::config::{Config, StdioConfig, UpstreamConfig};
 
 /// These change user, make namespaces of their own, or have another process start the server.
@@ -98,7 +98,7 @@ pub fn paths_given(stdio: &StdioConfig) -> impl Iterator<Item = PathBuf> {
             _ => folder(stdio).join(word),
         })
         .filter(|path| path.exists())
-        .map(|path| real(&path))
+        .map(|path| tidy(&absolute(&path)))
 }
 
 /// Those of all servers, with their working folders.
@@ -106,7 +106,7 @@ pub fn paths_used(config: &Config) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for server in &config.servers {
         if let UpstreamConfig::Stdio(stdio) = &server.upstream {
-            paths.extend(paths_given(stdio).chain([real(folder(stdio))]));
+            paths.extend(paths_given(stdio).chain([absolute(folder(stdio))]));
         }
     }
     paths

@@ -30,12 +30,15 @@ pub fn walk(base: &Path, path: &Path, mut visit: impl FnMut(&Path, Option<&Metad
         if is_lost || part == "/" {
             continue;
         }
-        let metadata = fs::symlink_metadata(&here).ok();
-        visit(&here, metadata.as_ref());
-        is_lost = metadata.is_none();
-        if metadata.is_some_and(|it| it.is_symlink()) && links < MAX_LINKS {
+        let found = fs::symlink_metadata(&here).and_then(|metadata| {
+            let is_followed = metadata.is_symlink() && links < MAX_LINKS;
+            Ok((metadata, is_followed.then(|| fs::read_link(&here)).transpose()?))
+        });
+        visit(&here, found.as_ref().ok().map(|(metadata, _)| metadata));
+        is_lost = found.is_err();
+        if let Ok((_, Some(target))) = found {
             links += 1;
-            ahead.extend(fs::read_link(&here).iter().flat_map(|target| parts(target)));
+            ahead.extend(parts(&target));
             here.pop();
         }
     }
