@@ -268,3 +268,12 @@ def test_a_decision_waits_for_the_next_sync_of_redis(redis, state, start, config
     done = wicket("approvals", "approve", approval, "--state-dir", state)
     assert done.returncode == 0 and "not confirmed" not in done.stderr, done
     assert "cmdstat_waitaof" in redis.command("INFO", "commandstats") or time.monotonic() - began > 1
+
+
+def test_a_redis_that_keeps_only_snapshots_takes_one_for_a_decision(snapshots, state, start, config):
+    snapshots.redis.command("CONFIG", "SET", "save", "3600 1")
+    gateway = start(config)
+    assert gateway.stateless().call("pay").outcome == "pending"
+    Operator(state).approve()
+    snapshots.go_back()
+    assert len(audit(state, "--outcome", "approved")) == 1

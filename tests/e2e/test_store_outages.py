@@ -19,8 +19,8 @@ from harness.sockets import probe_status
 
 pytest_plugins = ["harness.redis"]
 
-# Seconds after which a gateway that cannot read the grants keeps answers back.
-GRACE = 5
+# What a gateway logs after five seconds without the grants.
+ANSWERS_WAIT = "answers wait for them"
 
 
 @pytest.fixture
@@ -45,10 +45,6 @@ def alter(grants, *statements):
             database.execute(sql)
 
 
-def until_answers_wait(client):
-    wait_until(lambda: "The grants cannot be read" in str(client.call("echo").raw), "the grace to end")
-
-
 def test_a_stall_ends_no_session(on_redis, serve, wrap, grants):
     token = grants.create("ci")
     piped = wrap("default: allow", "--grant", "ci").initialize()
@@ -57,7 +53,8 @@ def test_a_stall_ends_no_session(on_redis, serve, wrap, grants):
     processes = [json.loads(client.call("identify").text)["pid"] for client in clients]
     with clients[1].stream() as events:
         on_redis.stall()
-        until_answers_wait(piped)
+        for each in piped, gateway:
+            each.wait_for(ANSWERS_WAIT)
         for client in clients:
             assert "(Redis) is unavailable" in client.call("echo").error["message"]
         on_redis.resume()
@@ -70,19 +67,17 @@ def test_a_stall_ends_no_session(on_redis, serve, wrap, grants):
 
 def test_answers_wait_until_the_grants_can_be_read(serve, wrap, server, grants, tmp_path):
     tokens = [grants.create(name) for name in ["kept", "fired"]]
-    kept, fired, witness = (wrap("default: allow", "--grant", name).initialize() for name in ["kept", "fired", "kept"])
-    url, release = serve().url, tmp_path / "release"
+    kept, fired = (wrap("default: allow", "--grant", name).initialize() for name in ["kept", "fired"])
+    gateway, release = serve(), tmp_path / "release"
     with ThreadPoolExecutor() as pool:
-        replies = [pool.submit(GrantSession(url, it).call, "hold", until=str(release)) for it in tokens]
+        replies = [pool.submit(GrantSession(gateway.url, it).call, "hold", until=str(release)) for it in tokens]
         for client in kept, fired:
             client.send(tool_call("hold", until=str(release)))
         wait_until(lambda: server.calls().count("hold") == 4, "the calls to arrive")
         alter(grants, "ALTER TABLE grants RENAME TO away")
-        began = time.monotonic()
-        for client in witness, kept, fired:
-            wait_until(lambda it=client: "error" in it.post(tool_call("echo")).json, "the grace to end")
-        # The gateway on HTTP counts its own five seconds.
-        time.sleep(max(0, began + GRACE + 2 - time.monotonic()))
+        for each in gateway, kept, fired:
+            each.wait_for(ANSWERS_WAIT)
+        assert "The grants cannot be read" in kept.call("echo").error["message"]
         release.touch()
         settled = "--tool", "hold"
         wait_until(lambda: [row["result"] for row in audit(grants.state, *settled)] == ["ok"] * 4, "the answers")
@@ -220,6 +215,6 @@ def test_a_full_disk_takes_a_revocation(folder, server, tmp_path, request):
 
     def revoked():
         rows = map(json.loads, disk.run("audit", "--json", "--outcome", "revoked").stdout.splitlines())
-        return [(row["name"], row["actor"][:3]) for row in rows] == [("early", "os:"), ("late", "os:")]
+        return sorted((row["name"], row["actor"][:3]) for row in rows) == [("early", "os:"), ("late", "os:")]
 
     wait_until(revoked, "the audit's rows")

@@ -28,7 +28,7 @@ pub async fn serve(
     });
     let (refuse, refusals) = mpsc::channel(1);
     let frames = frames.filter_map(|frame| async {
-        let Some(refusal) = answer_in_doubt(&gateway, &caller, &frame) else {
+        let Some(refusal) = answer_in_doubt(&gateway, &caller, &frame).await else {
             return Some((frame, caller.clone()));
         };
         let _ = refuse.send(refusal).await;
@@ -42,10 +42,13 @@ pub async fn serve(
     }
 }
 
-/// What a request gets while the caller may have been revoked. All else would wait behind the
-/// messages that are kept from it.
-fn answer_in_doubt(gateway: &Gateway, caller: &Caller, frame: &Frame) -> Option<Bytes> {
-    let (doubt, Frame::Whole(bytes)) = (gateway.lasting_doubt(caller)?, frame) else { return None };
+/// What a request gets while the caller may have been revoked. It passes the messages that wait.
+async fn answer_in_doubt(gateway: &Gateway, caller: &Caller, frame: &Frame) -> Option<Bytes> {
+    if caller.is_local() {
+        return None;
+    }
+    let doubt = gateway.can_check_callers().await.err()?;
+    let Frame::Whole(bytes) = frame else { return None };
     let id = match Incoming::parse(bytes.clone(), gateway.current().limits.depth).ok()? {
         Incoming::One(Message::Request(request)) if request.method() == "ping" => {
             return Some(Response::success(Json::EMPTY_OBJECT).encode(request.id()));

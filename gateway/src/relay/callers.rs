@@ -64,14 +64,9 @@ impl Gateway {
         self.roster.has_had_grants().await
     }
 
-    /// Whether a token can be checked now.
-    pub async fn can_check_tokens(&self) -> bool {
-        self.roster.be_current().await.is_ok()
-    }
-
-    /// Why there has for some seconds been no telling whether the caller is revoked.
-    pub fn lasting_doubt(&self, caller: &Caller) -> Option<Refused> {
-        if caller.is_local() { None } else { self.roster.lasting_doubt() }
+    /// Fails while there is no telling who is revoked.
+    pub async fn can_check_callers(&self) -> Result<(), Refused> {
+        self.roster.be_current().await
     }
 
     /// Waits until the grants can be relied on. False if it had to wait, and the caller's access
@@ -89,7 +84,7 @@ impl Gateway {
     /// The same for an answer, which does not wait in the first seconds of an outage: it may be the
     /// very refusal that reports it.
     pub async fn may_answer(&self, caller: &Caller) -> bool {
-        self.lasting_doubt(caller).is_none() || Box::pin(self.confirm(caller)).await
+        !self.roster.withholds_answers() || Box::pin(self.confirm(caller)).await
     }
 
     /// Returns when the caller's streams have waited for the grants for too long.

@@ -98,10 +98,15 @@ impl Roster {
         };
         // Apart from the reading, which may hang.
         let ageing = async {
+            let mut withheld = false;
             loop {
                 sleep(POLL_EVERY).await;
                 let gone = self.table.write().age();
                 ended(&gone);
+                let withholds = self.withholds_answers();
+                if !replace(&mut withheld, withholds) && withholds {
+                    tracing::error!("the grants have long been unreadable: answers wait for them");
+                }
                 let is_cut_off = self.table.read().has_been_blind_for(END_STREAMS_AFTER_POLLS);
                 self.is_cut_off.send_if_modified(|it| replace(it, is_cut_off) != is_cut_off);
             }
@@ -172,12 +177,9 @@ impl Roster {
         self.barred.send_if_modified(|barred| barred.insert(name.clone())).then_some(name)
     }
 
-    /// Why the grants cannot be relied on, once that has gone on for so long that answers wait.
-    pub fn lasting_doubt(&self) -> Option<Refused> {
-        if !self.table.read().has_been_blind_for(WITHHOLD_AFTER_POLLS) {
-            return None;
-        }
-        Some(unreadable(self.last.borrow().as_ref().and_then(|(_, it)| it.as_ref().err())))
+    /// Whether the grants have been unreadable for so long that answers wait.
+    pub fn withholds_answers(&self) -> bool {
+        self.table.read().has_been_blind_for(WITHHOLD_AFTER_POLLS)
     }
 
     pub fn is_trusted(&self) -> bool {

@@ -54,7 +54,7 @@ impl Identities {
 
     /// Whether anyone could be let in now.
     pub async fn can_admit(&self) -> bool {
-        self.anonymous == Anonymous::Always || self.gateway.can_check_tokens().await
+        self.anonymous == Anonymous::Always || self.gateway.can_check_callers().await.is_ok()
     }
 
     /// `prefix` is the path before `/mcp`.

@@ -15,6 +15,8 @@ use crate::store::StoreError;
 /// With `appendfsync everysec`, a sync begins within this time of a write.
 const NEXT_SYNC: Duration = Duration::from_millis(1200);
 
+const POLL_EVERY: Duration = Duration::from_millis(20);
+
 /// For the whole wait.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -28,8 +30,13 @@ impl Connection {
         let replicas = field(&about, "connected_slaves").and_then(|it| it.parse().ok());
         let (replicas, has_log) =
             (replicas.unwrap_or(0), field(&about, "aof_enabled") == Some("1"));
-        let waits_for_disk = has_log && self.syncs_each_second().await;
-        if replicas == 0 && !waits_for_disk {
+        // With `always` there is nothing to wait for, and with `no` no end to the wait. A user who
+        // may not ask is taken to have the default, and may not ask for a snapshot either.
+        let waits_for_disk =
+            has_log && self.setting("appendfsync").await.is_none_or(|it| it == "everysec");
+        let takes_snapshots =
+            !has_log && self.setting("save").await.is_some_and(|it| !it.is_empty());
+        if replicas == 0 && !waits_for_disk && !takes_snapshots {
             return Ok(());
         }
         let line = self.dedicated().await?;
@@ -41,9 +48,9 @@ impl Connection {
                 ask::<Value>(wire, cmd("WAITAOF").arg((1, 0, 0))).await?;
             } else if waits_for_disk {
                 sleep(NEXT_SYNC).await;
-                while is_syncing(&ask::<String>(wire, cmd("INFO").arg("persistence")).await?) {
-                    sleep(Duration::from_millis(20)).await;
-                }
+                until_zero(wire, &["aof_pending_bio_fsync", "aof_buffer_length"]).await?;
+            } else if takes_snapshots {
+                take_snapshot(wire).await?;
             }
             let wait = (replicas, DEADLINE.as_millis() as u64);
             if replicas > 0 && ask::<u64>(wire, cmd("WAIT").arg(wait)).await? < replicas {
@@ -54,19 +61,36 @@ impl Connection {
         .await
     }
 
-    /// With `always` there is nothing to wait for, and with `no` no end to the wait. A user who may
-    /// not ask is taken to have the default.
-    async fn syncs_each_second(&self) -> bool {
-        let setting =
-            self.query::<(String, String)>(cmd("CONFIG").arg(("GET", "appendfsync"))).await;
-        !setting.is_ok_and(|(_, value)| value != "everysec")
+    async fn setting(&self, name: &str) -> Option<String> {
+        let setting = self.query::<(String, String)>(cmd("CONFIG").arg(("GET", name))).await;
+        setting.ok().map(|(_, value)| value)
     }
 }
 
-fn is_syncing(about: &str) -> bool {
-    ["aof_pending_bio_fsync", "aof_buffer_length"]
-        .iter()
-        .any(|name| field(about, name).is_some_and(|value| value != "0"))
+async fn take_snapshot(wire: &MultiplexedConnection) -> Result<(), StoreError> {
+    const SAVING: &[&str] = &["rdb_bgsave_in_progress"];
+    // One that is under way began too early. One that another client begins after it will do.
+    until_zero(wire, SAVING).await?;
+    if let Err(error) = ask::<Value>(wire, &cmd("BGSAVE")).await
+        && !error.to_string().contains("already in progress")
+    {
+        return Err(error);
+    }
+    match field(&until_zero(wire, SAVING).await?, "rdb_last_bgsave_status") {
+        Some("ok") => Ok(()),
+        _ => Err(unavailable("its snapshot failed")),
+    }
+}
+
+/// Waits until these fields of `INFO` are 0, and gives what it says then.
+async fn until_zero(wire: &MultiplexedConnection, names: &[&str]) -> Result<String, StoreError> {
+    loop {
+        let about: String = ask(wire, cmd("INFO").arg("persistence")).await?;
+        if names.iter().all(|name| field(&about, name).is_none_or(|value| value == "0")) {
+            return Ok(about);
+        }
+        sleep(POLL_EVERY).await;
+    }
 }
 
 async fn ask<T: FromRedisValue>(

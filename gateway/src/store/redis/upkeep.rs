@@ -99,9 +99,9 @@ impl Redis {
 
 pub async fn keep_probing(scripts: Scripts) -> Infallible {
     loop {
-        tokio::time::sleep(PROBE_INTERVAL).await;
         let outcome = scripts.run::<()>(&RECORDS, "probe", NOTHING).await;
         scripts.connection.note_write(outcome.err());
+        tokio::time::sleep(PROBE_INTERVAL).await;
     }
 }
 

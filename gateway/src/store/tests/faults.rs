@@ -64,3 +64,42 @@ fn the_queue_is_bounded() {
     (0..MAX_JOBS).for_each(|_| push().unwrap());
     assert!(matches!(push(), Err(StoreError::Overloaded(_))));
 }
+
+#[tokio::test]
+async fn what_must_not_be_lost_is_committed_with_a_sync() {
+    use crate::store::approvals::Decision;
+    use crate::store::logins::{Login, LoginKey};
+
+    let state = Fixture::new();
+    state.db.execute_batch("CREATE TABLE commits (what, is_synced)").unwrap();
+    for (table, change) in
+        [("grants", "INSERT"), ("approvals", "UPDATE"), ("logins", "UPDATE"), ("audit", "INSERT")]
+    {
+        let trigger = format!(
+            "CREATE TRIGGER {table}_seen AFTER {change} ON {table} BEGIN
+             INSERT INTO commits SELECT '{table}', synchronous = 2 FROM pragma_synchronous; END"
+        );
+        state.db.execute_batch(&trigger).unwrap();
+    }
+    let pending = r#"INSERT INTO approvals (id, fingerprint, state, created, expires, grant_name, server, name, call, kind, category, coverage)
+        VALUES ('a', x'00', 'pending', 0, 1e15, '', '', '', '', '', '', '{"asks": [], "arguments_digest": ""}')"#;
+    state.db.execute_batch(pending).unwrap();
+    let login: Login = serde_json::from_value(serde_json::json!({
+        "revision": "1", "issued": {"access_token": "a"}, "client_id": "c",
+        "endpoint": {"url": "", "resource": "", "wants_secret_in_body": false},
+    }))
+    .unwrap();
+    let (store, key) = (&state.store, LoginKey::new("shop", &http::Uri::from_static("/")));
+    let decision = Decision { approves: true, approver: "ann".into(), reason: None };
+
+    store.revoke_grant("oauth:kim".into(), "ann".into()).await.unwrap();
+    store.decide("a".into(), decision).await.unwrap().unwrap();
+    store.log_in(&key, login.clone(), "ann".into()).await.unwrap();
+    store.return_login(&key, "1", &login).await.unwrap();
+    assert_eq!(
+        (state.count("commits WHERE what != 'audit'"), state.count("commits WHERE NOT is_synced")),
+        (3, 0)
+    );
+    store.record(row(this_minute())).await.unwrap();
+    assert_eq!(state.count("commits WHERE NOT is_synced"), 1);
+}

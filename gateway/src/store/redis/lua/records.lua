@@ -8,10 +8,13 @@ function reads.time() return now end
 
 function writes.note() add_row('event', next_row()) end
 
--- Fails where a call would, and changes nothing: the key is never there.
+-- Fails where a call would. The key is never there, so nothing is set.
 function writes.probe()
   call('SET', prefix .. 'probe', '', 'XX')
-  call('XLEN', AUDIT)
+  -- If the count of rows was lost, Redis would refuse every new row's id.
+  local last = call('XREVRANGE', AUDIT, '+', '-', 'COUNT', 1)[1]
+  last = last and tonumber(last[1]:sub(1, -3)) or 0
+  if last > audit_last then audit_last, audit_grew = last, true end
 end
 
 -- A full Redis refuses only a script whose first write takes memory. A revocation must get through.
