@@ -22,6 +22,7 @@ def path(tmp_path):
 
 
 def test_the_file_has_the_rows_that_the_store_has(start, folder, server, path):
+    server.listen()
     shadow = {"use": "rules", "name": "next", "mode": "shadow", "config": {"tools": {"log": {"rules": [ONCE]}}}}
     entry = server.entry | {"policy": POLICY, "plugins": [shadow]}
     config = {"servers": {"shop": entry}, "approvals": {"hold": 0}, "audit": {"values": True}}
@@ -32,7 +33,8 @@ def test_the_file_has_the_rows_that_the_store_has(start, folder, server, path):
     assert [client.call(tool).outcome for tool in ["echo", "wipe", "pay"]] == ["limited", "denied", "pending"]
     Operator(gateway.state).approve()
     assert [client.call(tool).outcome for tool in ["pay", "log", "log"]] == ["ran"] * 3
-    assert client.call("reply", member='"error": {"code": -32602, "message": "no"}').error
+    server.stop()
+    assert client.call("reply").error
     with gateway.reloads():
         rename_over(gateway.config, json.dumps(config | {"audit": {}}))
     gateway.stop()

@@ -14,7 +14,6 @@ from harness.audit import audit
 from harness.gateway import wicket
 from harness.grants import Grants, GrantSession
 
-REFUSAL = '"error": {"code": -32602, "message": "no"}'
 DENY, ASK = {"action": "deny"}, {"action": "require_approval"}
 SMALL = {"name": "small", "conditions": [{"path": "args.n", "op": "lte", "value": 5}]}
 
@@ -57,6 +56,7 @@ def changes(report):
 
 
 def test_a_log_shows_no_change_against_its_own_configuration(start, write, replay, probe, server):
+    server.listen()
     rules = policy(echo=[limit(25)], reply=[limit(3)], pay=[ASK, limit(1)], wipe=[SMALL], log=[ASK]) | {
         "hide": ["secret"]
     }
@@ -65,9 +65,8 @@ def test_a_log_shows_no_change_against_its_own_configuration(start, write, repla
     config = write(rules, plugins=[rewriter], allow_methods=["vendor/ping"])
     gateway = start(config)
     client, operator = gateway.session(), Operator(gateway.state)
-    calls = [("echo", {}), ("reply", {"member": REFUSAL})] * 40
     with ThreadPoolExecutor(12) as pool:
-        list(pool.map(lambda call: client.call(call[0], **call[1]), calls))
+        list(pool.map(client.call, ["echo"] * 40))
     assert client.outcomes("pay", 2) == ["pending"] * 2
     operator.approve()
     assert client.outcomes("pay", 2) == ["ran", "limited"]
@@ -80,6 +79,9 @@ def test_a_log_shows_no_change_against_its_own_configuration(start, write, repla
     client.call("grow", name="typed", inputSchema={"type": "object", "properties": {"path": {}}})
     assert client.call("typed", PATH="x").outcome == "denied"
     client.request("vendor/ping")
+    server.stop()
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(client.call, ["reply"] * 40))
     gateway.stop()
     rows, heard = [row for row in audit(gateway.state) if row["call"]], server.calls()
     assert sum(row["refunded"] for row in rows) > 3
@@ -94,12 +96,15 @@ def test_a_log_shows_no_change_against_its_own_configuration(start, write, repla
     assert server.calls() == heard and all(file.read_bytes() == content for file, content in before.items())
 
 
-def test_a_refund_is_made_where_it_was_made(start, write, replay):
+def test_a_refund_is_made_where_it_was_made(start, write, replay, server):
+    server.listen()
     config = write(policy(reply=[limit(1)]))
     gateway = start(config)
     client = gateway.session()
+    client.tools()
+    server.stop()
     for _ in range(3):
-        client.call("reply", member=REFUSAL)
+        client.call("reply")
     gateway.stop()
     assert replay(config, status=0)["unchanged"] == 3
     [file] = [file for file in gateway.state.iterdir() if file.read_bytes().startswith(b"SQLite")]
