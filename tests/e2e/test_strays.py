@@ -96,11 +96,12 @@ def repeater(request, tmp_path):
 
 def test_a_second_reply_is_not_taken_for_the_next_requests(start, gateway_file, repeater):
     gateway = start(gateway_file(main=repeater))
+    # All before the first late reply, which could fail a handshake too.
+    pairs = {how: (gateway.session(), gateway.session()) for how in REPLIES}
+    assert all(alice.tools() == bob.tools() for alice, bob in pairs.values())
     met = 0
-    for how in REPLIES:
-        alice, bob = gateway.session(), gateway.session()
-        assert alice.tools() == bob.tools()
-        # Each worker has a pool of its own, so this goes on until the late replies have been met.
+    for how, (alice, bob) in pairs.items():
+        # Each worker has a pool of its own, so one try might not meet the late reply.
         for _ in range(4):
             alice.call("read", how=how)
             replies = [bob.call("read") for _ in range(3)]
@@ -108,7 +109,6 @@ def test_a_second_reply_is_not_taken_for_the_next_requests(start, gateway_file, 
             failures = [reply.error["message"] for reply in replies if "error" in reply.json]
             assert all("may have acted" in each for each in failures)
             met += len(failures)
-        wait_until(lambda bob=bob: all("result" in bob.call("read").json for _ in range(16)), "the pools to be clean")
     assert met
 
 
