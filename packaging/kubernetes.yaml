@@ -21,13 +21,13 @@ data:
         limits: [{max: 100, window: minute}]
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: wicket
 spec:
   replicas: 3
-  strategy:
-    rollingUpdate: {maxUnavailable: 0}
+  serviceName: wicket
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app: wicket}
   template:
@@ -42,6 +42,9 @@ spec:
       terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
+        # The image's user, who must be able to write to a new volume.
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: wicket
@@ -87,7 +90,13 @@ spec:
             - {name: home, mountPath: /var/lib/wicket}
       volumes:
         - {name: configuration, configMap: {name: wicket}}
-        - {name: home, emptyDir: {}}
+  # The state folder is here. Its revocations file must outlast the pod.
+  volumeClaimTemplates:
+    - metadata: {name: home}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
 ---
 apiVersion: v1
 kind: Service
@@ -97,3 +106,17 @@ spec:
   selector: {app: wicket}
   ports:
     - {name: mcp, port: 8080, targetPort: mcp}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: wicket
+spec:
+  podSelector:
+    matchLabels: {app: wicket}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080}]
+    # The console and the metrics, for this namespace only.
+    - ports: [{port: 8081}]
+      from: [{podSelector: {}}]

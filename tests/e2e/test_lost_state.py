@@ -277,3 +277,42 @@ def test_a_redis_that_keeps_only_snapshots_takes_one_for_a_decision(snapshots, s
     Operator(state).approve()
     snapshots.go_back()
     assert len(audit(state, "--outcome", "approved")) == 1
+
+
+def test_a_crash_of_redis_keeps_a_new_grant_and_the_use_of_an_approval(snapshots, state, grants, start, config, server):
+    snapshots.redis.command("CONFIG", "SET", "save", "3600 1")
+    token = grants.create("ci")
+    snapshots.go_back()
+    snapshots.redis.command("CONFIG", "SET", "save", "3600 1")
+    gateway = start(config)
+    client = GrantStateless(gateway.url, token)
+    assert client.call("pay").outcome == "pending"
+    Operator(state).approve()
+    assert client.call("pay").outcome == "ran"
+    gateway.stop()
+    snapshots.go_back()
+    other = Gateway(config, state.with_name("other"), [])
+    try:
+        other.wait_until_listening()
+        assert GrantStateless(other.url, token).call("pay").outcome == "pending"
+    finally:
+        other.stop()
+    assert server.calls() == ["pay"]
+
+
+@pytest.mark.parametrize("kind", ["grant", "admin"])
+def test_a_revocation_succeeds_only_once_it_is_synced(snapshots, state, kind):
+    def run(*arguments, folder=state):
+        return wicket(kind, *arguments, "--state-dir", folder)
+
+    snapshots.redis.command("CONFIG", "SET", "save", "3600 1")
+    assert run("create", "ci", *(["--role", "admin"] if kind == "admin" else [])).returncode == 0
+    snapshots.redis.command("CONFIG", "SET", "maxmemory", "1")
+    snapshots.redis.command("ACL", "SETUSER", "default", "-bgsave")
+    done = run("revoke", "ci")
+    assert done.returncode == 1 and "not confirmed" in done.stderr and not done.stdout, done
+    snapshots.redis.command("ACL", "SETUSER", "default", "+bgsave")
+    done = run("revoke", "ci")
+    assert done.returncode == 0, done
+    snapshots.go_back()
+    assert "revoked" in run("list", folder=state.with_name("other")).stdout

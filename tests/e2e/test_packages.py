@@ -106,9 +106,22 @@ def test_the_deb_serves_as_its_unit_says(dist, tmp_path, server):
         assert server.calls() == ["echo"]
 
 
+def test_the_kubernetes_example_keeps_its_state_folder_and_closes_its_console():
+    _, gateways, _, network = yaml.safe_load_all((ROOT / "packaging/kubernetes.yaml").read_text())
+    pod, (claim,) = gateways["spec"]["template"], gateways["spec"]["volumeClaimTemplates"]
+    (container,) = pod["spec"]["containers"]
+    home = re.search(r"ENV HOME=(\S+)", (ROOT / "packaging/Dockerfile").read_text())[1]
+    assert gateways["kind"] == "StatefulSet"
+    assert {"name": claim["metadata"]["name"], "mountPath": home} in container["volumeMounts"]
+    assert network["spec"]["podSelector"]["matchLabels"] == pod["metadata"]["labels"]
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    sources = {port["port"]: rule.get("from") for rule in network["spec"]["ingress"] for port in rule["ports"]}
+    assert sources == {ports["mcp"]: None, ports["admin"]: [{"podSelector": {}}]}
+
+
 def test_the_kubernetes_example_follows_its_config_map(folder, server, redis):
-    config_map, deployment, service = yaml.safe_load_all((ROOT / "packaging/kubernetes.yaml").read_text())
-    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    config_map, gateways, service, _ = yaml.safe_load_all((ROOT / "packaging/kubernetes.yaml").read_text())
+    (container,) = gateways["spec"]["template"]["spec"]["containers"]
     server.listen()
     files = config_map["data"]
     files["gateway.yaml"] = re.sub(r"url: \S+", f"url: {server.url}", files["gateway.yaml"])

@@ -144,6 +144,18 @@ def test_a_file_is_not_replaced_unasked(server, saved, folder):
     assert json.loads(path.read_text()) == [READ]
 
 
+def test_a_page_replaces_only_a_report_unasked(saved, folder):
+    notes = folder / "notes.txt"
+    command = ["scan", "--tools", saved([READ]), "--html", notes]
+    for text in ["mine", "<!doctype html><title>Mine</title>"]:
+        notes.write_text(text)
+        done = wicket(*command)
+        assert done.returncode == 1 and "--force" in done.stderr and notes.read_text() == text
+    assert wicket(*command, "--force").returncode == 0
+    notes.write_text(notes.read_text() + "an earlier run")
+    assert wicket(*command).returncode == 0 and notes.read_text().endswith("</html>\n")
+
+
 def test_a_key_given_as_a_bare_argument_is_masked():
     (server,) = scan("--", "false", "hush_4eC39HqLyjWDarjtT1zdp7dc", "plain-word", status=1)["servers"]
     assert server["source"].endswith("plain-word") and "[redacted]" in server["source"]

@@ -142,6 +142,26 @@ def test_a_revocation_without_redis_says_how_far_it_holds(on_redis, serve, grant
     wait_until(lambda: audit(grants.state, "--outcome", "revoked"), "Redis to have it")
 
 
+def test_a_revocation_that_no_gateway_would_read_says_so(on_redis, grants):
+    grants.create("ci")
+    assert wicket("admin", "create", "ann", "--role", "admin", "--state-dir", grants.state).returncode == 0
+    on_redis.kill()
+    alias = ["--state-dsn", f"redis://localhost:{on_redis.port}"]
+    for name in ["oauth:kim", "ci", "oauth:kim"]:
+        assert "Nothing is revoked" in grants.refusal("revoke", name, *alias)
+    assert len(list(grants.state.glob("revocations*"))) == 1
+    done = wicket("admin", "revoke", "ann", "--state-dir", grants.state)
+    assert done.returncode == 1 and "holds only at the gateways" in done.stderr
+
+
+def test_a_corrupt_database_says_all_that_starting_afresh_takes(grants):
+    grants.create("ci")
+    (grants.state / "state.db").write_bytes(b"damaged " * 1024)
+    for file in grants.state.glob("state.db-*"):
+        file.unlink()
+    assert "move it and the revocations file away" in grants.refusal("list")
+
+
 @pytest.mark.parametrize("fault", ["locked", "damaged"])
 def test_a_database_that_takes_no_call_is_not_ready(serve, grants, fault):
     gateway = serve()
@@ -182,6 +202,17 @@ class Disk:
     def fill(self):
         with pytest.raises(OSError, match="No space"):
             self.filler.write_bytes(bytes(5 << 20))
+
+
+def test_a_full_disk_takes_the_revocation_of_an_admin(tmp_path, request):
+    disk = Disk(tmp_path / "disk")
+    request.addfinalizer(disk.holder.stop)
+    assert disk.run("admin", "create", "ann", "--role", "admin").returncode == 0
+    disk.fill()
+    assert disk.run("admin", "revoke", "ann").returncode == 0
+    assert disk.run("admin", "revoke", "mistyped").returncode == 1
+    disk.filler.unlink()
+    assert "revoked" in disk.run("admin", "list").stdout
 
 
 def test_a_full_disk_takes_a_revocation(folder, server, tmp_path, request):

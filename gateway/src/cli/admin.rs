@@ -1,11 +1,15 @@
 //! `wicket admin`
 
+use std::sync::Arc;
+
 use anyhow::anyhow;
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::State;
 use super::{actor, output};
 use crate::admin::TOKEN_PREFIX;
+use crate::store::StoreError;
 use crate::store::admins::{Admin, Role};
 use crate::{grants, token};
 
@@ -37,9 +41,11 @@ enum Command {
 }
 
 pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
-    let store = state.open()?;
+    // Unhandled, a limit on file size would kill the process where a write should only fail.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     match command {
         Command::Create { name, role } => {
+            let store = state.open()?;
             let name = grants::parse_name(&name).map_err(|rule| anyhow!("an admin's {rule}"))?;
             let (token, digest) = token::bearer(TOKEN_PREFIX);
             store.create_admin(name.clone(), role, digest, actor()).await?;
@@ -50,15 +56,25 @@ pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
                 output::print(token)?
             }
         }
-        Command::List if json => output::print_json(&store.admins().await?)?,
-        Command::List => output::print(table(&store.admins().await?))?,
-        Command::Revoke { name } => match store.revoke_admin(name.clone(), actor()).await? {
+        Command::List if json => output::print_json(&state.open()?.admins().await?)?,
+        Command::List => output::print(table(&state.open()?.admins().await?))?,
+        Command::Revoke { name } => match revoke(&state, &name).await? {
             _ if json => output::print_json(&json!({"name": name, "status": "revoked"}))?,
             true => output::print(format!("The admin {name} is revoked."))?,
             false => output::print(format!("The admin {name} is already revoked."))?,
         },
     }
     Ok(())
+}
+
+/// On a full disk, the database cannot even be opened.
+async fn revoke(state: &State, name: &str) -> anyhow::Result<bool> {
+    let cause = match state.open() {
+        Ok(store) => return Ok(store.revoke_admin(name.into(), actor()).await?),
+        Err(error) => error.downcast::<StoreError>()?,
+    };
+    let revocations = Arc::new(state.revocations().map_err(|_| cause.clone())?);
+    Ok(revocations.revoke_admin_alone(name, cause).await?)
 }
 
 fn table(admins: &[Admin]) -> String {

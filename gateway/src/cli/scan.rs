@@ -1,6 +1,7 @@
 //! `wicket scan`
 
-use std::io::{IsTerminal, Write};
+use std::fs::File;
+use std::io::{IsTerminal, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ const SERVERS_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("input").required(true).args(["command", "url", "tools", "file"])))]
+#[command(group(ArgGroup::new("outputs").multiple(true).args(["html", "policy"])))]
 pub struct Flags {
     /// Scan the servers of a gateway file or of a client's configuration
     #[arg(short = 'c', long = "config", value_name = "FILE")]
@@ -66,8 +68,8 @@ pub struct Flags {
     /// Deny destructive and financial tools, instead of asking for approval
     #[arg(long, requires = "policy")]
     strict: bool,
-    /// Replace the policy if it exists
-    #[arg(long, requires = "policy")]
+    /// Replace the files of -o and --html if they exist
+    #[arg(long, requires = "outputs")]
     force: bool,
     /// Exit with status 3 if a tool's risk or severity reaches low, medium, high or critical
     #[arg(long, value_name = "RISK", value_parser = parse_level)]
@@ -91,7 +93,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let failed = report.servers.iter().filter(|server| server.error.is_some()).count();
 
     if let Some(path) = &flags.html {
-        save(path, &html::render(&report), true)?;
+        save(path, &html::render(&report), flags.force || is_report(path))?;
         eprintln!("Wrote the report to {}.", line(path.display()));
     }
     let policy = flags.policy.as_ref().filter(|_| failed == 0);
@@ -193,7 +195,22 @@ fn check_outputs(flags: &Flags, targets: &[Target]) -> anyhow::Result<()> {
             "{path:?} is the file being scanned"
         );
     }
+    if let Some(path) = &flags.html {
+        ensure!(
+            flags.force || path.symlink_metadata().is_err() || is_report(path),
+            "{path:?} exists and is not a report: add --force to replace it"
+        );
+    }
     Ok(())
+}
+
+/// Whether the file starts as a page of `--html` does.
+fn is_report(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let is_read = path.is_file()
+        && File::open(path).and_then(|file| file.take(1024).read_to_end(&mut head)).is_ok();
+    let head = String::from_utf8_lossy(&head);
+    is_read && head.starts_with("<!doctype html>") && head.contains("<title>Wicket scan</title>")
 }
 
 async fn list_all(flags: &Flags, targets: &[Target]) -> anyhow::Result<Vec<Listed>> {

@@ -87,24 +87,25 @@ impl Store {
         if self.remembers(&Entry::RevokedAdmin { name: name.clone() }) {
             return Err(AdminError::Taken(name));
         }
-        forward!(self.create_admin(name, role, token, actor))
+        forward!(self.create_admin(name.clone(), role, token, actor))?;
+        self.remember([Entry::Admin { name }]).await;
+        self.sync().await;
+        Ok(())
     }
 
     /// False if it was revoked already.
     pub async fn revoke_admin(&self, name: String, actor: String) -> Result<bool, AdminError> {
-        let entry = Entry::RevokedAdmin { name: name.clone() };
         let revoked = forward!(self.revoke_admin(name.clone(), actor));
-        // A database that is full or locked can still be read, and its gateways all read the file.
-        if matches!(revoked, Err(AdminError::Store(_)))
-            && self.redis().is_none()
-            && let Some(admin) = self.admins().await?.into_iter().find(|it| it.name == name)
-            && self.remember([entry.clone()]).await
-        {
-            return Ok(admin.revoked.is_none());
-        }
-        let is_news = revoked?;
-        self.remember([entry]).await;
-        self.sync().await;
+        let is_news = match (revoked, &self.revocations) {
+            (Err(AdminError::Store(cause)), Some(revocations)) => {
+                // A store that takes no writes may still be read, which tells the file the names.
+                let _ = self.admins().await;
+                return Ok(revocations.revoke_admin_alone(&name, cause).await?);
+            }
+            (revoked, _) => revoked?,
+        };
+        self.remember([Entry::RevokedAdmin { name }]).await;
+        self.sync_revocation().await?;
         Ok(is_news)
     }
 

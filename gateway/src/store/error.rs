@@ -21,15 +21,23 @@ pub enum StoreError {
     )]
     NewerSchema { found: i64, known: i64 },
     #[error(
-        "the state database is corrupt ({0}); restore it from a backup, or move it away to start afresh"
+        "the state database is corrupt ({0}); restore it from a backup, or move it and the revocations file away to start afresh"
     )]
     Corrupt(String),
     #[error("the state database was removed or replaced while in use; restart the gateway")]
     Replaced,
     #[error(
-        "{0}. The revocation holds only at the gateways that use this state folder; repeat it when Redis is back"
+        "{0}. The revocation holds only at the gateways that use this state folder and this address of Redis; repeat it when Redis is back"
     )]
     RevokedOnlyHere(Box<StoreError>),
+    #[error(
+        "{0}. Nothing is revoked, as no gateway has used this state folder with this address of Redis; write both as the gateways do, or repeat it when Redis is back"
+    )]
+    RevokedNowhere(Box<StoreError>),
+    #[error(
+        "{0}. The revocation is made, but Redis has not confirmed that it would outlast a crash or a failover; repeat it"
+    )]
+    RevokedUnconfirmed(Box<StoreError>),
     #[error("the state database is locked by another process")]
     Locked,
     #[error("the disk that holds the state database is full")]

@@ -74,6 +74,7 @@ impl Store {
         forward!(self.create_grant(grant, actor))?;
         self.collect(event);
         self.remember([Entry::Grant { name }]).await;
+        self.sync().await;
         Ok(())
     }
 
@@ -105,22 +106,22 @@ impl Store {
             }
             revoked => revoked,
         };
-        let is_news = match (revoked, &self.revocations) {
+        let (is_news, synced) = match (revoked, &self.revocations) {
             (Err(ChangeError::Store(cause)), Some(revocations)) => {
-                revocations.revoke_alone(&name, &actor, cause).await?
+                (revocations.revoke_alone(&name, &actor, cause).await?, Ok(()))
             }
             (revoked, revocations) => {
                 let is_news = revoked?;
                 if let Some(revocations) = revocations {
                     revocations.note_revoked(&name, &actor).await;
                 }
-                self.sync().await;
-                is_news
+                (is_news, self.sync_revocation().await)
             }
         };
         if is_news {
             self.collect(revocation(&name, &actor));
         }
+        synced?;
         Ok(is_news)
     }
 

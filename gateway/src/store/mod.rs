@@ -72,6 +72,23 @@ enum Backend {
     Redis(Redis),
 }
 
+/// Refunds a call that is given up between its commit and its leaving.
+struct Unsent<'a> {
+    store: &'a Store,
+    receipt: Option<Receipt>,
+}
+
+impl Drop for Unsent<'_> {
+    fn drop(&mut self) {
+        if let Some(receipt) = self.receipt.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let store = self.store.clone();
+            runtime.spawn(async move { store.refund(receipt, "cancelled", Duration::ZERO).await });
+        }
+    }
+}
+
 impl Store {
     /// Opens the state in `dir`, creating it if need be. Different prefixes share nothing.
     pub fn open(dir: &Path, prefix: &str) -> Result<Self, StoreError> {
@@ -178,11 +195,14 @@ impl Store {
         if self.close_again(&id).await? {
             return Ok(Admission::Spent);
         }
-        let admission = forward!(self.admit(row, charges))?;
-        if matches!(admission, Admission::Admitted(_)) {
-            self.remember([Entry::ClosedApproval { id, closing: Closing::default() }]).await;
-        }
-        Ok(admission)
+        let receipt = match forward!(self.admit(row, charges))? {
+            Admission::Admitted(receipt) => receipt,
+            refused => return Ok(refused),
+        };
+        let mut unsent = Unsent { store: self, receipt: Some(receipt) };
+        self.remember([Entry::ClosedApproval { id, closing: Closing::default() }]).await;
+        self.sync().await;
+        Ok(unsent.receipt.take().map_or(Admission::Spent, Admission::Admitted))
     }
 
     /// Writes the row of a call that takes no quota, because it does not go on.

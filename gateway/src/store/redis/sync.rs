@@ -23,6 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// The first with `WAITAOF`.
 const WAITS_FOR_DISK: [u32; 2] = [7, 2];
 
+/// A full Redis refuses only a script whose first write takes memory.
+const MARK: &str = "redis.call('DEL', KEYS[1]) return redis.call('SET', KEYS[1], '', 'PX', 1000)";
+
 impl Connection {
     /// On a connection of its own, since these commands hold up all behind them.
     pub async fn sync(&self) -> Result<(), StoreError> {
@@ -43,7 +46,7 @@ impl Connection {
         let wire = &line.wire;
         within(PATIENCE, async {
             // Redis waits for a connection's own last write, and so for all before it.
-            ask::<Value>(wire, cmd("SET").arg((self.key("sync"), "", "PX", 1000))).await?;
+            ask::<Value>(wire, cmd("EVAL").arg((MARK, 1, self.key("sync")))).await?;
             if waits_for_disk && version(&about)[..] >= WAITS_FOR_DISK[..] {
                 ask::<Value>(wire, cmd("WAITAOF").arg((1, 0, 0))).await?;
             } else if waits_for_disk {

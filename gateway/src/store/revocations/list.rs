@@ -19,6 +19,7 @@ pub enum Entry {
     Grant { name: String },
     RevokedGrant { name: String, revocation: Revocation },
     RotatedGrant { name: String, rotation: Rotation },
+    Admin { name: String },
     RevokedAdmin { name: String },
     SignedOut { cookie: String },
     ClosedApproval { id: String, closing: Closing },
@@ -82,6 +83,7 @@ pub struct List {
     pub revoked: IndexMap<String, Revocation>,
     pub rotated: HashMap<String, Rotation>,
     pub admins: HashSet<String>,
+    pub revoked_admins: HashSet<String>,
     pub signed_out: IndexMap<String, ()>,
     pub closed: IndexMap<String, Closing>,
     /// A line could not be read. It may have been the only one that named a grant.
@@ -97,7 +99,10 @@ impl List {
                 .rotated
                 .get(name)
                 .is_some_and(|it| (it.created, it.time) >= (rotation.created, rotation.time)),
-            Entry::RevokedAdmin { name } => self.admins.contains(name),
+            Entry::Admin { name } => {
+                self.admins.contains(name) || self.revoked_admins.contains(name)
+            }
+            Entry::RevokedAdmin { name } => self.revoked_admins.contains(name),
             Entry::SignedOut { cookie } => self.signed_out.contains_key(cookie),
             Entry::ClosedApproval { id, .. } => self.closed.contains_key(id),
         }
@@ -112,7 +117,8 @@ impl List {
             Entry::Grant { name } => drop(self.grants.insert(name)),
             Entry::RevokedGrant { name, revocation } => drop(self.revoked.insert(name, revocation)),
             Entry::RotatedGrant { name, rotation } => drop(self.rotated.insert(name, rotation)),
-            Entry::RevokedAdmin { name } => drop(self.admins.insert(name)),
+            Entry::Admin { name } => drop(self.admins.insert(name)),
+            Entry::RevokedAdmin { name } => drop(self.revoked_admins.insert(name)),
             Entry::SignedOut { cookie } => add_recent(&mut self.signed_out, cookie, ()),
             Entry::ClosedApproval { id, closing } => add_recent(&mut self.closed, id, closing),
         }
@@ -121,7 +127,8 @@ impl List {
 
     pub fn count(&self) -> usize {
         let of_grants = self.grants.len() + self.revoked.len() + self.rotated.len();
-        of_grants + self.admins.len() + self.signed_out.len() + self.closed.len()
+        let of_admins = self.admins.len() + self.revoked_admins.len();
+        of_grants + of_admins + self.signed_out.len() + self.closed.len()
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -133,7 +140,8 @@ impl List {
         for (name, rotation) in self.rotated.clone() {
             all.push(Entry::RotatedGrant { name, rotation });
         }
-        all.extend(self.admins.iter().cloned().map(|name| Entry::RevokedAdmin { name }));
+        all.extend(self.admins.iter().cloned().map(|name| Entry::Admin { name }));
+        all.extend(self.revoked_admins.iter().cloned().map(|name| Entry::RevokedAdmin { name }));
         all.extend(self.signed_out.keys().cloned().map(|cookie| Entry::SignedOut { cookie }));
         for (id, closing) in self.closed.clone() {
             all.push(Entry::ClosedApproval { id, closing });

@@ -12,6 +12,8 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
@@ -35,6 +37,8 @@ pub struct Revocations {
     path: PathBuf,
     /// The state is in the same folder, so every gateway on it reads this file.
     reaches_all: bool,
+    /// The file was there before this process, or this process is a gateway.
+    is_in_use: AtomicBool,
     list: RwLock<List>,
     /// Grants whose revocation or rotation the store may lack.
     owed: Mutex<HashSet<String>>,
@@ -58,7 +62,8 @@ impl Revocations {
         let file = SharedFile::new(path.clone());
         let disk = Mutex::new(Disk { file, lines: 0, was_read: false, failed: None });
         let (list, owed) = Default::default();
-        Ok(Self { path, reaches_all: redis.is_none(), list, owed, disk })
+        let is_in_use = AtomicBool::new(path.exists());
+        Ok(Self { path, reaches_all: redis.is_none(), is_in_use, list, owed, disk })
     }
 
     /// Reads the file, and makes it if need be.
@@ -76,6 +81,7 @@ impl Revocations {
         actor: &str,
         cause: StoreError,
     ) -> Result<bool, StoreError> {
+        self.check_in_use(&cause)?;
         self.note(Vec::new()).await;
         if !self.knows_grant(name) && !is_subject(name) {
             return Err(cause);
@@ -85,11 +91,42 @@ impl Revocations {
         if !self.note_revoked(name, actor).await {
             return Err(cause);
         }
+        self.report_reach(cause).map(|()| is_news)
+    }
+
+    /// As [`Self::revoke_alone`], for an admin.
+    pub async fn revoke_admin_alone(
+        self: &Arc<Self>,
+        name: &str,
+        cause: StoreError,
+    ) -> Result<bool, StoreError> {
+        self.check_in_use(&cause)?;
+        self.note(Vec::new()).await;
+        let entry = Entry::RevokedAdmin { name: name.into() };
+        let is_known = self.list.read().has(&Entry::Admin { name: name.into() });
+        let is_news = !self.list.read().has(&entry);
+        if !is_known || !self.note(vec![entry]).await {
+            return Err(cause);
+        }
+        self.report_reach(cause).map(|()| is_news)
+    }
+
+    /// Gateways that know Redis by another address have another file, and would never read this.
+    fn check_in_use(&self, cause: &StoreError) -> Result<(), StoreError> {
+        if self.reaches_all || self.is_in_use.load(Relaxed) {
+            return Ok(());
+        }
+        // Or the next attempt would take it for a gateway's.
+        let _ = std::fs::remove_file(&self.path);
+        Err(StoreError::RevokedNowhere(Box::new(cause.clone())))
+    }
+
+    fn report_reach(&self, cause: StoreError) -> Result<(), StoreError> {
         if !self.reaches_all {
             return Err(StoreError::RevokedOnlyHere(Box::new(cause)));
         }
         tracing::warn!("the revocation holds, and its audit row will be written later: {cause}");
-        Ok(is_news)
+        Ok(())
     }
 
     pub(super) async fn note_revoked(self: &Arc<Self>, name: &str, actor: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Closing, Entry, Revocations};
@@ -47,6 +48,9 @@ impl Store {
 
     /// For a gateway, whose readings of the grants find what is lost.
     pub async fn keep_restoring(&self) -> Infallible {
+        if let Some(revocations) = &self.revocations {
+            revocations.is_in_use.store(true, Relaxed);
+        }
         let mut checked_on = None;
         loop {
             let connections = Some(self.connections());
@@ -164,11 +168,22 @@ impl Store {
         }
     }
 
+    /// As [`Self::sync`], but whoever revokes must know if it may not last.
+    pub(in crate::store) async fn sync_revocation(&self) -> Result<(), StoreError> {
+        let Backend::Redis(redis) = &self.backend else { return Ok(()) };
+        let synced = redis.connection().sync().await;
+        synced.map_err(|cause| StoreError::RevokedUnconfirmed(Box::new(cause)))
+    }
+
     /// Learns from what the store says of admins, and corrects it.
     pub(in crate::store) async fn review_admins(&self, admins: &mut [Admin]) {
         let entry = |admin: &Admin| Entry::RevokedAdmin { name: admin.name.clone() };
-        let revoked: Vec<_> = admins.iter().filter(|it| it.revoked.is_some()).map(entry).collect();
-        self.remember(revoked).await;
+        let mut seen = Vec::new();
+        for admin in admins.iter() {
+            let active = Entry::Admin { name: admin.name.clone() };
+            seen.push(if admin.revoked.is_some() { entry(admin) } else { active });
+        }
+        self.remember(seen).await;
         for admin in admins {
             if admin.revoked.is_none() && self.remembers(&entry(admin)) {
                 admin.revoked = Some(Moment::now());
