@@ -198,7 +198,7 @@ def test_metadata_in_the_issuers_name_counts_only_from_the_issuer(run, gateway_f
 
 @TRANSPORTS
 def test_secrets_that_a_server_repeats_are_taken_out(run, gateway_file, authority):
-    entry = {"url": authority.url, "oauth": client_of(authority), "headers": {"X-Key": "hush-header-key"}}
+    entry = {"url": authority.url, "oauth": client_of(authority), "headers": {"X-Api-Key": "hush-header-key"}}
     session = run(gateway_file(api=entry)).session()
     [token] = authority.access_tokens
     text, clean = f"bad {token}, hush-header-key", "bad [redacted], [redacted]"
@@ -389,7 +389,7 @@ def test_a_result_loses_credentials_in_each_spelling_and_keeps_the_data(run, gat
         "Authorization": "Basic " + base64.b64encode(b"reporting-user:hush/pass+word").decode(),
         "Cookie": "preferences=midnight; sid=hush-cookie",
         "X-Licence": {"file": "key", "prefix": "Acme"},
-        "X-Acme": "hush9f86d081884c",
+        "X-Acme-Key": "hush9f86d081884c",
         "X-Tenant": "acme-production",
         "X-Workspace-Id": "0a1b2c3d4e5f6a7b",
     }
@@ -427,6 +427,58 @@ def test_a_process_cannot_repeat_its_credentials_in_a_result_or_the_log(run, gat
     masked = {"API_TOKEN": "[redacted]", "DATABASE_URL": "postgres://app:[redacted]@db.internal/orders"}
     assert json.loads(repeated(client, json.dumps(env))) == env | masked
     gateway.wait_for("using [redacted] and --api-key=[redacted]")
+
+
+def test_settings_that_only_look_like_credentials_stay_in_results(run, gateway_file, server):
+    env = {
+        "S3_BUCKET": "acmereports2024",
+        "DB_NAME": "analytics2025",
+        "SLACK_CHANNEL": "C0123456789AB",
+        "TMUX_SESSION": "dev-main",
+        "PARTITION_KEY": "customer_id",
+        "PROXY_BYPASS": "127.0.0.1,intranet.example.com",
+        "MODE_COMPAT": "version-two",
+        "EXPERIMENT": "sk-learn-baseline",
+    }
+    client = run(gateway_file(main={"command": server.entry["command"], "env": env})).session()
+    assert json.loads(repeated(client, json.dumps(env))) == env
+    error = {"code": 1, "message": "acmereports2024 dev-main"}
+    assert complaint(client.call("reply", member=member(error=error))) == "[redacted] dev-main"
+
+
+def test_an_id_in_a_header_is_masked_only_in_errors(run, gateway_file, server):
+    shard = "9f86d081884c7d65"
+    over_http = {"url": server.be("stateless-http").url, "headers": {"X-Acme": shard}}
+    client = run(gateway_file(main=over_http)).stateless()
+    assert repeated(client, shard) == shard
+    assert complaint(client.call("reply", member=member(error={"code": 1, "message": shard}))) == "[redacted]"
+
+
+def test_an_id_in_a_urls_path_renames_no_tool(run, gateway_file, server):
+    space = "01ef9a2b7c3d4e5f8a9b0c1d2e3f4a5b"
+    env = {"SPACE_URL": f"http://127.0.0.1/genie/{space}"}
+    client = run(gateway_file(main={"command": server.entry["command"], "env": env})).session()
+    client.call("grow", name=f"query_space_{space}")
+    wait_until(lambda: f"query_space_{space}" in client.tools(), "the tool under its own name")
+    assert repeated(client, space) == space
+    assert complaint(client.call("reply", member=member(error={"code": 1, "message": space}))) == "[redacted]"
+
+
+def test_credentials_inside_arguments_and_values_are_masked(run, gateway_file, server):
+    env = {
+        "STORAGE": "AccountName=acme-reports;AccountKey=hush/YmFyYmF6cXV4MTIz==;Pwd=hush-inner",
+        "DB_PASS": "hush-word",
+        "UPSTREAM": "ghp_hush3dE5fG7hI9jK1lM2",
+    }
+    words = ["-e", "GITHUB_TOKEN=hush-variable", "--header", "Authorization: Bearer hush-bearer"]
+    words += ["API_TOKEN=hush-shell run-the-server"]
+    command = ["sh", "-c", f'shift {len(words)}; exec "$@"', "sh", *words, *server.entry["command"]]
+    client = run(gateway_file(main={"command": command, "env": env})).session()
+    inner = ["hush/YmFyYmF6cXV4MTIz==", "hush-inner", "hush-variable", "hush-bearer", "hush-shell"]
+    for secret in [*inner, env["DB_PASS"], env["UPSTREAM"]]:
+        assert repeated(client, f"<{secret}>") == "<[redacted]>"
+    data = "acme-reports GITHUB_TOKEN Authorization run-the-server"
+    assert repeated(client, data) == data
 
 
 @pytest.mark.parametrize("is_discovered", [True, False])

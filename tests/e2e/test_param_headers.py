@@ -1,10 +1,12 @@
 """`Mcp-Param-*` headers, which mirror arguments. The recording server refuses a call whose headers are wrong."""
 
 import base64
+import json
 
 import pytest
 
 from harness import tool_call
+from harness.approvals import Operator
 
 
 def schema(**headers):
@@ -33,6 +35,18 @@ def test_headers_that_agree_with_the_arguments_pass_and_so_do_unknown_ones(serve
     headers = {"Mcp-Param-Region": "eu", "Mcp-Param-Shard": "7", "Mcp-Param-Dry": "true", "Mcp-Param-Other": "kept"}
     assert serve().stateless().post(tool_call("query", region="eu", shard=7, dry=True), headers).text == "ran query"
     assert mirrored(server) == {"region": "eu", "shard": "7", "dry": "true", "other": "kept"}
+
+
+def test_an_approved_call_has_only_the_headers_of_its_arguments(start, gateway_file, server, tmp_path):
+    policy = {"tools": {"query": {"rules": [{"action": "require_approval"}]}}}
+    config = gateway_file(main=server.entry | {"policy": policy})
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"approvals": {"hold": 0}}))
+    client, headers = start(config).stateless(), {"Mcp-Param-Region": "eu"}
+    client.post(tool_call("query", region="eu"), headers)
+    assert server.calls() == []
+    Operator(tmp_path / "state").approve()
+    assert client.post(tool_call("query", region="eu"), headers | {"Mcp-Param-Other": "unseen"}).text == "ran query"
+    assert mirrored(server) == {"region": "eu"}
 
 
 def test_headers_that_disagree_are_refused_and_cost_nothing(serve, server):

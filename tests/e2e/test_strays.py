@@ -40,6 +40,8 @@ REPLIES = {
     "json": lambda id: [http(result(id))] * 2,
     "events": lambda id: [events(result(id))] * 2,
     "events with a log": lambda id: [events(LOG, result(id))] * 2,
+    "events with a log at the end": lambda id: [events(result(id), LOG)] * 2,
+    "late log after a copy": lambda id: [events(result(id)), events(result(id), LOG)],
     "error": lambda id: [http(error(id), 500)] * 2,
     "late error": lambda id: [http(result(id)), http(error(id), 500)],
     "late error without id": lambda id: [http(result(id)), http(error(None), 500)],
@@ -169,3 +171,5 @@ def test_the_next_clients_own_questions_work_and_other_calls_keep_the_process(se
         assert json.loads(reply.text) == [accept(elicitation("mine"))]
         # Only the first time is it not known beforehand that the tool asks.
         assert len(server.calls()) - calls == runs
+        # A server that all share has one process, which must be replaced.
+        assert flags or pid(client) == before

@@ -59,6 +59,10 @@ impl Passage {
         &self.call
     }
 
+    pub fn is_approved(&self) -> bool {
+        self.approved.is_some()
+    }
+
     /// The server has got the call, so no later failure earns a refund.
     pub fn note_sent(&mut self) {
         self.was_sent = true;

@@ -215,21 +215,23 @@ impl<'a> Conversation<'a> {
         call: &mut Admitted<'_>,
         running: Option<Exchange>,
     ) -> Result<Turn, Failure> {
+        // Only a new process can ask again. Other tools keep the old one, and what it remembers.
+        if running.is_none()
+            && call.lane.link.has_asked()
+            && self.can_be_asked()
+            && call.guarded.pool.is_asker(&self.name)
+            && call.lane.link.is_in_doubt(&self.context.client.origin)
+        {
+            self.change_process(call);
+        }
         let (context, link) = (self.context, &call.lane.link);
         let is_stateless = context.client.session.is_none();
         let mut exchange = running.unwrap_or_else(|| {
-            // Only a new process can ask again. Other tools keep the old one, and what it remembers.
-            if link.has_asked()
-                && self.can_be_asked()
-                && call.guarded.pool.is_asker(&self.name)
-                && link.is_in_doubt(&context.client.origin)
-            {
-                link.restart_if_unused();
-            }
             context
                 .exchange(call.guarded, link, call.request.clone())
                 .calling(call.entry.clone())
                 .check_first(!call.passage.may_repeat() && self.attempt == Attempt::First)
+                .approved(call.passage.is_approved())
                 .attempt(self.attempt)
         });
         if link.source().is_shared
@@ -268,6 +270,24 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    /// Gives the call a process that can ask: a further one if possible, or else its own restarted.
+    fn change_process(&self, call: &mut Admitted<'_>) -> bool {
+        let client = &self.context.client;
+        let spare = if client.session.is_none() {
+            call.guarded.pool.spare_lane(
+                &client.caller,
+                client.profile(),
+                &client.origin,
+                &call.lane,
+            )
+        } else {
+            None
+        };
+        let Some(lane) = spare else { return call.lane.link.restart_if_unused() };
+        call.lane = lane;
+        true
+    }
+
     fn can_be_asked(&self) -> bool {
         let can_answer = |method| self.context.client.profile().check_can_answer(method).is_ok();
         can_answer("elicitation/create") || can_answer("sampling/createMessage")
@@ -286,9 +306,7 @@ impl<'a> Conversation<'a> {
         call.passage.note_sent();
         if self.has_missed_its_question(&response) && self.can_be_asked() {
             call.guarded.pool.note_asker(&self.name);
-            if call.passage.may_repeat()
-                && call.lane.link.restart_if_unused()
-                && call.passage.begin_repeat()
+            if call.passage.may_repeat() && self.change_process(call) && call.passage.begin_repeat()
             {
                 return Ok(Turn::Again(call.request.clone()));
             }

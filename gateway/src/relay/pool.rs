@@ -135,6 +135,42 @@ impl Pool {
         lane
     }
 
+    /// An idle link like `old` on which `origin` can be asked. None if there can be no further link.
+    pub fn spare_lane(
+        &self,
+        caller: &Caller,
+        client: &Profile,
+        origin: &Origin,
+        old: &Lane,
+    ) -> Option<Lane> {
+        if self.server.is_shared() || self.server.is_in_foreground() {
+            return None;
+        }
+        let roots = old.link.roots();
+        let mut links = self.links.lock();
+        let capabilities = links.hasher().hash_one(&client.capabilities);
+        let links = links.get_mut(&caller.grant)?;
+        let free = links.iter().position(|pooled| {
+            pooled.capabilities == capabilities
+                && Arc::strong_count(&pooled.lane.users) == 1
+                && pooled.lane.link.roots() == roots
+                && !pooled.lane.link.is_in_doubt(origin)
+        });
+        if let Some(index) = free {
+            links[index].last_used = Instant::now();
+            return Some(links[index].lane.clone());
+        }
+        if links.len() == MAX_LINKS_PER_GRANT {
+            return None;
+        }
+        let lane = Lane::of(Link::new(self.server.clone(), greeting(client)?, true));
+        if let Some(roots) = &roots {
+            lane.link.set_roots(roots);
+        }
+        links.push(Pooled { capabilities, lane: lane.clone(), last_used: Instant::now() });
+        Some(lane)
+    }
+
     pub fn drop_idle(&self, limit: Duration) {
         let is_needed = |Pooled { lane: Lane { link, .. }, last_used, .. }: &Pooled| {
             last_used.elapsed() < limit || Arc::strong_count(link) > 1 || link.is_in_use()

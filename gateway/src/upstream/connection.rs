@@ -33,6 +33,8 @@ pub(super) struct Manner<'a> {
     /// Whom a stateless server is told that the request is from.
     pub client: &'a Profile,
     pub origin: Option<&'a Arc<Origin>>,
+    /// The client's own `Mcp-Param-*` headers, if they are to be passed on.
+    pub param_headers: Option<&'a HeaderMap>,
     pub tool: Option<&'a Tool>,
     pub span: Option<&'a Span>,
     pub attempt: Attempt,
@@ -71,7 +73,7 @@ impl Connection {
         let stateless_http = manner.revision.is_stateless() && matches!(self.wire, Wire::Http(_));
         let mut extra = HeaderMap::new();
         if stateless_http {
-            extra = manner.origin.map(|origin| origin.param_headers.clone()).unwrap_or_default();
+            extra = manner.param_headers.cloned().unwrap_or_default();
             headers::mirror(&mut extra, &request, manner.revision, manner.tool);
         }
         if let Some(span) = manner.span {

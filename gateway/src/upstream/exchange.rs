@@ -72,6 +72,7 @@ pub struct Exchange {
     entry: Option<Arc<Entry>>,
     attempt: Attempt,
     is_checked_first: bool,
+    is_approved: bool,
     flight: Option<Flight>,
     revision: Option<Revision>,
     timeout: Duration,
@@ -98,6 +99,7 @@ impl Exchange {
             entry: None,
             attempt: if is_harmless { Attempt::Harmless } else { Attempt::First },
             is_checked_first: !is_harmless,
+            is_approved: false,
             flight: None,
             revision: None,
             timeout,
@@ -114,6 +116,11 @@ impl Exchange {
     /// Whether to make sure of the session and the token first, as a call that cannot be repeated needs.
     pub fn check_first(self, is_checked_first: bool) -> Self {
         Self { is_checked_first, ..self }
+    }
+
+    /// An approved call takes none of the client's headers along, since the person saw none.
+    pub fn approved(self, is_approved: bool) -> Self {
+        Self { is_approved, ..self }
     }
 
     pub fn attempt(self, attempt: Attempt) -> Self {
@@ -215,6 +222,7 @@ impl Exchange {
             revision: peer.revision,
             client: origin.map_or(&peer.client, |origin| &origin.profile),
             origin,
+            param_headers: origin.filter(|_| !self.is_approved).map(|it| &it.param_headers),
             tool: self.entry.as_deref().map(Entry::tool),
             span: self.watch.span(),
             attempt: self.attempt,

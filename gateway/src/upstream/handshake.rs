@@ -148,7 +148,15 @@ impl Handshake<'_> {
 
     pub fn manner(&self, revision: Revision) -> Manner<'_> {
         let (client, attempt) = (&self.greeting.client, Attempt::Harmless);
-        Manner { revision, client, origin: None, tool: None, span: None, attempt }
+        Manner {
+            revision,
+            client,
+            origin: None,
+            param_headers: None,
+            tool: None,
+            span: None,
+            attempt,
+        }
     }
 
     async fn discover(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {

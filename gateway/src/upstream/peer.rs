@@ -141,7 +141,15 @@ impl Peer {
 }
 
 fn manner(revision: Revision, client: &Profile) -> Manner<'_> {
-    Manner { revision, client, origin: None, tool: None, span: None, attempt: Attempt::Harmless }
+    Manner {
+        revision,
+        client,
+        origin: None,
+        param_headers: None,
+        tool: None,
+        span: None,
+        attempt: Attempt::Harmless,
+    }
 }
 
 async fn keep_listening(

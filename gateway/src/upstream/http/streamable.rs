@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::RwLock;
@@ -280,34 +280,28 @@ impl Streamable {
         mut events: Box<Events>,
         id: u64,
     ) -> Result<(Message, Progress), Failure> {
-        let mut is_stray = false;
         loop {
             let broken = match events.next(self.limit()).await {
                 Ok(Some(event)) if !event.name.is_empty() => continue,
                 Ok(Some(event)) => match self.parse(event.data)? {
                     Message::Response(response) if self.answers(&response, id) => {
-                        // Read to its end, the connection goes back to the pool.
-                        events.body.is_reusable = true;
-                        tokio::spawn(timeout(COURTESY, async move {
-                            events.body.whole(MAX_ERROR_BYTES).await
-                        }));
+                        release(events);
                         return Ok((Message::Response(response), Progress::Done));
+                    }
+                    // What follows it may be another caller's too.
+                    Message::Response(_) => {
+                        return Err(Failure::Lost("its stream held a stray response".into()));
                     }
                     message => {
                         events.body.retire();
-                        if !matches!(message, Message::Response(_)) {
-                            return Ok((message, Progress::Streaming(events)));
-                        }
-                        is_stray = true;
-                        continue;
+                        return Ok((message, Progress::Streaming(events)));
                     }
                 },
                 Ok(None) => Failure::Lost("its stream ended".into()),
                 Err(failure @ Failure::Lost(_)) => failure,
                 Err(failure) => return Err(failure),
             };
-            // The last id of a stream with another's response would resume that one's call.
-            if is_stray || events.decoder.last_id.is_none() {
+            if events.decoder.last_id.is_none() {
                 return Err(broken);
             }
             sleep(events.decoder.retry.unwrap_or(FIRST_RETRY).min(MAX_RETRY)).await;
@@ -377,5 +371,18 @@ impl Streamable {
             sleep(wait).await;
             wait = (wait * 2).min(MAX_RETRY);
         }
+    }
+}
+
+/// Lets the connection go back to the pool if the stream ends with nothing after its response.
+fn release(mut events: Box<Events>) {
+    let mut tail = Box::pin(async move {
+        let has_ended = matches!(events.next(MAX_ERROR_BYTES).await, Ok(None));
+        events.body.is_reusable = has_ended;
+        drop(events);
+    });
+    // What has arrived is judged at once: a TLS connection is in its pool as soon as it is read.
+    if tail.as_mut().now_or_never().is_none() {
+        tokio::spawn(timeout(COURTESY, tail));
     }
 }
