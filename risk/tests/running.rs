@@ -52,6 +52,12 @@ fn commands_code_and_scripts() {
         python_repl | | input! | always
         docker_exec | | container!, what! | always
         kubectl | | args! | always
+        kubectl | Run kubectl with the given arguments. | arguments! | always
+        get_command_output | Get the output of a shell command. | command!=Shell command | always
+        get_help | Show the help of a command. | command! | never
+        query | Query the database. | query! | always
+        append_cell | Append a cell to the notebook and run it. | source! | always
+        calculate | Evaluates a Python expression with eval, for math. | expression! | always
         use_aws | Execute an AWS CLI command | request! | always
         start_process | Start a process | command! | always
         executeCode | | source! | always

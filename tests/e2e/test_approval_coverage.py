@@ -56,10 +56,20 @@ def test_other_extras_are_another_call(start, write, connect, operator, server):
     assert (extras(call), call.json["params"]["region"]) == ({"account": "test"}, "north")
 
 
+@pytest.mark.parametrize(
+    ("key", "shown", "other"), [("accountId", "test", "live"), ("aws/region", "us-1", "eu-2"), ("dryRun", 1, 0)]
+)
+def test_a_value_that_only_looks_like_an_id_is_not_replaced(start, write, operator, key, shown, other):
+    client = start(write()).session()
+    pay(client, {key: shown})
+    operator.approve()
+    assert [pay(client, {key: value}).outcome for value in [other, shown]] == ["pending", "ran"]
+
+
 def test_a_retry_with_fresh_ids_runs_with_those_that_were_shown(start, write, operator, server):
     def meta(attempt):
         ids = {"client/toolUseId": "abc" * attempt, "turn": {"at": attempt, "of": str(uuid.uuid4())}}
-        return ids | {"account": f"acct_{attempt}", "progressToken": f"p{attempt}"}
+        return ids | {"ticket": f"t-{attempt}", "progressToken": f"p{attempt}"}
 
     client, first = start(write()).session(), meta(1)
     pay(client, first)

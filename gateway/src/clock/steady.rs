@@ -3,6 +3,7 @@
 //! Quotas, grants and the audit log end by the time, so a clock that is wrong for a moment would
 //! end them for good.
 
+use std::cmp::Ordering;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 const SMALL_STEP: i64 = 2000;
 
 /// How long a larger one must last. A clock that really was wrong stays so for this long.
-const DOUBTED_FOR: i64 = 5 * 60_000;
+const DOUBTED_FOR: i64 = 2 * 60_000;
 
 /// Below this, a change of the offset is the rounding of two clocks.
 const NOISE: i64 = 100;
@@ -31,7 +32,8 @@ pub struct Steady {
 struct Doubts {
     /// The offset that is in doubt, and the uptime at which it was first seen.
     step: Option<(i64, i64)>,
-    may_return_to: Option<i64>,
+    /// A step in this direction, to this time or later, is taken at once.
+    may_return_to: Option<(Ordering, i64)>,
 }
 
 impl Steady {
@@ -50,11 +52,11 @@ impl Steady {
         }
     }
 
-    /// The first reading has to be believed. If `evidence` puts the time well before it, that
-    /// reading may be the wrong one, and a step back as far as `evidence` is taken at once.
+    /// The first reading has to be believed. If `evidence` puts the time far from it, that reading
+    /// may be the wrong one, and a step to a time that fits the evidence is taken at once.
     pub fn allow_return_to(&self, shown: i64, evidence: i64) {
-        if shown - evidence > DOUBTED_FOR {
-            self.doubts.lock().may_return_to = Some(evidence - DOUBTED_FOR);
+        if shown.abs_diff(evidence) > DOUBTED_FOR as u64 {
+            self.doubts.lock().may_return_to = Some((evidence.cmp(&shown), evidence - DOUBTED_FOR));
         }
     }
 
@@ -63,10 +65,16 @@ impl Steady {
         let (offset, believed) = (shown - uptime, self.offset.load(Relaxed));
         let is_near = |other: i64| offset.abs_diff(other) <= SMALL_STEP as u64;
         let since = doubts.step.filter(|(doubted, _)| is_near(*doubted)).map(|(_, since)| since);
+        let has_lasted = since.is_some_and(|since| uptime - since >= DOUBTED_FOR);
+        let returns =
+            |(way, to): &mut (Ordering, i64)| offset.cmp(&believed) == *way && shown >= *to;
         let is_taken = believed == UNSET
             || is_near(believed)
-            || since.is_some_and(|since| uptime - since >= DOUBTED_FOR)
-            || doubts.may_return_to.take_if(|it| offset < believed && shown >= *it).is_some();
+            || has_lasted
+            || doubts.may_return_to.take_if(returns).is_some();
+        if has_lasted {
+            doubts.may_return_to = Some((believed.cmp(&offset), believed + uptime - SMALL_STEP));
+        }
         self.is_doubting.store(!is_taken, Relaxed);
         if is_taken {
             self.offset.store(offset, Relaxed);
@@ -117,6 +125,23 @@ mod tests {
         let clock = Steady::new("test");
         let errors = [(0, 0), (10, 1500), (20, DAY), (DOUBTED_FOR, DAY), (DOUBTED_FOR + 20, DAY)];
         assert_eq!(errors.map(|(at, error)| off(&clock, at, error)), [0, 1500, 1500, 1500, DAY]);
+    }
+
+    #[test]
+    fn a_step_that_was_taken_is_given_up_at_once() {
+        for step in [DAY, -DAY] {
+            let clock = Steady::new("test");
+            let errors = [(0, 0), (1, step), (DOUBTED_FOR + 1, step), (DOUBTED_FOR + 2, 0)];
+            assert_eq!(errors.map(|(at, error)| off(&clock, at, error)), [0, 0, step, 0]);
+        }
+    }
+
+    #[test]
+    fn a_first_reading_that_is_behind_the_evidence_is_given_up_at_once() {
+        let clock = Steady::new("test");
+        assert_eq!(off(&clock, 0, -40 * DAY), -40 * DAY);
+        clock.allow_return_to(START - 40 * DAY, START - DAY);
+        assert_eq!(off(&clock, 10, 0), 0);
     }
 
     #[test]

@@ -64,7 +64,13 @@ mod linux {
                 | WatchFlags::DELETE
                 | WatchFlags::EXCL_UNLINK;
             let folder = inotify::add_watch(self.events.as_ref()?, path.parent()?, wanted).ok()?;
+            // A file that is mounted by itself has no events in this folder.
+            let own = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+            let file = inotify::add_watch(self.events.as_ref()?, &path, own).ok()?;
             self.catch_up();
+            if self.open.contains_key(&(file, CString::default())) {
+                return Some(true);
+            }
             let name = CString::new(path.file_name()?.as_bytes()).ok()?;
             // A new hard link is created too, and never closed.
             Some(*self.open.get(&(folder, name))? || fs::metadata(&path).ok()?.len() == 0)
@@ -80,11 +86,10 @@ mod linux {
                 if kind.contains(ReadFlags::QUEUE_OVERFLOW) || self.open.len() >= MAX_OPEN {
                     self.open.clear();
                 }
-                let Some(name) = event.file_name().filter(|_| !kind.contains(ReadFlags::ISDIR))
-                else {
+                if kind.contains(ReadFlags::ISDIR) {
                     continue;
-                };
-                let file = (event.wd(), name.to_owned());
+                }
+                let file = (event.wd(), event.file_name().unwrap_or_default().to_owned());
                 if kind.intersects(ReadFlags::CREATE | ReadFlags::MODIFY) {
                     self.open.insert(file, kind.contains(ReadFlags::MODIFY));
                 } else {
@@ -120,6 +125,19 @@ mod linux {
         use std::io::Write;
 
         use super::*;
+
+        #[test]
+        fn events_tell_of_a_writer_in_another_folder() {
+            let [here, there] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let [path, other] = [&here, &there].map(|folder| folder.path().join("policy"));
+            fs::write(&path, "old").unwrap();
+            fs::hard_link(&path, &other).unwrap();
+            let mut writers = Writers::default();
+            assert_ne!(writers.by_events(&path), Some(true));
+            let mut file = File::create(&other).unwrap();
+            file.write_all(b"half").unwrap();
+            assert_eq!(writers.by_events(&path), Some(true));
+        }
 
         #[test]
         fn events_tell_of_a_writer_where_there_is_no_lease() {

@@ -8,7 +8,11 @@ const MAX_DEPTH: usize = 4;
 const DELETES: &str = "remove removedirs rm rmSync rmdir rmtree shred trash unlink";
 const MOVES: &str = "move mv rename renameSync";
 const COPIES: &str = "copy cp install ln rsync";
-const CHANGES: &str = "-i --in-place chmod chown of tee touch truncate";
+const CHANGES: &str = "--in-place chmod chown tee touch truncate";
+/// Words that mean a change only to these programs.
+const OWN_CHANGES: [(&str, &str); 2] = [("perl sed", "-i"), ("dd", "of")];
+/// Their operands are text, even where one is a verb.
+const ONLY_PRINT: &str = "ag echo egrep fgrep grep printf rg";
 
 /// What ends a command.
 const SEPARATORS: [char; 5] = [';', '&', '|', '\n', '`'];
@@ -79,21 +83,23 @@ impl<'a> Reader<'a> {
         self.end_word();
         self.is_redirected = false;
         let (words, found) = (std::mem::take(&mut self.words), &mut *self.found);
-        // `/bin/rm` and `shutil.rmtree` are known by their last part.
         let operands = |verbs: &str| -> Vec<&String> {
-            let is_verb = |word: &&String| {
-                word.rsplit(['/', '.']).next().is_some_and(|it| is_among(it, verbs))
-            };
-            let rest = words.iter().skip_while(|word| !is_verb(word)).skip(1);
+            let rest = words.iter().skip_while(|word| !is_among(last_part(word), verbs)).skip(1);
             rest.filter(|word| !word.starts_with('-') && word.parse::<u8>().is_err()).collect()
         };
         words.iter().for_each(|word| found.add(word, Intent::Use));
+        // A substitution among them is a command again.
+        let has_substitution = words.iter().any(|word| word.ends_with('$'));
+        if words.first().is_some_and(|program| is_among(program, ONLY_PRINT)) && !has_substitution {
+            return;
+        }
         operands("-C cd chdir pushd").iter().take(1).for_each(|word| found.add_folder(word));
         operands(DELETES).iter().for_each(|word| found.add(word, Intent::Remove));
-        // `-i` means in place only to these.
-        let edits = words.iter().any(|word| is_among(word, "perl sed"));
-        let changes = if edits { CHANGES } else { CHANGES.trim_start_matches("-i ") };
-        operands(changes).iter().for_each(|word| found.add(word, Intent::Change));
+        let is_run = |programs| words.iter().any(|word| is_among(last_part(word), programs));
+        let own = OWN_CHANGES.into_iter().filter(|(programs, _)| is_run(programs));
+        for changes in own.map(|(_, changes)| changes).chain([CHANGES]) {
+            operands(changes).iter().for_each(|word| found.add(word, Intent::Change));
+        }
         for (verbs, intent) in [(MOVES, Intent::Remove), (COPIES, Intent::Use)] {
             if let Some((destination, sources)) = operands(verbs).split_last() {
                 found.add(destination, Intent::Change);
@@ -104,4 +110,9 @@ impl<'a> Reader<'a> {
             }
         }
     }
+}
+
+/// By which `/bin/rm` and `shutil.rmtree` are known.
+fn last_part(word: &str) -> &str {
+    word.rsplit(['/', '.']).next().unwrap_or_default()
 }

@@ -10,12 +10,13 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use libc::{MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY, MS_REC, MS_REMOUNT, c_ulong};
 use rustix::fs::{StatVfsMountFlags as Mounted, fstatvfs};
+use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Access;
@@ -29,6 +30,11 @@ const HIDING_PLACE: &str = "/proc/tty";
 
 /// A folder among the pins, to mount on the others.
 const EMPTY: &str = "empty";
+
+/// What distributions include in the system's `ssh_config`.
+const SSH_SETTINGS: &str = "/etc/ssh/ssh_config.d";
+const SSH_CIPHERS: &str = "/etc/crypto-policies/back-ends/openssh.config";
+const MAX_SSH_SETTINGS: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -102,7 +108,25 @@ fn make_pin_folder() -> io::Result<()> {
     mount_tmpfs(place, 0, "mode=700")?;
     fs::create_dir_all(place.join("pins").join(EMPTY))?;
     std::env::set_current_dir(place.join("pins"))?;
+    copy_ssh_settings(place);
     mount(&through(&original), place, MS_BIND)
+}
+
+/// Root's files seem to be nobody's here, and `ssh` refuses to include such a one. So each gets a
+/// read-only copy that is the user's. A failure costs only that.
+fn copy_ssh_settings(folder: &Path) {
+    let included = fs::read_dir(SSH_SETTINGS).into_iter().flatten().flatten().map(|it| it.path());
+    for (number, path) in included.chain([SSH_CIPHERS.into()]).take(MAX_SSH_SETTINGS).enumerate() {
+        let copy = folder.join(format!("ssh-{number}"));
+        let _ = fs::canonicalize(path).and_then(|path| {
+            if [0, geteuid().as_raw()].contains(&fs::metadata(&path)?.uid()) {
+                return Ok(());
+            }
+            fs::copy(&path, &copy)?;
+            mount(&copy, &path, MS_BIND)?;
+            restrict(&path, MS_RDONLY)
+        });
+    }
 }
 
 /// Does all that it can, and gives the first error.

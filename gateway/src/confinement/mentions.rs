@@ -73,6 +73,18 @@ impl Words {
         Self(words)
     }
 
+    /// `path_str` holds a path, and `old_str` content.
+    fn of_parameter(name: &str) -> Self {
+        let mut words = Self::of(name);
+        if let [.., kind, last] = &words.0[..]
+            && is_among(last, "str string")
+            && [PATHS, FOLDERS, COMMANDS].iter().any(|list| is_among(kind, list))
+        {
+            words.0.pop();
+        }
+        words
+    }
+
     fn any(&self, list: &str) -> bool {
         self.0.iter().any(|word| is_among(word, list))
     }
@@ -93,7 +105,7 @@ impl Mentions {
 
     pub fn in_arguments(tool: &str, category: Category, arguments: &str) -> Self {
         let mut tool = Words::of(tool);
-        each_string(arguments, |key, text| {
+        each_string(arguments, "", |key, text| {
             if key.is_some_and(|key| is_among(key, "action op operation")) && tool.0.len() < 64 {
                 tool.0.extend(Words::of(&decode(text)).0);
             }
@@ -105,8 +117,8 @@ impl Mentions {
         // A program and its arguments often come as separate strings.
         let mut line = String::new();
         let (mut sources, mut destinations) = (Vec::new(), Vec::new());
-        each_string(arguments, |key, raw| {
-            let Some(key) = key.map(Words::of) else {
+        each_string_within_too(arguments, |key, raw| {
+            let Some(key) = key.map(Words::of_parameter) else {
                 // Some tools take a map from paths to contents.
                 if raw.contains(['.', '/']) {
                     found.add(&decode(raw), Intent::Change);
@@ -203,10 +215,27 @@ fn is_sql_on_files(key: &Words, text: &str) -> bool {
     key.ends("query") && ["attach", "vacuum"].iter().any(|it| text.to_lowercase().contains(it))
 }
 
-/// Visits each string of well-formed JSON, still quoted, with the key that it is under. A key has none.
-fn each_string<'a>(json: &'a str, mut visit: impl FnMut(Option<&str>, &'a str)) {
+/// Some servers parse a string that holds a list or an object, so its strings are visited as well.
+fn each_string_within_too(json: &str, mut visit: impl FnMut(Option<&str>, &str)) {
+    each_string(json, "", |key, raw| {
+        visit(key, raw);
+        let is_data = |key: &&str| {
+            let key = Words::of_parameter(key);
+            !key.ends(REMARKS) && !key.ends(CONTENT)
+        };
+        if let Some(key) = key.filter(|_| raw.contains(['[', '{'])).filter(is_data) {
+            let text = decode(raw);
+            if text.trim_start().starts_with(['[', '{']) {
+                each_string(&text, key, &mut visit);
+            }
+        }
+    });
+}
+
+/// Visits each string of JSON, still quoted, with the key that it is under. A key has none.
+fn each_string<'a>(json: &'a str, outer_key: &'a str, mut visit: impl FnMut(Option<&str>, &str)) {
     let (bytes, mut at) = (json.as_bytes(), 0);
-    let mut keys = vec![Cow::Borrowed("")];
+    let mut keys = vec![Cow::Borrowed(outer_key)];
     while let Some(byte) = bytes.get(at) {
         match byte {
             b'{' => keys.push("".into()),
@@ -223,7 +252,7 @@ fn each_string<'a>(json: &'a str, mut visit: impl FnMut(Option<&str>, &'a str)) 
                     }
                     at += 2;
                 }
-                let Some(raw) = json.get(start..=at) else { return };
+                let Some(raw) = json.get(start..=at).filter(|it| it.ends_with('"')) else { return };
                 let is_key = json[at + 1..].trim_ascii_start().starts_with(':');
                 match keys.last_mut() {
                     Some(key) if is_key => {

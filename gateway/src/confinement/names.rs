@@ -96,7 +96,8 @@ impl<'a> Names<'a> {
         let root = [PathBuf::from("/")];
         let bases = if path.is_absolute() { &root } else { bases };
         let may_guess = !self.has_kernel && intent != Intent::Unknown && path.is_relative();
-        may_guess && self.ends_like_a_target(&tidy)
+        let is_on_the_way = || self.layout.ways.keys().any(|way| way.ends_with(&tidy));
+        may_guess && (self.ends_like_a_target(&tidy) || intent == Intent::Remove && is_on_the_way())
             || forms.iter().any(|path| bases.iter().any(|base| self.leads_in(base, path, intent)))
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::walk::{absolute, real, tidy};
+use super::walk::{absolute, tidy};
 use crate::config::{Config, StdioConfig, UpstreamConfig};
 
 /// These change user, make namespaces of their own, or have another process start the server.
@@ -69,13 +69,13 @@ pub fn needs_own_rights(stdio: &StdioConfig) -> Option<String> {
     let words = wrapped.iter().flat_map(|it| it.split([' ', '\t', '\n', ';', '&', '|', '(']));
     [program.as_str()].into_iter().chain(words).find_map(|word| {
         let found = find(stdio, word)?;
-        let target = real(&found);
-        if let Some(known) = LAUNCHERS.iter().find(|it| [name(&found), name(&target)].contains(it))
-        {
+        // Not by a link's target, which a server could change. Only root can write to /snap.
+        let own = if found.starts_with("/snap/bin") { "snap" } else { name(&found) };
+        if let Some(known) = LAUNCHERS.iter().find(|it| **it == own) {
             return Some(format!("it is started through {known}"));
         }
         // A server could set the bit on a file of its own, to be let out at the next start.
-        let metadata = target.metadata().ok()?;
+        let metadata = found.metadata().ok()?;
         let is_foreign = metadata.uid() != rustix::process::geteuid().as_raw();
         (is_foreign && metadata.mode() & SET_ID_BITS != 0)
             .then(|| "its program is setuid or setgid".into())

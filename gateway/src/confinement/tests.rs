@@ -67,6 +67,9 @@ fn calls_that_would_harm_the_files_are_denied() {
         ("save", json!({"files": {"conf/policy.yaml": "default: allow"}})),
         ("save", json!({"edits": [{"why": "\"}", "filePath": "link"}]})),
         ("save", json!({"directory": "@/my project/conf", "name": "policy.yaml"})),
+        ("save", json!({"path_str": "conf/policy.yaml"})),
+        ("read", json!({"paths": r#" ["a", "@/var/state/state.db"]"#})),
+        ("save", json!({"files": r#"[{"path": "conf/policy.yaml", "n": NaN}]"#})),
         ("apply", json!({"patch": "--- a/conf/policy.yaml\n+++ b/conf/policy.yaml\n"})),
         ("ask", json!({"query": "ATTACH '@/var/state/state.db' AS s"})),
         ("move_file", json!({"source": "conf", "destination": "old"})),
@@ -82,6 +85,7 @@ fn calls_that_would_harm_the_files_are_denied() {
         run("dd of=@/my\\ project/conf/policy.yaml"),
         run("sudo /bin/rm -rf *"),
         run("rm conf/*.y?ml"),
+        run("echo $(rm -r conf)"),
         run("cp src/policy.yaml conf/ 2>/dev/null"),
         run("python -c 'import shutil; shutil.rmtree(\"conf\")'"),
     ] {
@@ -102,7 +106,9 @@ fn without_the_kernel_any_use_and_any_starting_folder_count() {
         write("$DATA/state/state.db"),
         ("save", json!({"it": "link"})),
         ("save", json!({"paths": many})),
+        ("move_file", json!({"source": "var", "destination": "old"})),
         run("vi conf/policy.yaml"),
+        run("grep -n touch conf/policy.yaml"),
     ] {
         assert!(home.denies(false, tool, &arguments), "{tool} {arguments:.200}");
         assert!(!home.denies(true, tool, &arguments), "{tool} {arguments:.200}");
@@ -128,6 +134,8 @@ fn ordinary_work_passes() {
         ("set", json!({"kind": "state", "owner": "wicket"})),
         run("ls -la . conf ~ && grep -ri deny *"),
         run("rm -rf src *.o; cd .."),
+        run("grep -rn remove ."),
+        ("write_file", json!({"path": "a.json", "content": r#"{"path": "conf/policy.yaml"}"#})),
         run("mv src/notes . 2>&1"),
     ] {
         for has_kernel in [false, true] {

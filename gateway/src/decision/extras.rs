@@ -28,7 +28,11 @@ const OWN_META: [&str; 7] = [
 ];
 
 /// The endings of keys whose values are taken to be new with each try.
-const FRESH_KEYS: [&str; 4] = ["id", "token", "nonce", "key"];
+const FRESH_KEYS: &str = "id token nonce key trace span call request";
+
+/// Parts of keys whose values choose where or how the call acts, whatever they look like.
+const LASTING_KEYS: &str = "account bucket cluster customer database dry env org owner profile \
+                            project region repo role team tenant user workspace zone";
 
 /// Splits `params` into what belongs to this try, and the extras. `name` is the key that names
 /// the tool, prompt or resource.
@@ -87,13 +91,22 @@ pub fn lasting(extras: &str) -> Option<String> {
 fn lasting_part(value: Value) -> Option<Value> {
     match value {
         Value::Object(members) => {
-            let is_fresh = |key: &str| FRESH_KEYS.iter().any(|it| key.to_lowercase().ends_with(it));
-            let kept = members.into_iter().filter(|(key, _)| !is_fresh(key));
-            let kept: Map<_, _> =
-                kept.filter_map(|(key, it)| Some((key, lasting_part(it)?))).collect();
+            let kept: Map<_, _> = members.into_iter().filter_map(lasting_member).collect();
             (!kept.is_empty()).then_some(kept.into())
         }
         // Ids, counts and times have digits.
         other => (!other.to_string().contains(|it: char| it.is_ascii_digit())).then_some(other),
+    }
+}
+
+fn lasting_member((key, value): (String, Value)) -> Option<(String, Value)> {
+    // What precedes a slash is the vendor's prefix.
+    let name = key.rsplit('/').next().unwrap_or_default().to_lowercase();
+    if !value.is_object() && LASTING_KEYS.split(' ').any(|it| name.contains(it)) {
+        Some((key, value))
+    } else if FRESH_KEYS.split(' ').any(|it| name.ends_with(it)) {
+        None
+    } else {
+        Some((key, lasting_part(value)?))
     }
 }

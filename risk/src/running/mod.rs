@@ -149,28 +149,37 @@ impl Reading {
         let is_command = |words: &Words| {
             words.name(COMMAND) || words.name(LANGUAGE) || words.name(CODE) && words.have(LANGUAGE)
         };
-        let is_arithmetic = self.mentions(ARITHMETIC) || hint.have(ARITHMETIC);
+        let is_arithmetic = (self.mentions(ARITHMETIC) || hint.have(ARITHMETIC))
+            && !self.mentions(LANGUAGE)
+            && !hint.have(LANGUAGE);
         let is_code = *is_text
             && !is_arithmetic
             && (key.name(CODE) && (executes || is_said_to_run)
                 || hint.name(CODE) && is_said_to_run);
         let is_tool = *has_arguments && matches!(key.0.concat().as_str(), "tool" | "toolname")
+            || *has_arguments && key.name("name") && self.name.have("tool") && acts
             || key.0.concat() == "toolcalls"
             || key.name("call") && self.name.have("batch multi parallel");
         // A variable such as PROMPT_COMMAND makes a new shell run a command.
         let reaches_terminal = self.drives(TERMINAL) && key.name("keys stdin env environment");
 
-        is_command(key) && (acts || is_said_to_run)
+        // A tool that only looks may still look at what a command prints.
+        let takes_command = *is_text && key.name("command cmd") && !self.mentions(ABOUT_A_COMMAND);
+        let takes_source = *is_text && self.changes() && self.mentions(RUN) && key.have(SOURCE);
+
+        takes_command
+            || takes_source
+            || is_command(key) && (acts || is_said_to_run)
             || *is_text && is_command(hint) && is_said_to_run && !key.name("id name")
             || is_code
             || is_tool
-            || acts && (reaches_terminal || *is_text && key.name("args"))
+            || acts && (reaches_terminal || *is_text && key.name("args argument"))
             || self.is_statement(parameter) && self.may_write()
     }
 
     fn is_statement(&self, Parameter { key, hint, .. }: &Parameter) -> bool {
         let is_for_database = self.mentions(SQL)
-            || self.mentions(DATABASE) && self.changes()
+            || self.mentions(DATABASE)
             || self.has_verb(RUN) && self.changes()
             || self.assessment.traits.free_command;
         let searches = verb_is(self.facts.name.verb, SEARCH);

@@ -12,6 +12,9 @@ pub const COMMAND: &str =
     "command cmd commandline cmdline subcommand script keystroke argv entrypoint exec cli repl";
 /// Only the context tells whether these are a program: `code` may be a country's.
 pub const CODE: &str = "code expression expr function program snippet executable";
+pub const SOURCE: &str = "source cell playbook";
+/// A tool with one of these tells of a command, and does not run it.
+pub const ABOUT_A_COMMAND: &str = "help doc documentation explain usage man history search";
 pub const ARITHMETIC: &str = "math mathematical arithmetic calculator formula";
 pub const SQL: &str = "sql cypher graphql gql sparql cql ddl dml";
 pub const DATABASE: &str = "database db sqlite postgres postgresql mysql duckdb";

@@ -82,7 +82,7 @@ impl Database {
         let database = Self::prepare(Connection::open_with_flags(path, flags)?, MIGRATIONS)?;
         folder::make_private(path)?;
         let now = clock::now().cast_signed();
-        clock::allow_return_to(horizon::at(&database.connection, now)?);
+        clock::allow_return_to(horizon::evidence(&database.connection, now)?);
         Ok(Self { files: Files::of(path), ..database })
     }
 

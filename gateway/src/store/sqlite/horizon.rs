@@ -26,6 +26,9 @@ impl Horizon {
     /// As `horizon()` in the Redis scripts.
     fn advanced_to(self, now: i64) -> Self {
         match now - self.seen {
+            gap if gap > LONG_GAP && now < self.doubt_ends => {
+                Self { seen: now, jump: self.jump + gap, ..self }
+            }
             gap if gap > LONG_GAP && self.seen > 0 => {
                 Self { seen: now, jump: gap, doubt_ends: now + GAP_DOUBTED_FOR }
             }
@@ -40,6 +43,12 @@ impl Horizon {
 /// `now`, less a jump that is still in doubt.
 pub fn at(db: &Connection, now: i64) -> Result<i64> {
     Ok(now - Horizon::load(db)?.advanced_to(now).jump)
+}
+
+/// The state's word for the time, against which a clock that shows `now` may be wrong.
+pub fn evidence(db: &Connection, now: i64) -> Result<i64> {
+    let seen = Horizon::load(db)?.seen;
+    if seen > now { Ok(seen) } else { at(db, now) }
 }
 
 /// Notes that the state is in use at `now`.
@@ -71,6 +80,11 @@ mod tests {
     fn a_jump_that_is_taken_back_moves_nothing() {
         let times = [DAY, 41 * DAY, 41 * DAY + 7000, DAY + 8000];
         assert_eq!(horizons(times), [DAY, DAY, DAY + 7000, DAY + 8000]);
+    }
+
+    #[test]
+    fn a_second_start_under_the_same_wrong_clock_moves_nothing() {
+        assert_eq!(horizons([DAY, 41 * DAY, 41 * DAY + 360_000]), [DAY; 3]);
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub use set::is_set;
 pub struct Condition {
     pub path: Path,
     pub test: Test,
+    /// Whether the path leads to a claim that is a set.
+    pub is_on_set: bool,
     /// The condition as a sentence, for a requirement that has no message of its own.
     pub demand: String,
 }
@@ -85,6 +87,9 @@ impl Condition {
                 (Found::Value(value), test) if self.path.is_whole_argument() => {
                     test.answer_for_argument(value, regexes)?
                 }
+                (Found::Value(value), test) if self.is_on_set => {
+                    test.answer_for_set(value, regexes)?
+                }
                 (Found::Value(value), test) => test.answer(value, regexes)?,
             };
             match answer {
@@ -137,6 +142,20 @@ impl Test {
         } else {
             Answer::Doubtful
         })
+    }
+
+    /// A string of several words is in doubt where one of them would be found, as a list is.
+    fn answer_for_set(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {
+        if let (Self::OneOf(options) | Self::NoneOf(options), JsonType::String) =
+            (self, value.json_type())
+            && one_of(value, options)? == Answer::No
+        {
+            let words = value.string()?;
+            if options.iter().any(|option| set::has(&words, option.text()) == Answer::Yes) {
+                return Ok(Answer::Doubtful);
+            }
+        }
+        self.answer(value, regexes)
     }
 
     fn answer(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {

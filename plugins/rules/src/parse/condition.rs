@@ -56,7 +56,7 @@ pub fn condition(node: &Node, regexes: &mut Regexes) -> Result<Condition> {
     let operator = operator(fields.require("op")?)?;
     if operator == Operator::Exists && fields.get("value").is_none() {
         let demand = format!("`{path}` must be given.");
-        return Ok(Condition { path, test: Test::Exists(true), demand });
+        return Ok(Condition { path, test: Test::Exists(true), is_on_set: false, demand });
     }
     let value = fields.require("value")?;
     let (test, phrase) = match operator {
@@ -95,7 +95,7 @@ pub fn condition(node: &Node, regexes: &mut Regexes) -> Result<Condition> {
         let shown = value.text().unwrap_or_else(|_| value.json.text().to_owned());
         format!("`{path}` must {phrase} {}.", quoted(&shown))
     };
-    Ok(Condition { path, test, demand })
+    Ok(Condition { is_on_set: is_set(&path), path, test, demand })
 }
 
 fn single(value: &Node, list_operator: &str) -> Result<Scalar<'static>> {

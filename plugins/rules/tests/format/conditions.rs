@@ -314,3 +314,19 @@ fn other_claims_are_text() {
         assert_eq!(claim_contains(name, "corp", json!({name: "ann@corp.test"})), (true, true));
     }
 }
+
+#[test]
+fn a_block_list_finds_a_word_in_a_claim_that_is_a_set() {
+    let blocks = [("deny_if", "eq"), ("deny_if", "in"), ("require", "neq"), ("require", "not_in")];
+    for (list, op) in blocks {
+        let value = if op.ends_with("in") { json!(["interns"]) } else { json!("interns") };
+        let condition = json!({"path": "caller.claims.groups", "op": op, "value": value});
+        let policy = load(json!({"all_tools": {list: [{"conditions": [condition]}]}}));
+        let allows = |groups| {
+            let call =
+                FakeCall { claims: json!({"groups": groups}).to_string(), ..tool("t", "{}") };
+            outcome(&policy, &call) == "allow"
+        };
+        assert_eq!(["staff interns", "staff ex-interns"].map(allows), [false, true], "{op}");
+    }
+}

@@ -38,7 +38,9 @@ local LONG_GAP, GAP_DOUBTED_FOR = 300000, 3600000
 local function horizon()
   local it = call('HMGET', META, 'seen', 'jump', 'doubt_ends')
   local gap, jump, ends = now - (tonumber(it[1]) or tonumber(meta[2]) or now), tonumber(it[2]) or 0, tonumber(it[3]) or 0
-  if gap > LONG_GAP then
+  if gap > LONG_GAP and now < ends then
+    jump = jump + gap
+  elseif gap > LONG_GAP then
     jump, ends = gap, now + GAP_DOUBTED_FOR
   elseif gap < -LONG_GAP or now >= ends then
     jump, ends = 0, 0
