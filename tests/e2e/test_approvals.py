@@ -234,7 +234,8 @@ def test_the_person_sees_what_the_server_gets_and_the_call_keeps_its_id(start, w
     client.call("pay", cents=900)
     assert operator.next_request()["arguments"] == {"cents": 1}
     operator.approve()
-    seen = json.loads(client.call("pay", cents=900).text.removeprefix("[POLICY DENIED] "))
+    withheld = client.call("pay", cents=900).text.removeprefix("[POLICY DENIED] ")
+    seen, _ = json.JSONDecoder().raw_decode(withheld)
     assert seen["id"] == operator.audit("--outcome", "held")[0]["call"]
     assert server.received("tools/call")[0].json["params"]["arguments"] == {"cents": 1}
 
