@@ -49,7 +49,10 @@ impl Fixture {
 
     /// One step of the sweep, as it would run `millis` from now.
     fn sweep_in(&self, millis: u64, retention: Retention, budget: i64) -> bool {
-        writer::sweep(&self.db, retention, writer::now() + millis as i64, budget).unwrap()
+        let then = writer::now() + millis as i64;
+        // The state has been in use until then, so the time is not in doubt.
+        self.db.execute("UPDATE horizon SET seen = ?", [then]).unwrap();
+        writer::sweep(&self.db, retention, then, budget).unwrap()
     }
 }
 
