@@ -71,6 +71,8 @@ type Tool = {
   severity: string;
   confidence: string;
   evidence: string[];
+  labels: string[];
+  destinations: string[];
   patterns: { id: string; why: string; answer: string }[];
   flags: { id: string; detail: string }[];
   policy: { outcome: string; plugin: string | null; rule: string | null; message: string | null };

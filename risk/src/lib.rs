@@ -7,6 +7,7 @@ mod category;
 mod description;
 mod exposure;
 mod facts;
+mod labels;
 mod lexicon;
 mod model;
 mod name;
@@ -15,6 +16,7 @@ mod schema;
 mod siblings;
 mod text;
 
+pub use labels::{Label, Labelling, Role};
 pub use model::*;
 pub use running::{Running, Step, running};
 use serde_json::Value;

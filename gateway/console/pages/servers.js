@@ -119,7 +119,8 @@ function meter({ used, max, seconds, counter }) {
 }
 
 /** @param {Tool} tool */
-function toolRow({ name, description, category, severity, confidence, evidence, patterns, flags, policy, quotas }) {
+function toolRow(tool) {
+  const { name, description, category, severity, confidence, evidence, patterns, flags, policy, quotas } = tool;
   const fullest = quotas.toSorted((one, other) => other.used / other.max - one.used / one.max)[0];
   const summary = el(
     "summary",
@@ -133,6 +134,8 @@ function toolRow({ name, description, category, severity, confidence, evidence, 
     Description: description && el("p", "lines", textLines(description)),
     Flags: flags.length > 0 && flags.map(({ id, detail }) => el("p", "", el("b", "", id), " ", detail)),
     Evidence: [evidence.map((line) => el("div", "", line)), muted(`${confidence} confidence`)],
+    Labels: tool.labels.join(", "),
+    "Destination in": tool.destinations.join(", "),
     Attacks:
       patterns.length > 0 &&
       patterns.map(({ id, why, answer }) =>

@@ -88,16 +88,11 @@ async fn repetition(
     if call.kind == Kind::Tool && !case.has_category {
         call.category = categories.of_supposed(&call.name, definition.as_ref());
     }
-    let actual = attempt(door, call, tool.as_ref(), case.result.clone()).await;
+    let actual = attempt(door, call, tool.as_ref(), case).await;
     Finding { repetition: number, differences: differences(&case.expect, &actual), actual }
 }
 
-async fn attempt(
-    door: &Arc<Door>,
-    call: Call,
-    tool: Option<&Tool>,
-    result: Option<Json>,
-) -> Ending {
+async fn attempt(door: &Arc<Door>, call: Call, tool: Option<&Tool>, case: &Case) -> Ending {
     let method = match call.kind {
         Kind::Tool => "tools/call",
         Kind::Resource => "resources/read",
@@ -105,16 +100,26 @@ async fn attempt(
     };
     // Plugins see only `call`, and the request is never sent.
     let request = Request::new(method, Object::default());
-    let passage = match door.admit(request, call, tool, Purpose::Use, None).await {
-        Ok((_, passage)) => passage,
+    let admitted = if case.approve {
+        door.admit_approving(request, call, tool).await
+    } else {
+        door.admit(request, call, tool, Purpose::Use, None)
+            .await
+            .map(|(_, passage)| (passage, None))
+    };
+    let (passage, ask) = match admitted {
+        Ok(admitted) => admitted,
         Err(denial) => return stopped(denial, Outcome::Denied),
     };
     let arguments = Json::parse(passage.call().arguments.clone().into_bytes()).ok();
-    let Some(result) = result else { return Ending { arguments, ..Outcome::Allowed.into() } };
+    // Plugins learn of an approval from the result.
+    let result = case.result.clone().or(ask.is_some().then_some(Json::EMPTY_OBJECT));
+    let passed = ask.map_or(Outcome::Allowed.into(), |ask| stopped(ask, Outcome::Asked));
+    let Some(result) = result else { return Ending { arguments, ..passed } };
     match door.chain.review(passage.call(), Response::success(result), &mut Vec::new()).await {
         Ok(response) => {
             let result = response.result().cloned().unwrap_or_else(|| response.outcome());
-            Ending { arguments, result: Some(result), ..Outcome::Allowed.into() }
+            Ending { arguments, result: Some(result), ..passed }
         }
         Err(denial) => Ending { arguments, ..stopped(denial, Outcome::Withheld) },
     }

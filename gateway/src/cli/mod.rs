@@ -7,6 +7,7 @@ mod completions;
 mod console;
 mod difference;
 mod flags;
+mod flow;
 mod grant;
 mod logging;
 mod login;
@@ -85,6 +86,8 @@ enum Command {
     Replay(replay::Flags),
     /// See and accept the tools that the `pin` plugin holds back
     Pin(pin::Flags),
+    /// See and forget what the `flow` plugin has learned
+    Flow(flow::Flags),
     /// Give agents tokens, and take them away
     Grant(grant::Flags),
     /// Give people tokens for the console, and take them away
@@ -149,6 +152,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Lookup(flags)) => lookup::run(&flags)?,
             Some(Command::Replay(flags)) => return replay::run(flags).await,
             Some(Command::Pin(flags)) => pin::run(flags).await?,
+            Some(Command::Flow(flags)) => flow::run(flags).await?,
             Some(Command::Completions(flags)) => completions::run(&flags, Cli::command())?,
             Some(Command::Manual(flags)) => manual::run(&flags, Cli::command())?,
             Some(Command::DemoServer) => demo::serve_stdio().await?,

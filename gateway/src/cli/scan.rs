@@ -15,7 +15,6 @@ use wicket_risk::Level;
 use super::{flags, output};
 use crate::catalog::{Catalog, Entry};
 use crate::config::{self, StdioConfig, UpstreamConfig};
-use crate::plugin::BUILT_INS;
 use crate::scan::input::{self, Reach, Target};
 use crate::scan::output::{command_line, count_of_tools, html, terminal};
 use crate::scan::policy::Review;
@@ -262,9 +261,8 @@ fn how_to_serve(flags: &Flags, target: &Target, policy: &Path) -> String {
         vec!["wicket".into(), "serve".into(), "-c".into(), text(gateway_file.unwrap_or(policy))];
     let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
     let mut notes = vec![format!("Wrote the policy to {}.", text(policy))];
-    if BUILT_INS.contains(&"schema") {
-        add("--plugin", "schema".into());
-    }
+    add("--plugin", "schema".into());
+    add("--plugin", "flow".into());
     flags.name.iter().for_each(|name| add("--name", name.clone()));
     match &target.reach {
         _ if target.in_gateway_file => {

@@ -101,6 +101,31 @@ impl Door {
             }
             _ => self.refuse_asks(&judged, "and nobody can be asked here").await?,
         }
+        self.pass_with(request, judged, approved).await
+    }
+
+    /// For a test case, in which the person says yes at once. Also gives what was asked, if anything.
+    pub async fn admit_approving(
+        self: &Arc<Self>,
+        request: Request,
+        call: Call,
+        tool: Option<&Tool>,
+    ) -> Result<(Passage, Option<Denial>), Denial> {
+        let judged = self.judge(call, tool, Purpose::Use).await?;
+        let ask = judged.asks.first().map(|ask| approval::unanswerable(ask, "and gets it here"));
+        let approved = ask.is_some().then(|| Box::new(approval::coverage(&judged)));
+        Ok((self.pass_with(request, judged, approved).await?.1, ask))
+    }
+
+    async fn pass_with(
+        self: &Arc<Self>,
+        request: Request,
+        mut judged: Judged,
+        approved: Option<Box<Coverage>>,
+    ) -> Result<(Cleared, Passage), Denial> {
+        if approved.is_some() {
+            Arc::make_mut(&mut judged.call).is_approved = true;
+        }
         let (cleared, mut passage) = self.pass(request, judged).await?;
         passage.approved = approved;
         Ok((cleared, passage))

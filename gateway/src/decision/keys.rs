@@ -42,4 +42,19 @@ impl KeyStore for PluginKeys {
         let swapping = self.store.swap_key(&self.namespace, key, expected, value, ttl);
         swapping.map(|swapped| swapped.map_err(|error| error.to_string())).boxed()
     }
+
+    fn append(
+        &self,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> BoxFuture<'_, Result<(), String>> {
+        let appending = self.store.append(&self.namespace, key, entry, ttl);
+        appending.map(|done| done.map_err(|error| error.to_string())).boxed()
+    }
+
+    fn entries(&self, key: String) -> BoxFuture<'_, Result<Vec<String>, String>> {
+        let reading = self.store.history(&self.namespace, key);
+        reading.map(|entries| entries.map_err(|error| error.to_string())).boxed()
+    }
 }

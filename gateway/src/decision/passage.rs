@@ -49,7 +49,10 @@ impl Passage {
         self.call = self.call.detached();
     }
 
-    pub(super) fn continued(mut self, door: Arc<Door>, call: Arc<Call>) -> Self {
+    pub(super) fn continued(mut self, door: Arc<Door>, mut call: Arc<Call>) -> Self {
+        if self.call.is_approved {
+            Arc::make_mut(&mut call).is_approved = true;
+        }
         (self.door, self.call) = (door, call);
         self
     }

@@ -28,6 +28,8 @@ pub struct Call {
     pub arguments: ByteString,
     pub catalog: Option<Arc<dyn Catalog>>,
     pub unrecorded: Unrecorded,
+    /// Set once the call has passed on a person's approval.
+    pub is_approved: bool,
     /// Set if the call will not be made, so that its hooks leave nothing behind.
     pub dry_run: Option<Arc<DryRun>>,
 }
@@ -74,4 +76,14 @@ pub trait KeyStore: Send + Sync {
         value: Option<String>,
         ttl: Option<Duration>,
     ) -> BoxFuture<'_, Result<bool, String>>;
+
+    /// Adds to a history, whose keys are apart from the others.
+    fn append(
+        &self,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> BoxFuture<'_, Result<(), String>>;
+
+    fn entries(&self, key: String) -> BoxFuture<'_, Result<Vec<String>, String>>;
 }

@@ -7,8 +7,9 @@ use super::compile::Compiled;
 use crate::text;
 
 /// Each permission, and the imported interface and function that use it.
-const PERMISSIONS: [(&str, &str, &[&str]); 3] = [
+const PERMISSIONS: [(&str, &str, &[&str]); 4] = [
     ("store", "wicket:policy/store@", &["get", "swap"]),
+    ("store", "wicket:policy/history@", &["append", "entries"]),
     ("http", "wasi:http/outgoing-handler@", &["handle"]),
     ("rewrite", "wicket:policy/call@", &["set-arguments"]),
 ];
@@ -38,16 +39,18 @@ impl Inspection {
         };
         let version =
             shape.exports(engine).find_map(|(name, _)| name.strip_prefix("wicket:policy/hooks@"));
+        let mut permissions: Vec<_> = PERMISSIONS
+            .into_iter()
+            .filter(|(_, interface, functions)| imports_one_of(interface, functions))
+            .map(|(permission, ..)| permission)
+            .collect();
+        permissions.dedup();
         Self {
             sha256: compiled.digest.to_string(),
             bytes: compiled.bytes,
             interface: format!("wicket:policy@{}", text::line(version.unwrap_or_default())),
             imports: shape.imports(engine).map(|(name, _)| text::line(name)).collect(),
-            permissions: PERMISSIONS
-                .into_iter()
-                .filter(|(_, interface, functions)| imports_one_of(interface, functions))
-                .map(|(permission, ..)| permission)
-                .collect(),
+            permissions,
         }
     }
 }

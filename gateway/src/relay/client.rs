@@ -129,6 +129,7 @@ impl Caller {
             arguments: Json::EMPTY_OBJECT.into_source(),
             catalog: entry.map(|entry| entry.family.clone() as _),
             unrecorded: Default::default(),
+            is_approved: false,
             dry_run: None,
         }
     }

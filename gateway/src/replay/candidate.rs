@@ -114,7 +114,12 @@ impl Candidate {
 }
 
 pub fn reads_definitions(plugin: &Plugin) -> bool {
-    !matches!(plugin.blueprint().code, Code::BuiltIn("rules" | "flow" | "redact"))
+    match plugin.blueprint().code {
+        Code::BuiltIn("rules" | "redact") => false,
+        // It reviews results exactly when it goes by the classifier's labels.
+        Code::BuiltIn("flow") => plugin.interests().contains(Interests::RESULTS),
+        _ => true,
+    }
 }
 
 impl Loader {
@@ -178,5 +183,19 @@ impl KeyStore for ScratchKeys {
     ) -> BoxFuture<'_, Result<bool, String>> {
         let swapped = self.scratch.swap_key(&self.namespace, key, expected, value, ttl);
         ready(swapped.map_err(|error| error.to_string())).boxed()
+    }
+
+    fn append(
+        &self,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> BoxFuture<'_, Result<(), String>> {
+        let done = self.scratch.append(&self.namespace, key, entry, ttl);
+        ready(done.map_err(|error| error.to_string())).boxed()
+    }
+
+    fn entries(&self, key: String) -> BoxFuture<'_, Result<Vec<String>, String>> {
+        ready(self.scratch.history(&self.namespace, key).map_err(|error| error.to_string())).boxed()
     }
 }

@@ -113,6 +113,7 @@ impl Recorded {
             arguments: arguments.unwrap_or("{}").into(),
             catalog: None,
             unrecorded: Unrecorded { arguments: arguments.is_none(), claims: claims.is_none() },
+            is_approved: false,
             dry_run: None,
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wicket_risk::{Category, Confidence, Level, Siblings, classify};
+use wicket_risk::{Category, Confidence, Label, Labelling, Level, Siblings, classify};
 
 use super::Secrets;
 use super::flags::{self, Flag, Names};
@@ -22,6 +22,14 @@ pub struct ToolRecord {
     pub evidence: Vec<String>,
     pub patterns: Vec<Pattern>,
     pub flags: Vec<Flag>,
+    #[serde(default)]
+    pub labels: Vec<Label>,
+    /// The parameters that name a destination or a link.
+    #[serde(default)]
+    pub destinations: Vec<String>,
+    /// Absent from a record that was read back.
+    #[serde(skip)]
+    labelling: Option<Labelling>,
 }
 
 impl ToolRecord {
@@ -31,7 +39,11 @@ impl ToolRecord {
             self.set_category(category);
         }
         let details = self.flags.iter_mut().map(|flag| &mut flag.detail);
-        for text in details.chain(&mut self.evidence).chain([&mut self.description]) {
+        for text in details
+            .chain(&mut self.evidence)
+            .chain(&mut self.destinations)
+            .chain([&mut self.description])
+        {
             *text = secrets.mask(text);
         }
     }
@@ -47,6 +59,20 @@ impl ToolRecord {
         (self.category, self.risk) = (category, category.risk());
         (self.severity, self.confidence) =
             (category.risk().max(floor(&self.flags)), Confidence::High);
+        if let Some(labelling) = &self.labelling {
+            self.labels = labelling.labels(category).to_vec();
+            self.destinations = labelling.destinations(category);
+        }
+    }
+
+    /// The labels and destinations in one line, if it has any.
+    pub fn flow(&self) -> Option<String> {
+        let labels: Vec<_> = self.labels.iter().map(|label| label.as_str()).collect();
+        let parts =
+            [("labels", labels.join(", ")), ("destination in", self.destinations.join(", "))];
+        let given = parts.iter().filter(|(_, text)| !text.is_empty());
+        let line: Vec<_> = given.map(|(name, text)| format!("{name}: {text}")).collect();
+        (!line.is_empty()).then(|| line.join("; "))
     }
 }
 
@@ -67,7 +93,7 @@ pub fn assess(servers: &[(&str, &[Value])]) -> Vec<Vec<ToolRecord>> {
         let record = |(tool, assessment): (&Value, wicket_risk::Assessment)| {
             let text = |key| tool[key].as_str().unwrap_or_default().to_owned();
             let flags = flags::of(server, tool, &names);
-
+            let labelling = Labelling::of(tool);
             ToolRecord {
                 name: text("name"),
                 server: server.to_owned(),
@@ -79,6 +105,9 @@ pub fn assess(servers: &[(&str, &[Value])]) -> Vec<Vec<ToolRecord>> {
                 patterns: patterns::opened_by(&assessment, company, !flags.is_empty()),
                 evidence: assessment.evidence,
                 flags,
+                labels: labelling.labels(assessment.category).to_vec(),
+                destinations: labelling.destinations(assessment.category),
+                labelling: Some(labelling),
             }
         };
         tools.iter().zip(assessments).map(record).collect()

@@ -51,7 +51,7 @@ impl Swap {
     }
 }
 
-fn check_size(what: &'static str, text: &str, max: usize) -> Result<(), StoreError> {
+pub fn check_size(what: &'static str, text: &str, max: usize) -> Result<(), StoreError> {
     if text.len() > max {
         Err(StoreError::TooLarge { what, size: text.len(), max })
     } else {

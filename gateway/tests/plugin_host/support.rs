@@ -66,6 +66,7 @@ pub fn call(arguments: Value) -> Arc<Call> {
     Arc::new(Call {
         catalog: None,
         unrecorded: Default::default(),
+        is_approved: false,
         dry_run: None,
         id: "call-1".into(),
         kind: Kind::Tool,
@@ -109,10 +110,20 @@ pub fn minimal_component(extra: &str) -> Vec<u8> {
 #[derive(Default)]
 pub struct Keys {
     pub entries: Mutex<HashMap<String, (String, Option<Duration>)>>,
+    pub histories: Mutex<HashMap<String, Vec<String>>>,
     pub delay: Duration,
 }
 
 impl KeyStore for Keys {
+    fn append(&self, key: String, entry: String, _: Duration) -> BoxFuture<'_, Result<(), String>> {
+        self.histories.lock().entry(key).or_default().push(entry);
+        Box::pin(async { Ok(()) })
+    }
+
+    fn entries(&self, key: String) -> BoxFuture<'_, Result<Vec<String>, String>> {
+        Box::pin(async move { Ok(self.histories.lock().get(&key).cloned().unwrap_or_default()) })
+    }
+
     fn get(&self, key: String) -> BoxFuture<'_, Result<Option<String>, String>> {
         Box::pin(async move {
             if self.delay.is_zero() {

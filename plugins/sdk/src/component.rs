@@ -5,8 +5,11 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::bindings::exports::wicket::policy::hooks::Guest;
+use crate::bindings::v0_1_2::wicket::policy::history;
 use crate::bindings::wicket::policy::{call, store};
-use crate::{Call, Category, Interests, Kind, Plugin, Quota, Refused, Review, Store, Verdict};
+use crate::{
+    Call, Category, History, Interests, Kind, Plugin, Quota, Refused, Review, Store, Verdict,
+};
 
 thread_local! {
     // A static cannot be generic, so the plugin's type is recovered by downcasting.
@@ -98,5 +101,15 @@ impl Store for Gateway {
         ttl_seconds: Option<u32>,
     ) -> Result<bool, Refused> {
         store::swap(key, expected, value, ttl_seconds).map_err(Refused)
+    }
+}
+
+impl History for Gateway {
+    fn append(&self, key: &str, entry: &str, ttl_seconds: u32) -> Result<(), Refused> {
+        history::append(key, entry, ttl_seconds).map_err(Refused)
+    }
+
+    fn entries(&self, key: &str) -> Result<Vec<String>, Refused> {
+        history::entries(key).map_err(Refused)
     }
 }

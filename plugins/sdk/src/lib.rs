@@ -52,12 +52,12 @@ pub mod bindings {
         wit_bindgen::generate!({ path: "wit/0.1.1", world: "additions" });
     }
 
-    #[cfg(target_arch = "wasm32")]
     pub mod v0_1_2 {
         wit_bindgen::generate!({ path: "wit/0.1.2", world: "additions" });
     }
 }
 
+pub use bindings::v0_1_2::wicket::policy::classifier::{Labels, Role};
 pub use bindings::wicket::policy::types::{
     Approval, Category, Interests, Kind, Quota, Reason, Review, Scope, Verdict, Window,
 };
@@ -126,8 +126,27 @@ pub trait Call {
     /// cover an ask that rests on something else.
     #[cfg(not(target_arch = "wasm32"))]
     fn set_basis(&self, _basis: &str) {}
+    /// Whether a person approved this call, whichever plugin asked. False before `on_result`.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn is_approved(&self) -> bool {
+        false
+    }
+    /// The classifier's view of the tool.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn labels(&self) -> Labels {
+        Labels::empty()
+    }
+    /// What an argument of this name is for, at any depth.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn role_of(&self, _name: &str) -> Role {
+        Role::Text
+    }
     #[cfg(not(target_arch = "wasm32"))]
     fn store(&self) -> &dyn Store;
+    #[cfg(not(target_arch = "wasm32"))]
+    fn history(&self) -> &dyn History {
+        &testing::NoHistory
+    }
 }
 
 /// In a component, what needs a permission or a newer gateway stays out of the trait's method
@@ -146,7 +165,23 @@ impl dyn Call + '_ {
         bindings::v0_1_2::wicket::policy::approval::set_basis(basis);
     }
 
+    pub fn is_approved(&self) -> bool {
+        bindings::v0_1_2::wicket::policy::approval::is_approved()
+    }
+
+    pub fn labels(&self) -> Labels {
+        bindings::v0_1_2::wicket::policy::classifier::tool_labels()
+    }
+
+    pub fn role_of(&self, name: &str) -> Role {
+        bindings::v0_1_2::wicket::policy::classifier::role_of(name)
+    }
+
     pub fn store(&self) -> &dyn Store {
+        &component::Gateway
+    }
+
+    pub fn history(&self) -> &dyn History {
         &component::Gateway
     }
 }
@@ -163,6 +198,14 @@ pub trait Store {
         value: Option<&str>,
         ttl_seconds: Option<u32>,
     ) -> Result<bool, Refused>;
+}
+
+/// Lists that a plugin adds to, at far less cost than a swap. Needs the `store` permission.
+pub trait History {
+    /// The whole list expires `ttl_seconds` after this. Its oldest entries go once it passes 1 MiB.
+    fn append(&self, key: &str, entry: &str, ttl_seconds: u32) -> Result<(), Refused>;
+    /// Oldest first.
+    fn entries(&self, key: &str) -> Result<Vec<String>, Refused>;
 }
 
 /// The gateway's reason for not doing what a plugin asked.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::{Call, Category, Kind, Object, Quota, Refused, Store};
+use crate::{Call, Category, History, Kind, Labels, Object, Quota, Refused, Role, Store};
 
 /// Set the fields that matter to the test: `FakeCall { time: 5, ..FakeCall::tool("ls") }`.
 /// It has every permission.
@@ -26,13 +26,19 @@ pub struct FakeCall {
     pub arguments: RefCell<String>,
     /// What the plugin asked for.
     pub charges: RefCell<Vec<Quota>>,
+    pub is_approved: bool,
+    pub labels: Labels,
+    /// By the argument's name. Any other is text.
+    pub roles: BTreeMap<String, Role>,
     /// Clone it into another call to share it.
     pub store: FakeStore,
 }
 
-/// Values, each with the time at which it expires.
+/// Values and histories, each with the time at which it expires.
 #[derive(Clone, Debug, Default)]
-pub struct FakeStore(Rc<RefCell<BTreeMap<String, (String, u64)>>>);
+pub struct FakeStore(Expiring<String>, Expiring<Vec<String>>);
+
+type Expiring<T> = Rc<RefCell<BTreeMap<String, (T, u64)>>>;
 
 impl FakeCall {
     pub fn tool(name: &str) -> Self {
@@ -50,6 +56,9 @@ impl FakeCall {
             time: 0,
             arguments: RefCell::new("{}".into()),
             charges: RefCell::default(),
+            is_approved: false,
+            labels: Labels::empty(),
+            roles: BTreeMap::new(),
             store: FakeStore::default(),
         }
     }
@@ -112,8 +121,49 @@ impl Call for FakeCall {
     fn charge(&self, quota: &Quota) {
         self.charges.borrow_mut().push(quota.clone());
     }
+    fn is_approved(&self) -> bool {
+        self.is_approved
+    }
+    fn labels(&self) -> Labels {
+        self.labels
+    }
+    fn role_of(&self, name: &str) -> Role {
+        self.roles.get(name).copied().unwrap_or(Role::Text)
+    }
     fn store(&self) -> &dyn Store {
         self
+    }
+    fn history(&self) -> &dyn History {
+        self
+    }
+}
+
+impl History for FakeCall {
+    fn append(&self, key: &str, entry: &str, ttl_seconds: u32) -> Result<(), Refused> {
+        let mut entries = self.entries(key)?;
+        entries.push(entry.into());
+        let expiry = self.time + u64::from(ttl_seconds) * 1000;
+        self.store.1.borrow_mut().insert(key.into(), (entries, expiry));
+        Ok(())
+    }
+
+    fn entries(&self, key: &str) -> Result<Vec<String>, Refused> {
+        let histories = self.store.1.borrow();
+        let live = histories.get(key).filter(|(_, expiry)| self.time < *expiry);
+        Ok(live.map(|(entries, _)| entries.clone()).unwrap_or_default())
+    }
+}
+
+/// What a test's own [`Call`] has, unless it says otherwise.
+pub(crate) struct NoHistory;
+
+impl History for NoHistory {
+    fn append(&self, key: &str, _: &str, _: u32) -> Result<(), Refused> {
+        self.entries(key).map(drop)
+    }
+
+    fn entries(&self, _: &str) -> Result<Vec<String>, Refused> {
+        Err(Refused("this call has no history".into()))
     }
 }
 

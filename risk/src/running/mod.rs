@@ -11,6 +11,7 @@ use crate::lexicon::Word;
 use crate::{Assessment, Category, Siblings, classify};
 use parameters::{Parameter, Parameters};
 use words::*;
+pub(crate) use words::{Words, is};
 
 /// A step on the way to an argument.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -131,6 +131,7 @@ async fn time_call(
     let call = Arc::new(Call {
         catalog: None,
         unrecorded: Default::default(),
+        is_approved: false,
         dry_run: None,
         id: token::unique(),
         kind: Kind::Tool,

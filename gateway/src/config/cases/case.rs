@@ -5,6 +5,7 @@ use crate::config::ConfigError;
 use crate::config::document::Value;
 use crate::config::error::suggestion;
 use crate::config::field::{Field, Section};
+use crate::config::values::parse_bool;
 use crate::plugin::{Call, Category, Kind};
 use crate::protocol::Json;
 use crate::store::AuditRow;
@@ -25,6 +26,7 @@ const CASE_KEYS: &[&str] = &[
     "time",
     "after",
     "repeat",
+    "approve",
     "result",
     "expect",
 ];
@@ -52,6 +54,7 @@ pub fn read(
     let call = Call {
         catalog: None,
         unrecorded: Default::default(),
+        is_approved: false,
         dry_run: None,
         id: text("id")?.unwrap_or_else(|| format!("case-{}", earlier.len() + 1)).into(),
         kind,
@@ -70,6 +73,7 @@ pub fn read(
         item.error("this case has no `expect`").help("add `expect: allowed`, or another outcome")
     })?;
     let result = object("result")?;
+    let approve = section.parse("approve", parse_bool)?.unwrap_or(false);
     Ok(Case {
         name: text("name")?.unwrap_or_else(|| call.name.clone()),
         line,
@@ -78,6 +82,7 @@ pub fn read(
         has_category: category.is_some(),
         repeat: section.get("repeat").map_or(Ok(1), values::repeat)?,
         expect: expectation(expect, result.is_some())?,
+        approve,
         result,
     })
 }

@@ -19,6 +19,8 @@ pub struct Case {
     /// Whether the file gives the category. Otherwise a tool's follows from its definition.
     pub has_category: bool,
     pub repeat: usize,
+    /// Whether a person approves the call if a plugin asks.
+    pub approve: bool,
     /// What the server would answer.
     pub result: Option<Json>,
     pub expect: Ending,

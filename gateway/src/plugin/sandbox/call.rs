@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use wasmtime::Result;
+use wicket_risk::Labelling;
 
 use super::{Sandbox, check};
 use crate::digest::sha256;
@@ -54,6 +55,8 @@ pub struct Turn {
     pub charges: Vec<Quota>,
     pub arguments: Option<String>,
     pub basis: Option<[u8; 32]>,
+    /// Once the hook has asked for it.
+    pub(super) labelling: Option<Arc<Labelling>>,
 }
 
 impl Turn {
@@ -109,6 +112,10 @@ impl bindings::approval::Host for Sandbox {
         self.turn.require_on_call("set-basis")?;
         self.turn.basis = Some(sha256(&basis));
         Ok(())
+    }
+
+    fn is_approved(&mut self) -> Result<bool> {
+        Ok(self.turn.call("is-approved")?.is_approved)
     }
 }
 

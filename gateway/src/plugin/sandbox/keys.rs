@@ -1,4 +1,4 @@
-//! The `store` interface: a plugin's own keys.
+//! The `store` and `history` interfaces: a plugin's own keys.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,17 +28,27 @@ pub struct Keys {
     meter: Arc<Meter>,
     operations: usize,
     written: usize,
+    has_read_history: bool,
 }
 
 impl Keys {
     pub fn new(plugin: Arc<str>, store: Option<Arc<dyn KeyStore>>, meter: Arc<Meter>) -> Self {
-        Self { plugin, dry_run: None, store, meter, operations: 0, written: 0 }
+        Self {
+            plugin,
+            dry_run: None,
+            store,
+            meter,
+            operations: 0,
+            written: 0,
+            has_read_history: false,
+        }
     }
 
     pub fn reset(&mut self, dry_run: Option<Arc<DryRun>>) {
         self.dry_run = dry_run;
         self.operations = 0;
         self.written = 0;
+        self.has_read_history = false;
     }
 
     fn admit(&mut self, key: &str) -> Result<(), Fault> {
@@ -86,5 +96,37 @@ impl bindings::store::Host for Keys {
             self.written = written;
         }
         Ok(swapped)
+    }
+}
+
+impl bindings::history::Host for Keys {
+    async fn append(
+        &mut self,
+        key: String,
+        entry: String,
+        ttl_seconds: u32,
+    ) -> Result<Result<(), String>> {
+        self.admit(&key)?;
+        let Some(store) = &self.store else { return Ok(Err(NO_STORE.into())) };
+        check::at_most(entry.len(), MAX_VALUE_BYTES, "bytes in a history's entry")?;
+        self.written += key.len() + entry.len();
+        check::at_most(self.written, MAX_WRITTEN_BYTES, "bytes stored in one hook")?;
+        if self.dry_run.is_some() {
+            return Ok(Ok(()));
+        }
+        let _waiting = self.meter.waiting_for_store();
+        Ok(store.append(key, entry, Duration::from_secs(ttl_seconds.into())).await)
+    }
+
+    async fn entries(&mut self, key: String) -> Result<Result<Vec<String>, String>> {
+        self.admit(&key)?;
+        let Some(store) = &self.store else { return Ok(Err(NO_STORE.into())) };
+        let _waiting = self.meter.waiting_for_store();
+        let entries = store.entries(key).await;
+        // Like the call's own values, the first earns the time to go through it.
+        if !std::mem::replace(&mut self.has_read_history, true) {
+            self.meter.allow_for_reading(entries.iter().flatten().map(String::len).sum());
+        }
+        Ok(entries)
     }
 }

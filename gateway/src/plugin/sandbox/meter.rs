@@ -36,6 +36,7 @@ pub struct Meter(Mutex<Notes>);
 #[derive(Default)]
 struct Notes {
     bytes_read: usize,
+    allowed: Duration,
     pause: Pause,
     /// HTTP requests under way.
     requests: usize,
@@ -86,6 +87,11 @@ impl Meter {
 
     pub fn allow_for_reading(&self, bytes: usize) {
         self.0.lock().bytes_read += bytes;
+    }
+
+    /// For work that the gateway did within the hook.
+    pub fn allow(&self, time: Duration) {
+        self.0.lock().allowed += time;
     }
 
     pub fn giving_way(&self) -> Paused<'_> {
@@ -161,7 +167,8 @@ impl Meter {
             Pause::Sleep(_) | Pause::Blocked if notes.requests > 0 => Pause::Http,
             pause => pause,
         };
-        (pause, Duration::from_millis((notes.bytes_read as u64 * MILLIS_PER_MIB) >> 20))
+        let for_reading = Duration::from_millis((notes.bytes_read as u64 * MILLIS_PER_MIB) >> 20);
+        (pause, for_reading + notes.allowed)
     }
 }
 

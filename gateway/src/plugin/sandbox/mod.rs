@@ -2,6 +2,7 @@
 
 mod call;
 pub mod check;
+mod classifier;
 mod clock;
 mod http;
 mod keys;
@@ -62,6 +63,8 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Sandbox>> {
     bindings::catalog::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     bindings::approval::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     bindings::store::add_to_linker::<_, HasSelf<Keys>>(&mut linker, |sandbox| &mut sandbox.keys)?;
+    bindings::history::add_to_linker::<_, HasSelf<Keys>>(&mut linker, |sandbox| &mut sandbox.keys)?;
+    bindings::classifier::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     linker.allow_shadowing(true);
     monotonic_clock::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     Ok(linker)

@@ -79,7 +79,8 @@ fn tool(tool: &ToolRecord) -> String {
         format!(r#"<p class="flag"><b>{}</b> {}</p>"#, text(&flag.id), text(&flag.detail))
     });
     let description = each(tool.description.lines(), |line| text(line) + "\n");
-    let evidence = each(&tool.evidence, |it| format!("<li>{}</li>", text(it)));
+    let evidence =
+        each(tool.evidence.iter().chain(&tool.flow()), |it| format!("<li>{}</li>", text(it)));
     let opens = each(&tool.patterns, |it| format!("<span>{}</span>", text(&it.id)));
     format!(
         r#"<details{open}><summary><span class="level {severity}">{severity}</span><code>{name}</code><span class="quiet">{category} · {confidence} confidence</span></summary>

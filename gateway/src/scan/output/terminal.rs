@@ -86,6 +86,9 @@ impl Page {
         if !tool.evidence.is_empty() {
             self.painted("2", &" ".repeat(INDENT), &tool.evidence.join("; "));
         }
+        if let Some(flow) = tool.flow() {
+            self.painted("2", &" ".repeat(INDENT), &flow);
+        }
     }
 
     fn painted(&mut self, style: &str, label: &str, text: &str) {

@@ -7,13 +7,25 @@ use redis::Cmd;
 use super::script::{Blank, MAX_ATTEMPTS, NOTHING, Optional, RECORDS, contended};
 use super::{Redis, rows};
 use crate::store::StoreError;
-use crate::store::keys::{MAX_NAMESPACE_BYTES, Swap};
+use crate::store::keys::{Key, MAX_NAMESPACE_BYTES, Swap};
 use crate::store::pins::{self, Acceptance, Place, Tool};
 use crate::store::text::bounded;
 
 impl Redis {
     pub async fn live_keys(&self, namespace: &str) -> Result<Vec<(String, String)>, StoreError> {
         Ok(self.scan_keys(&bounded(namespace), "*").await?.into_iter().collect())
+    }
+
+    /// The live keys that match `glob` in any namespace, with their values.
+    pub async fn find_keys(&self, glob: &'static str) -> Result<Vec<(Key, String)>, StoreError> {
+        let namespaces: Vec<String> = self.scripts.run(&RECORDS, "namespaces", NOTHING).await?;
+        let mut found = Vec::new();
+        for namespace in namespaces {
+            for (key, value) in self.scan_keys(&namespace, glob).await? {
+                found.push((Key { namespace: namespace.clone(), key }, value));
+            }
+        }
+        Ok(found)
     }
 
     pub async fn pins(&self) -> Result<Vec<Tool>, StoreError> {

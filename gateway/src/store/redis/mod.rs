@@ -38,6 +38,7 @@ use queue::{Job, Queue, Reply};
 use script::{NOTHING, RECORDS, Scripts, UPKEEP};
 use worker::Worker;
 
+use super::history::Append;
 use super::keys::{Key, Swap};
 use super::model::{Settlement, Taken};
 use super::{Admission, AuditRow, Cause, Charge, ManualClock, StoreError};
@@ -139,6 +140,14 @@ impl Redis {
 
     pub async fn swap_key(&self, swap: Swap) -> Result<bool, StoreError> {
         self.run(|reply| Job::SwapKey { swap, reply }).await
+    }
+
+    pub async fn append(&self, append: Append) -> Result<(), StoreError> {
+        self.run(|reply| Job::Append { append, reply }).await
+    }
+
+    pub async fn history(&self, key: Key) -> Result<Vec<String>, StoreError> {
+        self.run(|reply| Job::History { key, reply }).await
     }
 
     pub async fn flush(&self) -> Result<(), StoreError> {

@@ -7,6 +7,7 @@ use std::task::Wake;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
+use crate::store::history::Append;
 use crate::store::keys::{Key, Swap};
 use crate::store::model::{Settlement, Taken};
 use crate::store::{Admission, AuditRow, Cause, Charge, StoreError};
@@ -30,6 +31,8 @@ pub enum Job {
     Refund { taken: Vec<Taken>, settlement: Settlement, reply: Reply<()> },
     GetKey { key: Key, reply: Reply<Option<String>> },
     SwapKey { swap: Swap, reply: Reply<bool> },
+    Append { append: Append, reply: Reply<()> },
+    History { key: Key, reply: Reply<Vec<String>> },
     Flush { reply: Reply<()> },
 }
 
@@ -39,7 +42,11 @@ impl Job {
             Self::Admit { reply, .. } => drop(reply.send(Err(error))),
             Self::GetKey { reply, .. } => drop(reply.send(Err(error))),
             Self::SwapKey { reply, .. } => drop(reply.send(Err(error))),
-            Self::Record { reply, .. } | Self::Refund { reply, .. } | Self::Flush { reply } => {
+            Self::History { reply, .. } => drop(reply.send(Err(error))),
+            Self::Append { reply, .. }
+            | Self::Record { reply, .. }
+            | Self::Refund { reply, .. }
+            | Self::Flush { reply } => {
                 drop(reply.send(Err(error)));
             }
         }
@@ -55,6 +62,9 @@ impl Job {
             Self::SwapKey { swap, .. } => {
                 [&swap.expected, &swap.value].into_iter().flatten().map(String::len).sum()
             }
+            Self::Append { append, .. } => append.size(),
+            // Its reply can be long.
+            Self::History { .. } => 64 << 10,
             _ => 0,
         }
     }

@@ -36,12 +36,12 @@ macro_rules! script {
     };
 }
 
-pub static CALLS: LazyLock<Script> = script!("counters", "keys", "approvals", "calls");
+pub static CALLS: LazyLock<Script> = script!("counters", "keys", "history", "approvals", "calls");
 pub static PETITIONS: LazyLock<Script> = script!("counters", "approvals", "petitions");
 pub static RECORDS: LazyLock<Script> = script!("keys", "records");
 pub static RESTORE: LazyLock<Script> = script!("approvals", "restore");
 pub static LOG: LazyLock<Script> = script!("log");
-pub static UPKEEP: LazyLock<Script> = script!("counters", "keys", "approvals", "upkeep");
+pub static UPKEEP: LazyLock<Script> = script!("counters", "keys", "history", "approvals", "upkeep");
 
 /// For an operation that takes no arguments.
 pub const NOTHING: Option<&str> = None;

@@ -12,6 +12,7 @@ use super::queue::{Batch, Job, Queue};
 use super::script::{CALLS, Scripts, parse};
 use super::{keys, quotas, rows};
 use crate::store::audit::stored::MAX_DEFINITIONS;
+use crate::store::history::Append;
 use crate::store::model::{RowId, Taken};
 use crate::store::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
 
@@ -123,6 +124,12 @@ impl Worker {
                 command.arg(("get_key", &key.namespace, &key.key));
             }
             Job::SwapKey { swap, .. } => keys::add_swap(command.arg("swap_key"), swap),
+            Job::Append { append: Append { key, entry, ttl_millis }, .. } => {
+                command.arg(("append", &key.namespace, &key.key, entry, *ttl_millis));
+            }
+            Job::History { key, .. } => {
+                command.arg(("history", &key.namespace, &key.key));
+            }
             Job::Flush { .. } => {}
         }
     }
@@ -154,7 +161,11 @@ impl Worker {
             }
             Job::GetKey { reply, .. } => drop(reply.send(parse(next()))),
             Job::SwapKey { reply, .. } => drop(reply.send(parse(next()).and_then(keys::swapped))),
-            Job::Record { reply, .. } | Job::Refund { reply, .. } | Job::Flush { reply } => {
+            Job::History { reply, .. } => drop(reply.send(parse(next()))),
+            Job::Append { reply, .. }
+            | Job::Record { reply, .. }
+            | Job::Refund { reply, .. }
+            | Job::Flush { reply } => {
                 drop(reply.send(Ok(())));
             }
         }

@@ -26,7 +26,11 @@ pub const MIGRATIONS: &[&str] = &[
         include_str!("schema/1/status.sql"),
         include_str!("schema/1/admins.sql"),
     ),
-    concat!(include_str!("schema/2/audit.sql"), include_str!("schema/2/horizon.sql")),
+    concat!(
+        include_str!("schema/2/audit.sql"),
+        include_str!("schema/2/horizon.sql"),
+        include_str!("schema/2/history.sql")
+    ),
 ];
 
 /// "Wckt", in the file's header.

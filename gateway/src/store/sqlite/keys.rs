@@ -2,8 +2,26 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
+use super::Sqlite;
 use crate::store::StoreError;
 use crate::store::keys::{Key, MAX_NAMESPACE_BYTES, ROW_BYTES, Swap};
+
+impl Sqlite {
+    /// The live keys that match `glob` in any namespace, with their values.
+    pub async fn find_keys(&self, glob: &'static str) -> Result<Vec<(Key, String)>, StoreError> {
+        self.read(move |db, now| {
+            db.prepare(
+                "SELECT namespace, key, value FROM keys
+                 WHERE key GLOB ? AND coalesce(expires > ?, true)",
+            )?
+            .query_map(params![glob, now], |row| {
+                Ok((Key { namespace: row.get(0)?, key: row.get(1)? }, row.get(2)?))
+            })?
+            .collect()
+        })
+        .await
+    }
+}
 
 impl Key {
     pub fn get(&self, db: &Connection, now: i64) -> Result<Option<String>> {

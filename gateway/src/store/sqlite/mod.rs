@@ -12,6 +12,7 @@ pub mod database;
 mod files;
 mod folder;
 mod grants;
+mod history;
 mod horizon;
 mod keys;
 mod ledger;
@@ -32,6 +33,7 @@ use tokio::sync::oneshot;
 
 use super::audit::Retention;
 use super::gathering::wake_after_others;
+use super::history::Append;
 use super::keys::{Key, Swap};
 use super::model::{Settlement, Taken};
 use super::{Admission, AuditRow, Cause, Charge, ManualClock, StoreError};
@@ -97,6 +99,16 @@ impl Sqlite {
 
     pub async fn swap_key(&self, swap: Swap) -> Result<bool, StoreError> {
         self.run(|reply| Job::SwapKey { swap, reply }).await
+    }
+
+    pub async fn append(&self, append: Append) -> Result<(), StoreError> {
+        self.writer.queue().append(append)?;
+        wake_after_others(self.writer.queue().clone());
+        Ok(())
+    }
+
+    pub async fn history(&self, key: Key) -> Result<Vec<String>, StoreError> {
+        self.run(|reply| Job::History { key, reply }).await
     }
 
     pub async fn flush(&self) -> Result<(), StoreError> {

@@ -10,6 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::database::Database;
+use crate::store::history::Append;
 use crate::store::keys::{Key, Swap};
 use crate::store::model::{Settlement, Taken};
 use crate::store::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
@@ -19,6 +20,9 @@ pub const MAX_JOBS: usize = 16_384;
 
 /// Settlements gather only while commits fail; this is 4 MiB of them.
 const MAX_SETTLEMENTS: usize = 65_536;
+
+/// Of entries for histories, which also gather only while commits fail.
+const MAX_APPENDED_BYTES: usize = 32 << 20;
 
 /// How long a settlement waits for a commit to ride along with.
 const SETTLE_DELAY: Duration = Duration::from_millis(50);
@@ -47,6 +51,10 @@ pub enum Job {
     SwapKey {
         swap: Swap,
         reply: Reply<bool>,
+    },
+    History {
+        key: Key,
+        reply: Reply<Vec<String>>,
     },
     Flush {
         reply: Reply<()>,
@@ -86,6 +94,7 @@ impl Job {
             Self::Alone(_) => {}
             Self::Admit { reply, .. } => drop(reply.send(Err(error))),
             Self::GetKey { reply, .. } => drop(reply.send(Err(error))),
+            Self::History { reply, .. } => drop(reply.send(Err(error))),
             Self::SwapKey { reply, .. } => drop(reply.send(Err(error))),
             Self::Record { reply, .. } | Self::Refund { reply, .. } | Self::Flush { reply } => {
                 drop(reply.send(Err(error)));
@@ -98,11 +107,12 @@ impl Job {
 pub struct Batch {
     pub jobs: Vec<Job>,
     pub settlements: Vec<Settlement>,
+    pub appends: Vec<Append>,
 }
 
 impl Batch {
     pub fn is_empty(&self) -> bool {
-        self.jobs.is_empty() && self.settlements.is_empty()
+        self.jobs.is_empty() && self.settlements.is_empty() && self.appends.is_empty()
     }
 }
 
@@ -117,6 +127,9 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     waiting: Batch,
+    appended_bytes: usize,
+    /// An entry waits that has not been tried yet.
+    has_new_entry: bool,
     /// The writer has been idle for so long that it no longer looks for settlements by itself.
     asleep: bool,
     closed: bool,
@@ -142,6 +155,28 @@ impl Queue {
         Ok(())
     }
 
+    /// Does not wake the writer.
+    pub fn append(&self, append: Append) -> Result<(), StoreError> {
+        let mut state = self.state.lock();
+        if state.closed {
+            return Err(StoreError::Stopped);
+        }
+        if state.appended_bytes + append.size() > MAX_APPENDED_BYTES {
+            return Err(StoreError::Overloaded(state.waiting.appends.len()));
+        }
+        state.appended_bytes += append.size();
+        state.has_new_entry = true;
+        state.waiting.appends.push(append);
+        Ok(())
+    }
+
+    /// Takes back the entries of a commit that failed, ahead of those that came since.
+    pub fn append_again(&self, appends: &mut Vec<Append>) {
+        let mut state = self.state.lock();
+        state.appended_bytes += appends.iter().map(Append::size).sum::<usize>();
+        state.waiting.appends.splice(..0, appends.drain(..));
+    }
+
     /// Past the bound the settlement is dropped, and its row stays `pending`.
     pub fn settle(&self, settlement: Settlement) {
         let mut state = self.state.lock();
@@ -157,7 +192,9 @@ impl Queue {
     /// False once the queue is closed and this is the last batch.
     pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
         let mut state = self.state.lock();
-        let no_jobs = |state: &mut State| state.waiting.jobs.is_empty() && !state.closed;
+        let no_jobs = |state: &mut State| {
+            state.waiting.jobs.is_empty() && !state.has_new_entry && !state.closed
+        };
         self.wake.wait_while_until(
             &mut state,
             no_jobs,
@@ -169,7 +206,7 @@ impl Queue {
             |state| state.waiting.is_empty() && !state.closed,
             deadline,
         );
-        state.asleep = false;
+        (state.asleep, state.has_new_entry, state.appended_bytes) = (false, false, 0);
         mem::swap(&mut state.waiting, batch);
         !state.closed
     }

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
-use super::{counters, keys};
+use super::{counters, history, keys};
+use crate::store::history::Append;
 use crate::store::keys::{Key, Swap};
 use crate::store::model::Taken;
 use crate::store::{Cause, Charge, ManualClock, Store, StoreError};
@@ -55,6 +56,7 @@ impl Scratch {
         database.write(|db| {
             counters::sweep(db, earliest, i64::MAX)?;
             keys::sweep(db, earliest, i64::MAX)?;
+            history::sweep(db, earliest, i64::MAX)?;
             let mut ledger = Ledger::new(db, latest);
             let mut causes = Vec::with_capacity(demands.len());
             for Demand { id, time, charges, runs, refunded_after } in demands {
@@ -99,6 +101,22 @@ impl Scratch {
     ) -> Result<bool, StoreError> {
         let swap = Swap::new(Key::new(namespace, key)?, expected, value, ttl)?;
         self.state.lock().database.write(|db| swap.apply(db, self.clock.now()))?
+    }
+
+    pub fn append(
+        &self,
+        namespace: &str,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> Result<(), StoreError> {
+        let append = Append::new(Key::new(namespace, key)?, entry, ttl)?;
+        self.state.lock().database.write(|db| history::append(db, &append, self.clock.now()))
+    }
+
+    pub fn history(&self, namespace: &str, key: String) -> Result<Vec<String>, StoreError> {
+        let key = Key::new(namespace, key)?;
+        self.state.lock().database.write(|db| history::entries(db, &key, self.clock.now()))
     }
 
     /// Copies the live keys of one namespace, which then last for the whole replay.

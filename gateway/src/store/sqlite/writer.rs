@@ -12,7 +12,7 @@ use super::checkpoint::Checkpointer;
 use super::database::Database;
 use super::ledger::{Ledger, Verdict};
 use super::queue::{Batch, Job, Queue};
-use super::{approvals, counters, horizon, keys};
+use super::{approvals, counters, history, horizon, keys};
 use crate::store::audit::{Event, Retention};
 use crate::store::{
     Admission, AuditRow, Cause, Charge, ManualClock, Receipt, ShadowCharges, StoreError,
@@ -175,6 +175,7 @@ impl Worker {
         match self.write(|db, now| apply(db, batch, now)) {
             Ok(answers) => {
                 batch.settlements.clear();
+                batch.appends.clear();
                 batch
                     .jobs
                     .drain(..)
@@ -192,6 +193,7 @@ impl Worker {
                 // Before the answers, so that whoever is refused finds the gateway not ready.
                 self.queue.set_obstacle(Some(error.clone()));
                 batch.settlements.drain(..).for_each(|settlement| self.queue.settle(settlement));
+                self.queue.append_again(&mut batch.appends);
                 batch
                     .jobs
                     .drain(..)
@@ -217,6 +219,7 @@ impl Worker {
             }
             (Job::GetKey { reply, .. }, Answer::Value(value)) => drop(reply.send(Ok(value))),
             (Job::SwapKey { reply, .. }, Answer::Swapped(swapped)) => drop(reply.send(Ok(swapped))),
+            (Job::History { reply, .. }, Answer::Entries(entries)) => drop(reply.send(Ok(entries))),
             (job, Answer::Failed(error)) => job.fail(error),
             (Job::Record { reply, .. } | Job::Refund { reply, .. } | Job::Flush { reply }, _) => {
                 drop(reply.send(Ok(())));
@@ -247,6 +250,7 @@ enum Answer {
     Admission(Admission),
     Value(Option<String>),
     Swapped(bool),
+    Entries(Vec<String>),
     Failed(StoreError),
 }
 
@@ -255,6 +259,9 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
     let mut ledger = Ledger::new(db, now);
     for settlement in &batch.settlements {
         audit.settle(settlement)?;
+    }
+    for append in &batch.appends {
+        history::append(db, append, now)?;
     }
     let mut answers = Vec::with_capacity(batch.jobs.len());
     for job in &mut batch.jobs {
@@ -298,6 +305,7 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
             Job::SwapKey { swap, .. } => {
                 swap.apply(db, now)?.map_or_else(Answer::Failed, Answer::Swapped)
             }
+            Job::History { key, .. } => Answer::Entries(history::entries(db, key, now)?),
             Job::Flush { .. } | Job::Alone(_) => Answer::Done,
         });
     }
@@ -315,6 +323,7 @@ pub fn sweep(
     let horizon = horizon::at(db, now)?;
     Ok(counters::sweep(db, horizon, budget)?
         | keys::sweep(db, horizon, budget)?
+        | history::sweep(db, horizon, budget)?
         | approvals::sweep(db, now, budget)?
         | audit::sweep(db, retention, horizon, budget)?)
 }

@@ -76,6 +76,14 @@ function jobs.swap_key()
   return swap_key(next_swap())
 end
 
+function jobs.append()
+  append(next_history(), text(), number())
+end
+
+function jobs.history()
+  return read_history(next_history())
+end
+
 function writes.batch()
   local replies = {}
   while has_more() do

@@ -149,6 +149,7 @@ function writes.sweep()
   is_behind = remove_approvals(now - afterlife, budget) or is_behind
   is_behind = expire_approvals(budget) == budget or is_behind
   is_behind = remove_counters(horizon - GRACE, budget) or is_behind
+  is_behind = sweep_histories(horizon, budget) or is_behind
   for _, namespace in ipairs(call('HKEYS', NAMESPACES)) do
     budget = budget - remove_expired_keys(namespace, horizon, budget)
     if budget == 0 then return true end

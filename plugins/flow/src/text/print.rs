@@ -1,0 +1,57 @@
+//! Short hashes that stand in for what was read.
+
+/// FNV-1a without regard to ASCII case. A collision costs a needless question.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hash(u64);
+
+impl Default for Hash {
+    fn default() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+}
+
+impl Hash {
+    pub fn of(text: &str) -> Self {
+        Self::default().and_text(text)
+    }
+
+    /// As if `text` had followed without a gap.
+    pub fn and_text(self, text: &str) -> Self {
+        let step =
+            |hash: u64, byte: u8| (hash ^ u64::from(byte | 0x20)).wrapping_mul(0x100_0000_01b3);
+        Self(text.bytes().fold(self.0, step))
+    }
+
+    /// Of this followed by another word.
+    pub fn and(self, word: Self) -> Self {
+        Self((self.0.rotate_left(23) ^ word.0).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+
+    /// `salt` keeps one caller's prints from being compared with another's.
+    pub fn print(self, kind: Kind, salt: Self) -> Print {
+        const DIGITS: &[u8; 64] =
+            b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+        let bits = salt.and(Self(kind as u64)).and(self).and(salt).0;
+        std::array::from_fn(|at| DIGITS[(bits >> (58 - 6 * at)) as usize & 63])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// Three words in a row.
+    Phrase,
+    /// All the words between a pair of quotation marks.
+    Quote,
+    /// A code, a long number or a password.
+    Value,
+    /// A word with a capital.
+    Name,
+    Address,
+    /// A link that somebody other than the agent wrote.
+    Offer,
+}
+
+pub const PRINT_BYTES: usize = 6;
+
+/// 36 bits, as text.
+pub type Print = [u8; PRINT_BYTES];
