@@ -57,7 +57,14 @@ def test_other_extras_are_another_call(start, write, connect, operator, server):
 
 
 @pytest.mark.parametrize(
-    ("key", "shown", "other"), [("accountId", "test", "live"), ("aws/region", "us-1", "eu-2"), ("dryRun", 1, 0)]
+    ("key", "shown", "other"),
+    [
+        ("accountId", "test", "live"),
+        ("aws/region", "us-1", "eu-2"),
+        ("dryRun", 1, 0),
+        ("account", {"id": "111"}, {"id": "222"}),
+        ("request", {"account": "test"}, {"account": "live"}),
+    ],
 )
 def test_a_value_that_only_looks_like_an_id_is_not_replaced(start, write, operator, key, shown, other):
     client = start(write()).session()
@@ -69,7 +76,7 @@ def test_a_value_that_only_looks_like_an_id_is_not_replaced(start, write, operat
 def test_a_retry_with_fresh_ids_runs_with_those_that_were_shown(start, write, operator, server):
     def meta(attempt):
         ids = {"client/toolUseId": "abc" * attempt, "turn": {"at": attempt, "of": str(uuid.uuid4())}}
-        return ids | {"ticket": f"t-{attempt}", "progressToken": f"p{attempt}"}
+        return ids | {"ticket": f"t-{attempt}", "userMessageId": f"m{attempt}", "progressToken": f"p{attempt}"}
 
     client, first = start(write()).session(), meta(1)
     pay(client, first)

@@ -469,12 +469,16 @@ def test_credentials_inside_arguments_and_values_are_masked(run, gateway_file, s
         "STORAGE": "AccountName=acme-reports;AccountKey=hush/YmFyYmF6cXV4MTIz==;Pwd=hush-inner",
         "DB_PASS": "hush-word",
         "UPSTREAM": "ghp_hush3dE5fG7hI9jK1lM2",
+        "HEADERS": '{"Accept":"text/plain","Authorization":"Bearer hush-in-json"}',
+        "CONNECTION": "host=db user=app password=hush-in-list",
+        "API_KEY_PROD": "hush9f86d081884c",
     }
     words = ["-e", "GITHUB_TOKEN=hush-variable", "--header", "Authorization: Bearer hush-bearer"]
     words += ["API_TOKEN=hush-shell run-the-server"]
     command = ["sh", "-c", f'shift {len(words)}; exec "$@"', "sh", *words, *server.entry["command"]]
     client = run(gateway_file(main={"command": command, "env": env})).session()
     inner = ["hush/YmFyYmF6cXV4MTIz==", "hush-inner", "hush-variable", "hush-bearer", "hush-shell"]
+    inner += ["hush-in-json", "hush-in-list", env["API_KEY_PROD"]]
     for secret in [*inner, env["DB_PASS"], env["UPSTREAM"]]:
         assert repeated(client, f"<{secret}>") == "<[redacted]>"
     data = "acme-reports GITHUB_TOKEN Authorization run-the-server"

@@ -18,6 +18,9 @@ const DOUBTED_FOR: i64 = 2 * 60_000;
 /// Below this, a change of the offset is the rounding of two clocks.
 const NOISE: i64 = 100;
 
+/// A step ahead that passes the evidence by more than this is no return to it.
+const MAX_PAST_EVIDENCE: i64 = 2 * 86_400_000;
+
 const UNSET: i64 = i64::MIN;
 
 pub struct Steady {
@@ -32,13 +35,15 @@ pub struct Steady {
 struct Doubts {
     /// The offset that is in doubt, and the uptime at which it was first seen.
     step: Option<(i64, i64)>,
-    /// A step in this direction, to this time or later, is taken at once.
+    /// The offset that a lasting step replaced. A step back to it is taken at once.
+    earlier: Option<i64>,
+    /// So is a step in this direction, to this time or somewhat later.
     may_return_to: Option<(Ordering, i64)>,
 }
 
 impl Steady {
     pub const fn new(name: &'static str) -> Self {
-        let doubts = Mutex::new(Doubts { step: None, may_return_to: None });
+        let doubts = Mutex::new(Doubts { step: None, earlier: None, may_return_to: None });
         Self { name, offset: AtomicI64::new(UNSET), is_doubting: AtomicBool::new(false), doubts }
     }
 
@@ -66,14 +71,17 @@ impl Steady {
         let is_near = |other: i64| offset.abs_diff(other) <= SMALL_STEP as u64;
         let since = doubts.step.filter(|(doubted, _)| is_near(*doubted)).map(|(_, since)| since);
         let has_lasted = since.is_some_and(|since| uptime - since >= DOUBTED_FOR);
-        let returns =
-            |(way, to): &mut (Ordering, i64)| offset.cmp(&believed) == *way && shown >= *to;
+        let returns = |(way, to): &mut (Ordering, i64)| {
+            let is_in_reach = way.is_lt() || shown - *to <= MAX_PAST_EVIDENCE;
+            offset.cmp(&believed) == *way && shown >= *to && is_in_reach
+        };
         let is_taken = believed == UNSET
             || is_near(believed)
             || has_lasted
+            || doubts.earlier.take_if(|it| is_near(*it)).is_some()
             || doubts.may_return_to.take_if(returns).is_some();
         if has_lasted {
-            doubts.may_return_to = Some((believed.cmp(&offset), believed + uptime - SMALL_STEP));
+            doubts.earlier = Some(believed);
         }
         self.is_doubting.store(!is_taken, Relaxed);
         if is_taken {
@@ -134,6 +142,15 @@ mod tests {
             let errors = [(0, 0), (1, step), (DOUBTED_FOR + 1, step), (DOUBTED_FOR + 2, 0)];
             assert_eq!(errors.map(|(at, error)| off(&clock, at, error)), [0, 0, step, 0]);
         }
+    }
+
+    #[test]
+    fn a_correction_does_not_let_the_next_step_in() {
+        let clock = Steady::new("test");
+        let errors = [(0, 0), (1, -9000), (DOUBTED_FOR + 1, -9000), (DOUBTED_FOR + 2, 40 * DAY)];
+        assert_eq!(errors.map(|(at, error)| off(&clock, at, error)), [0, 0, -9000, -9000]);
+        clock.allow_return_to(START, START + 10 * DOUBTED_FOR);
+        assert_eq!(off(&clock, DOUBTED_FOR + 3, 41 * DAY), -9000);
     }
 
     #[test]

@@ -13,6 +13,7 @@ const CHANGES: &str = "--in-place chmod chown tee touch truncate";
 const OWN_CHANGES: [(&str, &str); 2] = [("perl sed", "-i"), ("dd", "of")];
 /// Their operands are text, even where one is a verb.
 const ONLY_PRINT: &str = "ag echo egrep fgrep grep printf rg";
+const RUN_INPUT: &str = "bash dash sh xargs zsh";
 
 /// What ends a command.
 const SEPARATORS: [char; 5] = [';', '&', '|', '\n', '`'];
@@ -29,15 +30,27 @@ struct Reader<'a> {
     depth: usize,
     word: String,
     is_redirected: bool,
+    /// What a command prints may be run by another.
+    may_run_output: bool,
     words: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
     fn new(found: &'a mut Mentions, depth: usize) -> Self {
-        Self { found, depth, word: String::new(), is_redirected: false, words: Vec::new() }
+        Self {
+            found,
+            depth,
+            word: String::new(),
+            is_redirected: false,
+            may_run_output: false,
+            words: Vec::new(),
+        }
     }
 
     fn read(mut self, text: &str) {
+        let mut piped = text.split('|').skip(1).flat_map(str::split_whitespace);
+        self.may_run_output = ["<(", ">("].iter().any(|it| text.contains(it))
+            || piped.any(|word| is_among(last_part(word), RUN_INPUT));
         let (mut letters, mut quote) = (text.chars(), None);
         while let Some(letter) = letters.next() {
             match (quote, letter) {
@@ -89,8 +102,8 @@ impl<'a> Reader<'a> {
         };
         words.iter().for_each(|word| found.add(word, Intent::Use));
         // A substitution among them is a command again.
-        let has_substitution = words.iter().any(|word| word.ends_with('$'));
-        if words.first().is_some_and(|program| is_among(program, ONLY_PRINT)) && !has_substitution {
+        let is_run = self.may_run_output || words.iter().any(|word| word.ends_with('$'));
+        if words.first().is_some_and(|program| is_among(program, ONLY_PRINT)) && !is_run {
             return;
         }
         operands("-C cd chdir pushd").iter().take(1).for_each(|word| found.add_folder(word));

@@ -30,6 +30,7 @@ const RUNS: &str = "bash command eval exec execute run shell";
 const MOVES: &str = "move mv rename";
 const DELETES: &str = "del delete destroy erase purge remove rm rmdir rmtree trash unlink";
 const COPIES: &str = "copy cp";
+const FILES: &str = "file files fs path paths rm rmdir rmtree mv cp unlink";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Intent {
@@ -113,6 +114,8 @@ impl Mentions {
         let runs = category == Category::Execute || tool.any(RUNS);
         let (moves, deletes) = (tool.any(MOVES), tool.any(DELETES));
         let places = moves || tool.any(COPIES);
+        // `remove_user` and `delete_label` take names that a folder may have too.
+        let is_on_files = tool.0.len() == 1 || tool.any(FILES) || tool.any(FOLDERS);
         let mut found = Self::default();
         // A program and its arguments often come as separate strings.
         let mut line = String::new();
@@ -144,7 +147,7 @@ impl Mentions {
             } else if places && key.any(DESTINATIONS) {
                 found.add(&text, Intent::Change);
                 destinations.extend((destinations.len() < MAX_FOLDERS).then(|| text.into_owned()));
-            } else if moves || deletes || places {
+            } else if (moves || deletes || places) && (is_on_files || may_be_path(&key, &text)) {
                 found.add(&text, if moves || deletes { Intent::Remove } else { Intent::Change });
                 sources.extend((sources.len() < MAX_MENTIONS).then(|| text.into_owned()));
             } else {
@@ -209,6 +212,10 @@ impl Mentions {
     pub fn are_quick(&self) -> bool {
         self.paths.len() <= 16 && self.paths.iter().all(|(text, _)| !text.contains('/'))
     }
+}
+
+fn may_be_path(key: &Words, text: &str) -> bool {
+    key.ends(PATHS) && !key.ends("name") || text.contains(['.', '/', '~'])
 }
 
 fn is_sql_on_files(key: &Words, text: &str) -> bool {

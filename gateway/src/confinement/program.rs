@@ -69,8 +69,10 @@ pub fn needs_own_rights(stdio: &StdioConfig) -> Option<String> {
     let words = wrapped.iter().flat_map(|it| it.split([' ', '\t', '\n', ';', '&', '|', '(']));
     [program.as_str()].into_iter().chain(words).find_map(|word| {
         let found = find(stdio, word)?;
-        // Not by a link's target, which a server could change. Only root can write to /snap.
-        let own = if found.starts_with("/snap/bin") { "snap" } else { name(&found) };
+        // Not by a link's target, which a server could change. Only root can write to these.
+        let is_snap =
+            ["/snap/bin", "/var/lib/snapd/snap/bin"].iter().any(|it| found.starts_with(it));
+        let own = if is_snap { "snap" } else { name(&found) };
         if let Some(known) = LAUNCHERS.iter().find(|it| **it == own) {
             return Some(format!("it is started through {known}"));
         }

@@ -86,6 +86,8 @@ fn calls_that_would_harm_the_files_are_denied() {
         run("sudo /bin/rm -rf *"),
         run("rm conf/*.y?ml"),
         run("echo $(rm -r conf)"),
+        run("echo rm -r conf | sh"),
+        run("grep x <(rm -r conf)"),
         run("cp src/policy.yaml conf/ 2>/dev/null"),
         run("python -c 'import shutil; shutil.rmtree(\"conf\")'"),
     ] {
@@ -135,6 +137,7 @@ fn ordinary_work_passes() {
         run("ls -la . conf ~ && grep -ri deny *"),
         run("rm -rf src *.o; cd .."),
         run("grep -rn remove ."),
+        ("delete_label", json!({"name": "var"})),
         ("write_file", json!({"path": "a.json", "content": r#"{"path": "conf/policy.yaml"}"#})),
         run("mv src/notes . 2>&1"),
     ] {

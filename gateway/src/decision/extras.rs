@@ -30,9 +30,10 @@ const OWN_META: [&str; 7] = [
 /// The endings of keys whose values are taken to be new with each try.
 const FRESH_KEYS: &str = "id token nonce key trace span call request";
 
-/// Parts of keys whose values choose where or how the call acts, whatever they look like.
-const LASTING_KEYS: &str = "account bucket cluster customer database dry env org owner profile \
-                            project region repo role team tenant user workspace zone";
+/// The endings of keys whose values choose where or how the call acts, whatever they look like.
+const LASTING_KEYS: &str = "account bucket cluster customer database dry dryrun env environment \
+                            org organization owner profile project region repo repository role \
+                            team tenant user workspace zone";
 
 /// Splits `params` into what belongs to this try, and the extras. `name` is the key that names
 /// the tool, prompt or resource.
@@ -102,9 +103,13 @@ fn lasting_part(value: Value) -> Option<Value> {
 fn lasting_member((key, value): (String, Value)) -> Option<(String, Value)> {
     // What precedes a slash is the vendor's prefix.
     let name = key.rsplit('/').next().unwrap_or_default().to_lowercase();
-    if !value.is_object() && LASTING_KEYS.split(' ').any(|it| name.contains(it)) {
+    let letters = name.replace(|it: char| !it.is_ascii_alphabetic(), "");
+    let endings = ["id", "name", "key", "number", "token"];
+    let singular = letters.trim_end_matches('s');
+    let stem = endings.iter().find_map(|it| singular.strip_suffix(it)).unwrap_or(singular);
+    if LASTING_KEYS.split(' ').any(|it| stem.ends_with(it)) {
         Some((key, value))
-    } else if FRESH_KEYS.split(' ').any(|it| name.ends_with(it)) {
+    } else if !value.is_object() && FRESH_KEYS.split(' ').any(|it| name.ends_with(it)) {
         None
     } else {
         Some((key, lasting_part(value)?))

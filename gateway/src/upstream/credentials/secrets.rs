@@ -99,9 +99,7 @@ fn in_pairs(text: &str) -> Parts {
             continue;
         }
         // In a shell's command line, what follows the value is no secret.
-        let has_scheme = rest.split_once(' ').is_some_and(|(first, _)| {
-            ["basic", "bearer", "token"].iter().any(|it| first.eq_ignore_ascii_case(it))
-        });
+        let has_scheme = rest.split_once(' ').is_some_and(|(first, _)| is_scheme(first));
         let end =
             rest.match_indices(' ').nth(usize::from(has_scheme)).map_or(rest.len(), |it| it.0);
         let value = rest[..end].trim_end_matches(['"', '\'', '}', ',']);
@@ -110,7 +108,25 @@ fn in_pairs(text: &str) -> Parts {
             parts.extend(known(rest, true));
         }
     }
+    parts.extend(named_credentials(text).flat_map(|(name, value)| in_setting(name, value)));
     parts
+}
+
+/// Each `name=value` or `name:value` that is one, wherever it stands, as in JSON or a list of options.
+fn named_credentials(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = text.match_indices(['=', ':']).filter_map(|(at, _)| {
+        let before = text[..at].trim_end_matches(['"', '\'', ' ']);
+        let name =
+            before.rsplit(|it: char| !it.is_ascii_alphanumeric() && !"_-".contains(it)).next()?;
+        let mut words = text[at + 1..].split([' ', '"', '\'', ';', ',', '}', '&']);
+        let value = words.find(|word| !word.is_empty() && !is_scheme(word))?;
+        Some((name, value))
+    });
+    pairs.filter(|(name, value)| !value.starts_with("//") && is_credential(name, value))
+}
+
+fn is_scheme(word: &str) -> bool {
+    ["basic", "bearer", "token"].iter().any(|it| word.eq_ignore_ascii_case(it))
 }
 
 /// What follows a scheme such as `Bearer` or a name such as `key=`, and each word by itself.
@@ -184,6 +200,14 @@ fn is_credential(name: &str, value: &str) -> bool {
     let ambiguous = ending(name, AMBIGUOUS_NAMES).filter(|_| is_random(value));
     ending(name, CREDENTIAL_NAMES).max(ambiguous) > ending(name, DATA_NAMES)
         || CREDENTIAL_WORDS.iter().any(|word| last_word(name).eq_ignore_ascii_case(word))
+        || is_random(value) && !is_named(name, DATA_NAMES) && hints_at_credential(name)
+}
+
+/// As `API_KEY_PROD` and `PGPASS` do.
+fn hints_at_credential(name: &str) -> bool {
+    let letters = name.replace(|c: char| !c.is_ascii_alphabetic(), "").to_ascii_lowercase();
+    let is_within = ["apikey", "password", "secret", "token"].iter().any(|it| letters.contains(it));
+    is_within || letters.ends_with("pass")
 }
 
 /// Of `DB_PASS`, `db-pass2` or `dbPass`.
