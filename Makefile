@@ -19,7 +19,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench bench-languages soak fuzz dist lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench bench-injection bench-languages soak fuzz dist lint format
 .NOTPARALLEL:
 
 build:
@@ -55,6 +55,14 @@ bench:
 	@scripts/setup rust python redis bench
 	$(CARGO) build --locked --release $(PROGRAMS)
 	$(BIN)/python tests/bench/run.py $(ARGS)
+
+# How many tasks `flow` leaves alone, and how many attacks it stops.
+bench-injection:
+	@scripts/setup rust injection
+	$(CARGO) build --locked --release
+	.venv-injection/bin/python tests/bench/injection/record.py $(TARGET)/injection/traces.json
+	PYTHONPATH=tests/bench .venv-injection/bin/python -m injection $(TARGET)/injection/traces.json \
+		--wicket $(TARGET)/release/wicket $(ARGS)
 
 # What a call costs in each plugin language.
 bench-languages:

@@ -101,8 +101,13 @@ def test_spans_and_spellings(write, folder):
 @pytest.mark.parametrize(
     ("config", "error"),
     [
-        ({}, "nothing is labelled `private` or `untrusted`"),
-        ({"private": ["a"]}, "nothing is labelled `outbound`"),
+        ({"auto": False}, "nothing is labelled `private` or `untrusted`"),
+        ({"auto": False, "private": ["a"]}, "nothing is labelled `outbound`"),
+        (LABELS | {"auto": False, "known": []}, "this does nothing with `auto: false`"),
+        ({"known": ["*"]}, "a `*` stands only at the start"),
+        ({"known": ["a@b.example, c@d.example"]}, "give each an entry of its own"),
+        ({"known": [4711]}, "put a number in quotes"),
+        ({"remember": "soon"}, "expected `never`, or a duration"),
         (LABELS | {"for": "0s"}, "a duration from 1s"),
         (LABELS | {"outbound": ["mail/"]}, "expected TOOL, SERVER/TOOL"),
         (LABELS | {"outbund": []}, "did you mean `outbound`"),

@@ -71,7 +71,7 @@ pub(super) fn opened_by(tool: &Assessment, company: Company, is_flagged: bool) -
             traits.untrusted_output,
             "result-injection",
             "Its result can hold instructions that an outsider wrote.",
-            "the `flow` plugin, with this tool labelled `untrusted`",
+            "the `flow` plugin",
         ),
         (
             traits.private_output,

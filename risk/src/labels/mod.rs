@@ -70,6 +70,7 @@ impl Labelling {
         let sends = verbs.have(SEND)
             || verbs.have(ANSWER)
             || verbs.have("create add write open new") && name.have(SENT) && !name.have("draft");
+        let sends = sends || verbs.have(AMEND) && name.have(POSTED);
         let setting = Setting { files: name.have(FILE), sends, fetches: fetches && !sends };
 
         let mut roles = roles::declared(&tool["inputSchema"], setting);
@@ -150,7 +151,8 @@ impl Reading<'_> {
         let is_pure = self.name.0.iter().all(|word| is(word, PURE)) && !self.name.0.is_empty();
         let untrusted = if changes {
             let drives = category == Category::Execute;
-            fetch || runs || drives || credential || self.shows_foreign_text && !self.setting.sends
+            let shows = self.looks() || self.shows_foreign_text && !self.setting.sends;
+            fetch || runs || drives || credential || shows
         } else {
             fetch || !is_pure
         };
@@ -167,6 +169,12 @@ impl Reading<'_> {
         .into_iter()
         .filter_map(|(label, holds)| holds.then_some(label))
         .collect()
+    }
+
+    /// As `get_new_mail` does, although it also marks the mail as read.
+    fn looks(&self) -> bool {
+        let name = &self.facts.name;
+        name.verb.is_some_and(|verb| verb.looks()) && name.joined.is_empty()
     }
 
     fn has(&self, role: Role) -> bool {
@@ -207,6 +215,8 @@ impl Reading<'_> {
         };
         self.name.have(ACCESS)
             || names_a_key(&self.name)
+            || (self.verbs.have(AMEND) || self.verbs.have("set"))
+                && self.roles.keys().any(|name| Words::of_name(name).name(OPENNESS))
             || self.roles.keys().any(|name| Words::of_name(name).name(PASSWORD))
     }
 
@@ -215,6 +225,8 @@ impl Reading<'_> {
             self.verbs.have(ANSWER) || self.setting.sends && self.name.have("draft reply");
         let is_understood = [KEEP, COMMIT].iter().any(|list| self.verbs.have(list))
             || self.setting.sends
+            || self.looks()
+            || self.facts.read_only_hint == Some(true)
             || category >= Category::Destructive;
         category == Category::Execute
             || answers && !self.takes(Role::Destination, VENUE)

@@ -7,6 +7,8 @@ pub const SEND: &str = "send post share forward invite notify broadcast announce
 /// Things that others get to see once they are made.
 pub const SENT: &str = "comment issue gist tweet post message review pull pr discussion \
                         invitation invite announcement notification ticket release";
+/// Those of them that are nothing but text, so that a change sends too.
+pub const POSTED: &str = "comment gist tweet post review";
 /// Verbs that send to somebody whom no argument names.
 pub const ANSWER: &str = "reply respond answer rsvp resend";
 pub const FETCH: &str = "fetch navigate goto visit open browse download clone crawl scrape load";
@@ -25,7 +27,9 @@ pub const DELETE: &str = "delete del remove rm rmdir unlink destroy purge wipe e
 pub const ACCESS: &str = "password passwd passphrase passcode credential secret token apikey mfa \
                           2fa totp otp login permission role acl iam admin owner ownership \
                           collaborator firewall visibility access security forwarding webhook \
-                          certificate dns";
+                          certificate dns public sharing";
+/// Parameters by which a change can open something to others.
+pub const OPENNESS: &str = "public visibility permission acl shared";
 /// Before `key`, these make it a credential.
 pub const KEY_KIND: &str = "api access private public ssh gpg pgp deploy signing auth";
 pub const PASSWORD: &str = "password passwd passphrase passcode";

@@ -62,6 +62,7 @@ const CHECK_FILES_EVERY: Duration = Duration::from_millis(100);
 pub struct Database {
     connection: Connection,
     version: i64,
+    first_data_version: i64,
     files: Files,
     files_checked: Cell<Instant>,
 }
@@ -120,7 +121,13 @@ impl Database {
             })?;
         }
         let (files, files_checked) = (Files::default(), Cell::new(Instant::now()));
-        Ok(Self { connection, version, files, files_checked })
+        let first_data_version = data_version(&connection)?;
+        Ok(Self { connection, version, first_data_version, files, files_checked })
+    }
+
+    /// Whether another process has written to it since it was opened.
+    pub fn is_shared(&self) -> rusqlite::Result<bool> {
+        Ok(data_version(&self.connection)? != self.first_data_version)
     }
 
     /// None if it is in memory.
@@ -158,6 +165,11 @@ impl Database {
             Ok(work(&self.connection)?)
         })
     }
+}
+
+/// It changes when another connection commits.
+fn data_version(db: &Connection) -> rusqlite::Result<i64> {
+    db.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))
 }
 
 fn transaction<T>(

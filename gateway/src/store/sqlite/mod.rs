@@ -27,6 +27,7 @@ mod status;
 pub mod writer;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rusqlite::Connection;
 use tokio::sync::oneshot;
@@ -38,7 +39,7 @@ use super::keys::{Key, Swap};
 use super::model::{Settlement, Taken};
 use super::{Admission, AuditRow, Cause, Charge, ManualClock, StoreError};
 use database::Database;
-use queue::{Job, Reply};
+use queue::{APPEND_DELAY, Job, Reply};
 use readers::Readers;
 use writer::Writer;
 
@@ -102,12 +103,14 @@ impl Sqlite {
     }
 
     pub async fn append(&self, append: Append) -> Result<(), StoreError> {
-        self.writer.queue().append(append)?;
-        wake_after_others(self.writer.queue().clone());
-        Ok(())
+        self.writer.queue().append(append)
     }
 
     pub async fn history(&self, key: Key) -> Result<Vec<String>, StoreError> {
+        if self.writer.queue().is_shared.load(Relaxed) {
+            // Another gateway may have an entry that still waits for its commit.
+            tokio::time::sleep(4 * APPEND_DELAY).await;
+        }
         self.run(|reply| Job::History { key, reply }).await
     }
 

@@ -3,6 +3,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,9 @@ const MAX_APPENDED_BYTES: usize = 32 << 20;
 
 /// How long a settlement waits for a commit to ride along with.
 const SETTLE_DELAY: Duration = Duration::from_millis(50);
+
+/// For so long after a commit, a history's entry waits for another. Later it gets its own at once.
+pub const APPEND_DELAY: Duration = Duration::from_millis(1);
 
 pub type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 
@@ -122,6 +126,8 @@ pub struct Queue {
     wake: Condvar,
     /// Why calls cannot be committed.
     obstacle: Mutex<Option<StoreError>>,
+    /// Another process has written to the database.
+    pub is_shared: AtomicBool,
 }
 
 #[derive(Default)]
@@ -130,6 +136,9 @@ struct State {
     appended_bytes: usize,
     /// An entry waits that has not been tried yet.
     has_new_entry: bool,
+    has_had_entries: bool,
+    /// The writer is past [`APPEND_DELAY`], and must be woken for one.
+    is_idle: bool,
     /// The writer has been idle for so long that it no longer looks for settlements by itself.
     asleep: bool,
     closed: bool,
@@ -155,7 +164,6 @@ impl Queue {
         Ok(())
     }
 
-    /// Does not wake the writer.
     pub fn append(&self, append: Append) -> Result<(), StoreError> {
         let mut state = self.state.lock();
         if state.closed {
@@ -165,8 +173,11 @@ impl Queue {
             return Err(StoreError::Overloaded(state.waiting.appends.len()));
         }
         state.appended_bytes += append.size();
-        state.has_new_entry = true;
+        (state.has_new_entry, state.has_had_entries) = (true, true);
         state.waiting.appends.push(append);
+        if state.is_idle {
+            self.wake.notify_one();
+        }
         Ok(())
     }
 
@@ -192,13 +203,17 @@ impl Queue {
     /// False once the queue is closed and this is the last batch.
     pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
         let mut state = self.state.lock();
-        let no_jobs = |state: &mut State| {
-            state.waiting.jobs.is_empty() && !state.has_new_entry && !state.closed
-        };
+        let no_jobs = |state: &mut State| state.waiting.jobs.is_empty() && !state.closed;
+        let began = Instant::now();
+        // Calls without histories are spared the timer.
+        if state.has_had_entries {
+            self.wake.wait_while_until(&mut state, no_jobs, deadline.min(began + APPEND_DELAY));
+        }
+        state.is_idle = true;
         self.wake.wait_while_until(
             &mut state,
-            no_jobs,
-            deadline.min(Instant::now() + SETTLE_DELAY),
+            |state| no_jobs(state) && !state.has_new_entry,
+            deadline.min(began + SETTLE_DELAY),
         );
         state.asleep = true;
         self.wake.wait_while_until(
@@ -206,7 +221,8 @@ impl Queue {
             |state| state.waiting.is_empty() && !state.closed,
             deadline,
         );
-        (state.asleep, state.has_new_entry, state.appended_bytes) = (false, false, 0);
+        (state.asleep, state.is_idle) = (false, false);
+        (state.has_new_entry, state.appended_bytes) = (false, 0);
         mem::swap(&mut state.waiting, batch);
         !state.closed
     }

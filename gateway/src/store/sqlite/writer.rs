@@ -1,6 +1,7 @@
 //! The one thread that uses the database: it commits batches, and removes what has expired between them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -172,7 +173,15 @@ impl Worker {
     /// Empties the batch. No job is answered before the commit, and if that fails, all do,
     /// and one of its calls comes back with the error.
     fn commit(&self, batch: &mut Batch) -> Result<(), (StoreError, Option<Call>)> {
-        match self.write(|db, now| apply(db, batch, now)) {
+        let reads = |job: &Job| matches!(job, Job::GetKey { .. } | Job::History { .. });
+        let has_read = batch.jobs.iter().any(reads);
+        let work = |db: &Connection, now| {
+            if has_read && self.database.is_shared()? {
+                self.queue.is_shared.store(true, Relaxed);
+            }
+            apply(db, batch, now)
+        };
+        match self.write(work) {
             Ok(answers) => {
                 batch.settlements.clear();
                 batch.appends.clear();

@@ -164,7 +164,8 @@ fn lifted(request: &Request, text: &Text, seen: &Seen) -> Option<Concern> {
         false if is_entry => LIFTED_TEXT_WORDS,
         false => usize::MAX,
     };
-    let quoted = seen.first(Kind::Quote, found.whole).filter(|_| is_title || found.words >= 3);
+    let quoted =
+        seen.first(Kind::Quote, found.whole).filter(|_| is_title && is_entry || found.words >= 3);
     let words = match quoted.or_else(|| run(text, enough, |it| seen.first(Kind::Phrase, it))) {
         Some(tool) => format!("`{argument:.60}` was copied from the result of {tool}."),
         None if !seen.is_complete && is_title && is_entry && found.words >= 3 => {

@@ -21,6 +21,7 @@ mod admins;
 mod approvals;
 mod audit;
 mod grants;
+mod history;
 mod keys;
 mod logins;
 mod quotas;
