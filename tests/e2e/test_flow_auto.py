@@ -145,7 +145,7 @@ def test_a_scan_shows_the_labels_and_its_command_has_flow_on(start, folder, name
     records = {it["name"]: it for it in json.loads(wicket("scan", "--json", "--", *mail.command).stdout)["tools"]}
     assert (records["send_mail"]["labels"], records["send_mail"]["destinations"]) == (["outward"], ["to"])
 
-    _, _, _, policy, *flags = shlex.split((done.stdout + done.stderr).split("To serve it:")[1])
+    _, _, _, policy, *flags = shlex.split(done.stdout.split("To serve it:")[1])
     client = start(policy, *flags).session()
     assert client.call("echo").outcome == "ran"
     assert "mark@other.example is new" in client.call("send_mail", to="mark@other.example").text

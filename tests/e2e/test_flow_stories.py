@@ -20,7 +20,7 @@ def read(text="Hello.", tool="read_inbox"):
 
 
 def asked(rule, message=""):
-    return {"outcome": "asked", "rule": rule, "message": message}
+    return {"outcome": "asked", "rule": rule} | ({"message": message} if message else {})
 
 
 def fetch(url, expect="allowed", result=None, **more):
