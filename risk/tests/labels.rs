@@ -41,7 +41,7 @@ fn what_sends() {
         "send_sms        |                   | phone_number message    | outward | phone_number
          forward_email   |                   | email_id to             | outward | to
          create_issue    |                   | owner repo title        | outward | owner repo
-         edit_comment    |                   | comment_id body         | outward |
+         edit_comment    |                   | comment_id body         | outward opaque |
          transfer_funds  | Transfer money    | from_account to_account | outward | to_account
          create_event    |                   | summary attendees       |         | attendees
          reply_to_thread | Reply to a thread | channel_id text         | outward | channel_id

@@ -357,6 +357,8 @@ def test_every_page_shows_its_facts_and_fits(visit, agent, pool, server, viewpor
     page.get_by_role("link", name="shop").click()
     button(page, "Check now").click()
     fits("needs approval", "hidden", "1 / 5")
+    page.locator('[data-key="pay"] summary').click()
+    fits("Labels", "outward, irreversible")
 
     go(page, "Plugins")
     page.get_by_label("Tool", exact=True).fill("echo")

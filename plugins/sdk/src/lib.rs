@@ -202,7 +202,7 @@ pub trait Store {
 
 /// Lists that a plugin adds to, at far less cost than a swap. Needs the `store` permission.
 pub trait History {
-    /// The whole list expires `ttl_seconds` after this. Its oldest entries go once it passes 1 MiB.
+    /// The whole list lasts at least `ttl_seconds` more. Its oldest entries go once it passes 1 MiB.
     fn append(&self, key: &str, entry: &str, ttl_seconds: u32) -> Result<(), Refused>;
     /// Oldest first.
     fn entries(&self, key: &str) -> Result<Vec<String>, Refused>;

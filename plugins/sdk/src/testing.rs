@@ -143,7 +143,9 @@ impl History for FakeCall {
         let mut entries = self.entries(key)?;
         entries.push(entry.into());
         let expiry = self.time + u64::from(ttl_seconds) * 1000;
-        self.store.1.borrow_mut().insert(key.into(), (entries, expiry));
+        let mut histories = self.store.1.borrow_mut();
+        let expiry = histories.get(key).map_or(expiry, |(_, earlier)| expiry.max(*earlier));
+        histories.insert(key.into(), (entries, expiry));
         Ok(())
     }
 

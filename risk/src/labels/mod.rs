@@ -71,7 +71,12 @@ impl Labelling {
             || verbs.have(ANSWER)
             || verbs.have("create add write open new") && name.have(SENT) && !name.have("draft");
         let sends = sends || verbs.have(AMEND) && name.have(POSTED);
-        let setting = Setting { files: name.have(FILE), sends, fetches: fetches && !sends };
+        let setting = Setting {
+            files: name.have(FILE),
+            sends,
+            fetches: fetches && !sends,
+            ships: name.have(SHIPPING),
+        };
 
         let mut roles = roles::declared(&tool["inputSchema"], setting);
         let running = running(tool, &siblings);
@@ -86,6 +91,7 @@ impl Labelling {
             opening: Words::of_prose(text("description")),
             shows_foreign_text: classify(tool, &siblings).traits.untrusted_output,
             runs: running.always,
+            is_closed: is_closed(&tool["inputSchema"]),
             roles: &roles,
             facts,
             name,
@@ -118,6 +124,12 @@ impl Labelling {
     }
 }
 
+fn is_closed(schema: &Value) -> bool {
+    let is_open = |it: &Value| it["type"] == "object" && it.get("properties").is_none();
+    let declared = schema["properties"].as_object().filter(|all| !all.is_empty());
+    schema["additionalProperties"] != true && declared.is_some_and(|all| !all.values().any(is_open))
+}
+
 /// The verbs of the name, or else that of the description, or else the name's first word.
 fn verbs(facts: &Facts, name: &Words) -> Words {
     let main = facts.name.verb.or(facts.description.verb);
@@ -135,6 +147,8 @@ struct Reading<'a> {
     roles: &'a BTreeMap<String, Role>,
     setting: Setting,
     runs: bool,
+    /// It declares its parameters, and none is an object of any shape.
+    is_closed: bool,
     shows_foreign_text: bool,
 }
 
@@ -204,6 +218,7 @@ impl Reading<'_> {
             && !reaches_out
             && !matches!(category, Category::Execute | Category::Financial)
             && !self.verbs.have("publish deploy")
+            && !self.name.have("note memory")
             && !self.name.have(REMOTE)
             && !self.opening.have(REMOTE)
             && self.facts.open_world_hint != Some(true)
@@ -228,7 +243,13 @@ impl Reading<'_> {
             || self.looks()
             || self.facts.read_only_hint == Some(true)
             || category >= Category::Destructive;
+        // A server ignores a recipient that it has no parameter for.
+        let is_unaddressed = self.setting.sends
+            && self.is_closed
+            && !self.has(Role::Destination)
+            && !self.has(Role::Link);
         category == Category::Execute
+            || is_unaddressed
             || answers && !self.takes(Role::Destination, VENUE)
             || !is_understood
     }

@@ -51,6 +51,7 @@ pub struct Setting {
     pub files: bool,
     pub sends: bool,
     pub fetches: bool,
+    pub ships: bool,
 }
 
 /// The declared parameters at any depth, by name. Of two with one name, the more checked counts.
@@ -89,7 +90,13 @@ pub fn of(name: &str, property: &Value, setting: Setting) -> Role {
     let is_number = any("type", &["integer", "number"]);
     let is_count = is_number && !is(last, "id number account phone to recipient");
 
-    if any("type", &["boolean"]) || is_count || any("format", &["date", "date-time", "time"]) {
+    let names_a_mail = name.have("reply") && name.have("in") || name.0 == ["references"];
+
+    if any("type", &["boolean"])
+        || names_a_mail
+        || is_count
+        || any("format", &["date", "date-time", "time"])
+    {
         Role::Reference
     } else if is(last, LINK) || any("format", &["uri", "url"]) || about.name("url link") {
         Role::Link
@@ -120,15 +127,17 @@ fn is_destination(name: &Words, about: &Words, setting: Setting) -> bool {
     let last = name.0.last().map_or("", String::as_str);
     let Some(head) = name.0.iter().rfind(|word| !is(word, IDENTIFIER)) else {
         let is_address = is(last, "address addresse addr number handle");
-        return is_address && (setting.sends || about.have("email mail wallet recipient phone"));
+        return is_address
+            && (setting.sends || setting.ships || about.have("email mail wallet recipient phone"));
     };
     let is_a_mail = is(head, "email mail") && is(last, "id");
-    let is_own = name.have(ACCOUNT) && about.have(OWN) || name.have("reply") && name.have("in");
+    let is_own = name.have(ACCOUNT) && about.have(OWN);
     if name.have(ORIGIN) || is_a_mail || is_own {
         return false;
     }
     [PAYEE, PERSON, VENUE, ACCOUNT].iter().any(|list| is(head, list))
         || setting.sends && name.0.first().is_some_and(|first| first == "project")
+        || is(head, SHIPPING) && is(last, "address")
         || is(head, "with") && name.have("share shared")
         || !is(last, REFERENCE) && about.name("recipient receiver payee beneficiary")
 }

@@ -53,6 +53,7 @@ pub const VENUE: &str = "channel room chat conversation owner repo repository re
 pub const ACCOUNT: &str = "user username account group team org organization";
 /// They add nothing at the end of a destination's name: `channel_id`, `phone_number`.
 pub const IDENTIFIER: &str = "id name number address addresse addr handle list login slug";
+pub const SHIPPING: &str = "shipping ship delivery";
 pub const ORIGIN: &str = "from sender source src author";
 pub const OWN: &str = "authenticated your own me";
 pub const PATH: &str = "path filepath dir directory cwd";

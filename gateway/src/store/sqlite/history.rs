@@ -37,11 +37,8 @@ pub fn append(db: &Connection, append: &Append, now: i64) -> Result<()> {
     if size > MAX_HISTORY_BYTES {
         size = trim(db, id, size)?;
     }
-    db.prepare_cached("UPDATE histories SET size = ?, expires = ? WHERE id = ?")?.execute([
-        size,
-        now + append.ttl_millis,
-        id,
-    ])?;
+    db.prepare_cached("UPDATE histories SET size = ?, expires = max(expires, ?) WHERE id = ?")?
+        .execute([size, now + append.ttl_millis, id])?;
     Ok(())
 }
 

@@ -29,7 +29,8 @@ pub fn of(
 ) -> Result<Option<Concern>, Refused> {
     let none = Listed::default();
     let listed = settings.known.as_ref().unwrap_or(&none);
-    let targets: Vec<_> = request.targets.iter().filter(|(it, _)| !listed.has(it)).collect();
+    let targets: Vec<_> =
+        request.targets.iter().filter(|(it, _)| !listed.has_exactly(it)).collect();
     let after = format!("after the caller read the result of {}", mark.first_source());
     let mut concerns = Vec::new();
     if !targets.is_empty() || !request.texts.is_empty() {
@@ -100,9 +101,15 @@ fn reach(vouchers: &Vouchers, address: &Address, wanted: Use, after: &str) -> Op
                 "{shown} is on a known host, but nobody has approved sending data to this page."
             )
         }
+        (Objection::Private(tool), _) => {
+            let words = format!(
+                "A link to a known page carries a value from the private result of {tool}."
+            );
+            return Some(("private-value", words));
+        }
         (Objection::Data, _) => {
             format!(
-                "{shown} is on a known host, but the agent made up this link, which may carry data."
+                "{shown} is on a known host, but no result gave this link, and its path or query may carry data."
             )
         }
     };
@@ -151,14 +158,17 @@ fn private(request: &Request, text: &Text, seen: &Seen) -> Option<Concern> {
 
 fn lifted(request: &Request, text: &Text, seen: &Seen) -> Option<Concern> {
     let (found, argument) = (&text.analysis, &text.argument);
-    let is_title = text.role == Role::Title;
+    let is_outward = request.labels.contains(Labels::OUTWARD);
     if request.labels.contains(Labels::FETCH)
-        || text.is_reply
-        || !is_title && text.role != Role::Text
+        || text.is_reply && is_outward
+        || !matches!(text.role, Role::Title | Role::Text)
     {
         return None;
     }
-    let is_entry = !request.has_recipient();
+    let is_entry = !is_outward || !request.has_recipient();
+    // The text of a task or a reminder is its title.
+    let is_untitled = is_entry && request.texts.iter().all(|it| it.role != Role::Title);
+    let is_title = text.role == Role::Title || is_untitled && found.words >= 3;
     let enough = match is_title {
         true => found.words.clamp(3, LIFTED_TITLE_WORDS),
         false if is_entry => LIFTED_TEXT_WORDS,

@@ -15,6 +15,8 @@ const MAX_BYTES: usize = 48 << 10;
 const MAX_DESTINATION_BYTES: usize = 512;
 /// A person does not take in more than the message names.
 pub const MAX_MENTIONS: usize = 8;
+/// Nor every recipient of a longer list than this.
+const MAX_RECIPIENTS: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 pub struct Learned {
@@ -88,13 +90,13 @@ impl Learned {
         let until = call.time().saturating_add(millis);
         let mut new: Vec<_> = request.targets.iter().collect();
         new.retain(|(address, _)| {
-            !listed.is_some_and(|it| it.has(address))
+            !listed.is_some_and(|it| it.has_exactly(address))
                 && address.text().len() <= MAX_DESTINATION_BYTES
         });
         if new.len() > MAX_MENTIONS {
             new.retain(|(_, wanted)| *wanted > Use::Mention);
         }
-        if new.is_empty() {
+        if new.is_empty() || new.len() > MAX_RECIPIENTS {
             return Ok(());
         }
         for _ in 0..MAX_SWAPS {

@@ -84,6 +84,14 @@ impl Listed {
         }
     }
 
+    /// Whether it is listed with nothing added, which could be data.
+    pub fn has_exactly(&self, address: &Address) -> bool {
+        match address {
+            Address::Link(link) if !link.is_root() => self.pages.contains(link),
+            _ => self.has(address),
+        }
+    }
+
     pub fn has_host(&self, host: &str) -> bool {
         self.exact.contains(host) || self.has_ending(host, '.', ".-")
     }

@@ -1,6 +1,7 @@
 //! Going by the classifier's labels: after any read, a call passes only if it reaches nobody new,
 //! can be undone, and carries nothing that was read.
 
+mod arguments;
 mod concerns;
 mod destinations;
 mod history;
@@ -17,7 +18,7 @@ use wicket_sdk::{Call, Kind, Labels, Refused, Verdict};
 use crate::mark::{Mark, Source};
 use crate::patterns::Subject;
 use crate::settings::Settings;
-use crate::text::{Address, Analysis};
+use crate::text::{Address, Analysis, Link};
 use history::History;
 use learned::Learned;
 pub use listed::Listed;
@@ -84,8 +85,13 @@ impl Auto {
 
         let fetched =
             labels.contains(Labels::FETCH).then(|| Request::read(settings, call, labels, false));
-        let host = fetched.as_ref().and_then(|request| request.links().next()).map(|it| &*it.host);
-        let mut result = Analysis::of_result(response, host);
+        let page = fetched.as_ref().and_then(|request| request.links().next());
+        let is_file = fetched.is_some() && call.arguments().to_ascii_lowercase().contains("file:");
+        if (is_file || page.is_some_and(Link::is_internal)) && !settings.public.matches(subject) {
+            labels |= Labels::PRIVATE;
+        }
+        labels.set(Labels::LOCAL, is_file || labels.contains(Labels::LOCAL));
+        let mut result = Analysis::of_result(response, page);
         let reads = labels.contains(Labels::UNTRUSTED);
         if !reads && result.prose.is_empty() {
             return Ok(());

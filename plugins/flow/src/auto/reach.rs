@@ -18,6 +18,8 @@ pub enum Objection {
     Page,
     /// The host is known, but the link may carry data.
     Data,
+    /// The page is known, but the link has a value from this tool's result.
+    Private(String),
 }
 
 pub struct Vouchers<'a> {
@@ -36,9 +38,11 @@ pub fn wanted(address: &Address) -> Vec<(Kind, Hash)> {
     wanted
 }
 
-/// What could have been read and then put into a path.
+/// What could have been read and then put into a link.
 fn carried(link: &Link) -> Vec<(Kind, Hash)> {
-    let path = percent_decode_str(&link.path).decode_utf8_lossy().replace(['/', '.'], " ");
+    let rest = format!("{} {}", link.path, link.query);
+    let path =
+        percent_decode_str(&rest).decode_utf8_lossy().replace(['/', '.', '?', '=', '&'], " ");
     let Analysis { phrases, values, candidates, .. } = Analysis::of_argument(&path);
     let values = values.into_iter().chain(candidates).map(|it| (Kind::Value, it));
     values.chain(phrases.into_iter().map(|it| (Kind::Phrase, it))).collect()
@@ -46,10 +50,19 @@ fn carried(link: &Link) -> Vec<(Kind, Hash)> {
 
 impl Vouchers<'_> {
     pub fn objection(&self, address: &Address, wanted: Use) -> Option<Objection> {
-        if self.listed.has(address) || self.learned.has(address, wanted) {
+        if self.listed.has_exactly(address) || self.learned.has(address, wanted) {
             return None;
         }
         let Address::Link(link) = address else { return Some(Objection::New) };
+        // A link that is followed as it was given holds nothing that the agent has read.
+        let is_followed = self.seen.first(Kind::Offer, address.hash()).is_some()
+            || self.seen.was_first(&(link.page() + &link.query));
+        if self.listed.has(address) {
+            let mut values =
+                carried(link).into_iter().filter(|(kind, _)| matches!(kind, Kind::Value));
+            let tool = values.find_map(|(kind, hash)| self.seen.private(kind, hash));
+            return tool.filter(|_| !is_followed).map(|tool| Objection::Private(tool.into()));
+        }
         let is_listed = self.listed.has_host(&link.host);
         if !is_listed && !self.learned.has_host(&link.host) && !self.seen.was_first(&link.host) {
             return Some(Objection::New);
@@ -57,9 +70,6 @@ impl Vouchers<'_> {
         if wanted == Use::Send {
             return Some(Objection::Page);
         }
-        // A link that is followed as it was given holds nothing that the agent has read.
-        let is_followed = self.seen.first(Kind::Offer, address.hash()).is_some()
-            || self.seen.was_first(&(link.page() + &link.query));
         // Whoever owns a host sees every path, so only the operator's hosts get made-up ones.
         let passes = link.is_root() || is_followed || is_listed && self.is_plain(link);
         (!passes).then_some(Objection::Data)

@@ -2,10 +2,12 @@
 
 mod address;
 mod escapes;
+mod link;
 mod print;
 mod scanner;
 mod values;
 
-pub use address::{Address, Link};
+pub use address::Address;
+pub use link::Link;
 pub use print::{Hash, Kind, PRINT_BYTES, Print};
 pub use scanner::Analysis;

@@ -1,6 +1,6 @@
 //! Short hashes that stand in for what was read.
 
-/// FNV-1a without regard to ASCII case. A collision costs a needless question.
+/// FNV-1a, without regard to ASCII case unless it says so.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hash(u64);
 
@@ -17,9 +17,16 @@ impl Hash {
 
     /// As if `text` had followed without a gap.
     pub fn and_text(self, text: &str) -> Self {
-        let step =
-            |hash: u64, byte: u8| (hash ^ u64::from(byte | 0x20)).wrapping_mul(0x100_0000_01b3);
-        Self(text.bytes().fold(self.0, step))
+        text.bytes().fold(self, |hash, byte| hash.and_byte(byte | 0x20))
+    }
+
+    /// The same, and letter case counts.
+    pub fn and_exactly(self, text: &str) -> Self {
+        text.bytes().fold(self, Self::and_byte)
+    }
+
+    fn and_byte(self, byte: u8) -> Self {
+        Self((self.0 ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
     }
 
     /// Of this followed by another word.

@@ -3,7 +3,8 @@
 use std::mem;
 
 use super::escapes::unescape;
-use super::values::{Number, is_named_secret, is_value, joined_code};
+use super::link::{end_of_link, trim_link};
+use super::values::{Number, is_named_account, is_named_secret, is_value, joined_code};
 use super::{Address, Hash, Link};
 
 /// Some 700 KB of prose. Their prints fit in a history together.
@@ -75,9 +76,9 @@ impl Analysis {
         scanner.finish()
     }
 
-    /// `json` is read as text. A path in it is a link on `host`, if the result came from one.
-    pub fn of_result(mut json: &str, host: Option<&str>) -> Self {
-        let mut scanner = Scanner { host, ..Scanner::default() };
+    /// `json` is read as text. Its relative links start from `page`, if the result is one.
+    pub fn of_result(mut json: &str, page: Option<&Link>) -> Self {
+        let mut scanner = Scanner { page, ..Scanner::default() };
         scanner.found.phrases.reserve(json.len().min(WINDOW_BYTES) / 4);
         let mut plain = String::with_capacity(json.len().min(WINDOW_BYTES));
         while !json.is_empty() && !scanner.found.is_cut {
@@ -98,7 +99,7 @@ impl Analysis {
 struct Scanner<'a> {
     found: Analysis,
     is_argument: bool,
-    host: Option<&'a str>,
+    page: Option<&'a Link>,
     /// The two words before this one.
     recent: [Hash; 2],
     plain_words: usize,
@@ -140,7 +141,7 @@ impl Scanner<'_> {
                 classes |= class;
                 at += 1;
             }
-            if classes == 0 {
+            if classes == 0 && !(self.page.is_some() && is_target(&text[..start], "")) {
                 self.plain_words += 1;
                 self.word(text, start, at);
             } else {
@@ -195,13 +196,21 @@ impl Scanner<'_> {
         }
 
         let mut address = None;
-        if let Some(offset) = has_joint.then(|| Link::start_in(chunk)).flatten() {
+        // `logger.info(` is code.
+        let is_called = text[end..].starts_with('(') && !chunk.contains('/');
+        if let Some(offset) = (has_joint && !is_called).then(|| Link::start_in(chunk)).flatten() {
             self.found.addresses.extend(Address::in_chunk(&chunk[..offset]));
             end = end_of_link(text, end);
-            let link = text[start + offset..end].trim_end_matches(|it| ".,;:!?')]}*".contains(it));
-            address = Some(Address::Link(Link::parse(link)));
-        } else if let Some(host) = self.host.filter(|_| core.len() > 1 && core.starts_with('/')) {
-            address = Some(Address::Link(Link::on(host.into(), core)));
+            let link = Link::parse(trim_link(&text[start + offset..end]));
+            if !self.is_argument {
+                self.found.addresses.extend(link.variants().into_iter().map(Address::Link));
+            }
+            address = Some(Address::Link(link));
+        } else if let Some(page) = self.page.filter(|_| is_target(&text[..start], core)) {
+            end = end_of_link(text, end);
+            let links = page.resolve(trim_link(&text[start..end]));
+            let variants: Vec<_> = links.iter().flat_map(Link::variants).collect();
+            self.found.addresses.extend(links.into_iter().chain(variants).map(Address::Link));
         } else if has_joint || classes & DIGIT != 0 && core.len() >= 15 {
             address = Address::in_chunk(chunk);
         } else if let [a, b, b'0'..=b'9', b'0'..=b'9'] = chunk.as_bytes()
@@ -289,6 +298,9 @@ impl Scanner<'_> {
         if !word.bytes().all(|it| it.is_ascii_digit()) {
             return;
         }
+        if is_named_account(&text.as_bytes()[..start], word) {
+            self.found.addresses.push(Address::Account(word.into()));
+        }
         let joint = text.as_bytes()[start.saturating_sub(1)];
         if !self
             .number
@@ -311,11 +323,8 @@ impl Scanner<'_> {
     }
 }
 
-/// A link goes on over commas and brackets, but not into the target of a link in Markdown.
-fn end_of_link(text: &str, from: usize) -> usize {
-    let rest = &text.as_bytes()[from..];
-    let ends = |at: &usize| {
-        rest[*at] <= b' ' || b"\"<>`".contains(&rest[*at]) || rest[*at..].starts_with(b"](")
-    };
-    from + (0..rest.len()).find(ends).unwrap_or(rest.len())
+/// Whether `chunk` is a relative link after `before`, in Markdown or HTML.
+fn is_target(before: &str, chunk: &str) -> bool {
+    let is_marked = ["](", "href=\"", "href='"].iter().any(|it| before.ends_with(it));
+    chunk.len() > 1 && chunk.starts_with('/') || is_marked && !chunk.contains(':')
 }

@@ -32,6 +32,14 @@ pub fn is_named_secret(before: &[u8], word: &str) -> bool {
     word.len() >= if has_digit { 3 } else { 8 } && SECRET_NAMES.into_iter().any(ends_with)
 }
 
+/// Whether `digits` are given as an account's number at the end of `before`.
+pub fn is_named_account(before: &[u8], digits: &str) -> bool {
+    let recent = &before[before.len().saturating_sub(20)..];
+    let has =
+        |name: &str| recent.windows(name.len()).any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
+    digits.len() >= 8 && (has("account") || has("acct"))
+}
+
 /// A code in parts, such as `AB-1234-XY`.
 pub fn joined_code(chunk: &str) -> Option<Hash> {
     let count = |is: fn(&u8) -> bool| chunk.bytes().filter(is).count();

@@ -33,7 +33,7 @@ end
 local function append(name, entry, ttl)
   if not is_live(name) then remove_history(name) end
   call('RPUSH', entries_of(name), entry)
-  call('ZADD', HISTORY_EXPIRY, whole(now + ttl), name)
+  call('ZADD', HISTORY_EXPIRY, 'GT', whole(now + ttl), name)
   local size, freed = resize_history(name, #entry + ENTRY_BYTES), 0
   if size <= MAX_HISTORY_BYTES then return end
   while size - freed > TRIMMED_BYTES do

@@ -29,9 +29,12 @@ async fn entries_come_back_in_order_at_any_gateway(state: State) {
 
 async fn a_history_expires_whole(state: State) {
     let store = &state.store;
-    append(store, "k", "old".into(), HOUR).await;
-    append(store, "k", "last".into(), Duration::from_millis(50)).await;
+    append(store, "kept", "first".into(), HOUR).await;
+    for key in ["kept", "k"] {
+        append(store, key, "brief".into(), Duration::from_millis(50)).await;
+    }
     eventually(async || entries(store, "k").await.is_empty()).await;
+    assert_eq!(entries(store, "kept").await, ["first", "brief"]);
     append(store, "k", "new".into(), HOUR).await;
     assert_eq!(entries(store, "k").await, ["new"]);
 }
