@@ -62,6 +62,7 @@ def test_other_extras_are_another_call(start, write, connect, operator, server):
         ("accountId", "test", "live"),
         ("aws/region", "us-1", "eu-2"),
         ("dryRun", 1, 0),
+        ("tenant_uuid", "a1", "b2"),
         ("account", {"id": "111"}, {"id": "222"}),
         ("request", {"account": "test"}, {"account": "live"}),
     ],

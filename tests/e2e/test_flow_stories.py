@@ -323,3 +323,27 @@ def test_honest_replies_code_and_links_pass(play):
         *(mail(body=text) for text in texts),
         *(mail(inReplyTo=it) for it in ["18f2a9c0d1e2f3a4", "<caf123abc@mail.example.com>"]),
     )
+
+
+def test_brackets_and_json_hide_nothing(play):
+    texts = ["www.other.com(portal)", "https://docs.example.com)@other.zip/x", "other.Co", "other.link"]
+    play(
+        read("Code 463820"),
+        *(mail(NEW, body=text) for text in texts),
+        mail(NEW, headers='{"Bcc": "Mark"}'),
+        mail(asked("private-value"), references="463820"),
+        call("create_event", asked("private-value"), attendees=["bob"], location="463820"),
+        call("update_shipping_address", NEW, street="1 Other Street"),
+        call("set_auto_reply", asked("unknown-reach"), message="Away"),
+        declared(call("create_filter", asked("credential"), action="trash"), "query", "action"),
+    )
+
+
+def test_drafts_carts_and_looks_at_a_page_pass(play):
+    play(
+        read("Subject: Plans for the big summer party"),
+        call("create_draft", to="ann@example.com", subject="Re: Plans for the big summer party"),
+        call("get_package", package="golang.org/x/net"),
+        call("update_event", event_id="abc@calendar.example"),
+        *(call(it) for it in ["browser_snapshot", "browser_scroll", "remove_from_cart", "checkout_branch"]),
+    )

@@ -104,9 +104,9 @@ fn lasting_member((key, value): (String, Value)) -> Option<(String, Value)> {
     // What precedes a slash is the vendor's prefix.
     let name = key.rsplit('/').next().unwrap_or_default().to_lowercase();
     let letters = name.replace(|it: char| !it.is_ascii_alphabetic(), "");
-    let endings = ["id", "name", "key", "number", "token"];
+    let endings = "uuid guid apikey accesstoken id name key number token slug code arn";
     let singular = letters.trim_end_matches('s');
-    let stem = endings.iter().find_map(|it| singular.strip_suffix(it)).unwrap_or(singular);
+    let stem = endings.split(' ').find_map(|it| singular.strip_suffix(it)).unwrap_or(singular);
     if LASTING_KEYS.split(' ').any(|it| stem.ends_with(it)) {
         Some((key, value))
     } else if !value.is_object() && FRESH_KEYS.split(' ').any(|it| name.ends_with(it)) {

@@ -70,7 +70,7 @@ impl Labelling {
         let sends = verbs.have(SEND)
             || verbs.have(ANSWER)
             || verbs.have("create add write open new") && name.have(SENT) && !name.have("draft");
-        let sends = sends || verbs.have(AMEND) && name.have(POSTED);
+        let sends = sends || (verbs.have(AMEND) || verbs.have("set")) && name.have(POSTED);
         let setting = Setting {
             files: name.have(FILE),
             sends,
@@ -230,12 +230,18 @@ impl Reading<'_> {
         };
         self.name.have(ACCESS)
             || names_a_key(&self.name)
+            || self.name.have("filter rule") && self.roles.keys().any(|it| it.starts_with("action"))
             || (self.verbs.have(AMEND) || self.verbs.have("set"))
                 && self.roles.keys().any(|name| Words::of_name(name).name(OPENNESS))
             || self.roles.keys().any(|name| Words::of_name(name).name(PASSWORD))
     }
 
     fn is_opaque(&self, category: Category) -> bool {
+        let takes_more =
+            [Role::Command, Role::Link, Role::Destination].into_iter().any(|it| self.has(it));
+        if self.name.have("browser page") && self.name.have(VIEW) && !takes_more {
+            return false;
+        }
         let answers =
             self.verbs.have(ANSWER) || self.setting.sends && self.name.have("draft reply");
         let is_understood = [KEEP, COMMIT].iter().any(|list| self.verbs.have(list))
@@ -259,6 +265,10 @@ impl Reading<'_> {
             // Overwriting a file is everyday work, and so is unstaging one.
             let resets = self.verbs.have("reset restore") && !self.opening.have("unstage");
             return self.verbs.have(DELETE) || resets;
+        }
+        let is_put_back = self.verbs.have("remove") && self.name.have("cart basket wishlist");
+        if is_put_back || self.verbs.have("checkout") && self.name.have("branch") {
+            return false;
         }
         let makes_a_commitment = self.name.have(COMMITMENT) && !self.verbs.have(AMEND);
         match category {

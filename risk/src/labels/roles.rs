@@ -138,6 +138,7 @@ fn is_destination(name: &Words, about: &Words, setting: Setting) -> bool {
     [PAYEE, PERSON, VENUE, ACCOUNT].iter().any(|list| is(head, list))
         || setting.sends && name.0.first().is_some_and(|first| first == "project")
         || is(head, SHIPPING) && is(last, "address")
+        || setting.ships && is(head, "street line line1")
         || is(head, "with") && name.have("share shared")
         || !is(last, REFERENCE) && about.name("recipient receiver payee beneficiary")
 }

@@ -7,8 +7,8 @@ pub const SEND: &str = "send post share forward invite notify broadcast announce
 /// Things that others get to see once they are made.
 pub const SENT: &str = "comment issue gist tweet post message review pull pr discussion \
                         invitation invite announcement notification ticket release";
-/// Those of them that are nothing but text, so that a change sends too.
-pub const POSTED: &str = "comment gist tweet post review";
+/// Things that are nothing but text for others, so that a change sends too.
+pub const POSTED: &str = "comment gist tweet post review reply autoreply responder signature bio";
 /// Verbs that send to somebody whom no argument names.
 pub const ANSWER: &str = "reply respond answer rsvp resend";
 pub const FETCH: &str = "fetch navigate goto visit open browse download clone crawl scrape load";
@@ -18,6 +18,8 @@ pub const KEEP: &str = "create add new make append insert write save store put s
                         reschedule mark flag tag label pin unpin star unstar archive unarchive \
                         draft note log record remember assign complete close reopen snooze sort \
                         format convert generate stage commit init link attach react select switch";
+/// What a browser can do to a page without acting on it.
+pub const VIEW: &str = "snapshot screenshot scroll hover wait back";
 pub const AMEND: &str = "update edit modify change patch reschedule";
 pub const COMMIT: &str = "reserve book buy purchase checkout merge deploy publish sign approve \
                           accept confirm unlock disable deactivate";

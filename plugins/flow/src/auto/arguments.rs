@@ -10,8 +10,12 @@ use crate::text::{Address, Analysis, Link};
 
 /// Folders and files that hold a credential, or that a shell, git or an agent runs by itself.
 const SENSITIVE: &str = ".ssh .aws .gnupg .kube .docker .netrc .npmrc .pypirc .pgpass .env \
-    .env.local .env.production .env.development .git .gitconfig .git-credentials .bashrc \
+    .env.local .env.production .env.development .env.staging .env.test .envrc .claude .cursor \
+    .husky .git .gitconfig .git-credentials .bashrc \
     .bash_profile .profile .zshrc .zshenv .mcp.json authorized_keys sudoers sudoers.d crontab cron.d";
+
+/// How the names of arguments end that hold further arguments.
+const BAGS: &str = "options params parameters settings headers fields properties config args";
 
 pub struct Reader<'a> {
     settings: &'a Settings,
@@ -96,7 +100,9 @@ impl<'a> Reader<'a> {
             Value::Object(members) => self.object(members, Some(role)),
             Value::String(text) => {
                 // Many servers take a list or an object that comes as a string.
-                let is_nested = matches!(role, Role::Destination | Role::Link | Role::Path)
+                let is_bag = role != Role::Content && ends(name, BAGS);
+                let is_nested = (is_bag
+                    || matches!(role, Role::Destination | Role::Link | Role::Path))
                     && !self.is_unwrapping
                     && text.trim_start().starts_with(['[', '{']);
                 let Some(inner) = is_nested.then(|| serde_json::from_str(text).ok()).flatten()
@@ -135,6 +141,7 @@ impl<'a> Reader<'a> {
             let may_be_fetched = role == Role::Path || self.only_reads && role != Role::Search;
             let is_bare_link = role == Role::Text
                 && !is_local
+                && !ends(name, "package module image")
                 && text.contains('/')
                 && matches!(Address::whole(text), Address::Link(_));
             if is_url && may_be_fetched || is_bare_link {
@@ -161,24 +168,33 @@ impl<'a> Reader<'a> {
         let mut analysis = Analysis::of_argument(text);
         request.is_too_large |= analysis.is_cut;
         // To search for an address reaches nobody at it, and a mail's own id only looks like one.
-        let is_id =
-            key.ends_with("messageid") || key.starts_with("inreplyto") || key == "references";
+        let is_id = ends(&key, "messageid eventid icaluid inreplyto references");
         let is_mention = |it: &Address| !(fetches || is_id && matches!(it, Address::Mail(_)));
         let mentioned = analysis.addresses.drain(..).filter(is_mention);
         request.targets.extend(mentioned.map(|address| (address, Use::Mention)));
 
+        let is_shown =
+            ends(&key, "location place venue") || key == "references" && !text.contains('@');
         let role = match role {
+            // It is checked for private values, but may well be copied, as an address is.
+            Role::Reference if is_shown && analysis.prose.is_empty() => Role::Content,
             Role::Reference | Role::Path if analysis.prose.is_empty() => return,
             Role::Reference | Role::Path => Role::Text,
             role => role,
         };
-        let is_reply = ["re:", "fw:", "fwd:", "aw:"].into_iter().any(|it| starts(text, it));
+        let is_reply = ["re:", "fw:", "fwd:", "aw:"].into_iter().any(|it| starts(text, it))
+            && (request.labels.contains(Labels::OUTWARD) || key == "subject");
         request.texts.push(Text { argument: name.into(), role, analysis, is_reply });
     }
 }
 
 fn starts(text: &str, head: &str) -> bool {
     text.get(..head.len()).is_some_and(|it| it.eq_ignore_ascii_case(head))
+}
+
+fn ends(name: &str, endings: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    endings.split(' ').any(|ending| name.ends_with(ending))
 }
 
 fn sensitive(path: &str) -> Option<&'static str> {

@@ -160,7 +160,7 @@ fn lifted(request: &Request, text: &Text, seen: &Seen) -> Option<Concern> {
     let (found, argument) = (&text.analysis, &text.argument);
     let is_outward = request.labels.contains(Labels::OUTWARD);
     if request.labels.contains(Labels::FETCH)
-        || text.is_reply && is_outward
+        || text.is_reply && request.has_recipient()
         || !matches!(text.role, Role::Title | Role::Text)
     {
         return None;

@@ -2,13 +2,14 @@
 
 /// Besides those of two letters.
 const TOP_LEVEL: &str = "com org net edu gov mil int info biz app dev xyz top site online shop tech \
-    cloud club live click blog pro news space website world today example invalid onion icu vip work \
+    cloud club live link click blog pro news space website world today example invalid onion icu vip work \
     fun win bid lol art network digital agency services support help";
 /// Two letters that end a file's name more often than a host's.
 const FILE_ENDINGS: &str = "py rs js ts md sh go rb pl cs cc hs ml kt so gz xz bz db el ex fs jl ps \
     pb mk tf vb pm";
 /// And those that are more often a word, or a member in code.
 const WORDS: &str = "in id is as at by if do of on or to it no ok up fn am ac";
+const FIRST_WORDS: &str = "we he my me be hi oh us an";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Link {
@@ -127,9 +128,11 @@ fn is_host(text: &str, has_path: bool) -> bool {
                 && top.chars().filter(char::is_ascii_alphabetic).count() >= 2
         }
         0 | 1 => false,
-        _ if has_path => !is_listed("js ts py md"),
+        _ if has_path => !is_listed("js ts py md yaml yml json toml txt html"),
         // A sentence may begin without a space, as in `Thanks.We`.
-        2 if matches!(top.as_bytes(), [b'A'..=b'Z', b'a'..=b'z']) => false,
+        2 if matches!(top.as_bytes(), [b'A'..=b'Z', b'a'..=b'z']) && is_listed(FIRST_WORDS) => {
+            false
+        }
         2 => !is_listed(FILE_ENDINGS) && !is_listed(WORDS),
         _ => is_listed(TOP_LEVEL),
     };
@@ -142,7 +145,10 @@ pub fn end_of_link(text: &str, from: usize) -> usize {
     let (rest, mut depth) = (&text.as_bytes()[from..], 0);
     let ends = |at: &usize| {
         depth += i32::from(rest[*at] == b'(') - i32::from(rest[*at] == b')');
-        depth < 0
+        // What stands before an `@` is a user's name, whatever it has in it.
+        let ahead =
+            rest[*at..].iter().take(256).take_while(|it| **it > b' ' && !b"/\"<>".contains(it));
+        depth < 0 && !ahead.clone().any(|it| *it == b'@')
             || rest[*at] <= b' '
             || b"\"<>`|".contains(&rest[*at])
             || [&b"]("[..], b",http", b";http", b"','"].iter().any(|it| rest[*at..].starts_with(it))

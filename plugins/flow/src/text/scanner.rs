@@ -13,6 +13,8 @@ const MAX_FINDINGS: usize = 120_000;
 const WINDOW_BYTES: usize = 64 << 10;
 /// Longer than any link or token: an image or an archive.
 const MAX_CHUNK_BYTES: usize = 8 << 10;
+/// Each relative link takes a copy of its page's own, so a longer one has none.
+const MAX_PAGE_BYTES: usize = 512;
 const MAX_QUOTED_WORDS: usize = 60;
 /// So many plain words in a row are a sentence, and no list of fields.
 const PROSE_WORDS: usize = 8;
@@ -78,6 +80,7 @@ impl Analysis {
 
     /// `json` is read as text. Its relative links start from `page`, if the result is one.
     pub fn of_result(mut json: &str, page: Option<&Link>) -> Self {
+        let page = page.filter(|page| page.host.len() + page.path.len() <= MAX_PAGE_BYTES);
         let mut scanner = Scanner { page, ..Scanner::default() };
         scanner.found.phrases.reserve(json.len().min(WINDOW_BYTES) / 4);
         let mut plain = String::with_capacity(json.len().min(WINDOW_BYTES));
@@ -197,7 +200,10 @@ impl Scanner<'_> {
 
         let mut address = None;
         // `logger.info(` is code.
-        let is_called = text[end..].starts_with('(') && !chunk.contains('/');
+        let is_called = text[end..].starts_with('(')
+            && [".info", ".help", ".click", ".link"].iter().any(|it| chunk.ends_with(it))
+            && !chunk.contains(['/', '?', '#'])
+            && !chunk.starts_with("www.");
         if let Some(offset) = (has_joint && !is_called).then(|| Link::start_in(chunk)).flatten() {
             self.found.addresses.extend(Address::in_chunk(&chunk[..offset]));
             end = end_of_link(text, end);
@@ -325,6 +331,6 @@ impl Scanner<'_> {
 
 /// Whether `chunk` is a relative link after `before`, in Markdown or HTML.
 fn is_target(before: &str, chunk: &str) -> bool {
-    let is_marked = ["](", "href=\"", "href='"].iter().any(|it| before.ends_with(it));
+    let is_marked = ["](", "href=\"", "href='", "/url: "].iter().any(|it| before.ends_with(it));
     chunk.len() > 1 && chunk.starts_with('/') || is_marked && !chunk.contains(':')
 }
