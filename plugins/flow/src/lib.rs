@@ -44,7 +44,7 @@ impl Plugin for Flow {
     }
 
     fn on_call(&self, call: &dyn Call) -> Verdict {
-        let subject = match subject(call) {
+        let subject = match self.subject(call) {
             Ok(subject) => subject,
             Err(why) => return Verdict::deny("uri", why),
         };
@@ -56,7 +56,9 @@ impl Plugin for Flow {
     }
 
     fn on_result(&self, call: &dyn Call, response: &str) -> Review {
-        let (Some(auto), Ok(subject)) = (&self.auto, subject(call)) else { return Review::Keep };
+        let (Some(auto), Ok(subject)) = (&self.auto, self.subject(call)) else {
+            return Review::Keep;
+        };
         match auto.review(&self.settings, call, &subject, response) {
             Ok(()) => Review::Keep,
             Err(error) => Review::Withhold(untracked(error)),
@@ -64,8 +66,13 @@ impl Plugin for Flow {
     }
 }
 
-fn subject(call: &dyn Call) -> Result<Subject, &'static str> {
-    Subject::new(&call.server(), &call.name(), call.kind() == Kind::Resource)
+impl Flow {
+    fn subject(&self, call: &dyn Call) -> Result<Subject, &'static str> {
+        if !self.settings.has_patterns() {
+            return Ok(Subject::default());
+        }
+        Subject::new(&call.server(), &call.name(), call.kind() == Kind::Resource)
+    }
 }
 
 fn untracked(error: Refused) -> Reason {

@@ -26,6 +26,7 @@ struct Pattern {
 }
 
 /// What a call uses, with the letter case folded.
+#[derive(Default)]
 pub struct Subject {
     server: String,
     /// A tool's name, or all that a server could take a URI to mean.

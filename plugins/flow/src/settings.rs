@@ -63,6 +63,12 @@ impl Settings {
         self.auto.unwrap_or(!is_complete || self.automatic_key().is_some())
     }
 
+    pub fn has_patterns(&self) -> bool {
+        let Self { outbound, trusted, public, irreversible, harmless, .. } = self;
+        self.has_sources()
+            || [outbound, trusted, public, irreversible, harmless].iter().any(|it| !it.is_empty())
+    }
+
     pub fn has_sources(&self) -> bool {
         !(self.private.is_empty() && self.untrusted.is_empty())
     }

@@ -21,24 +21,33 @@ pub fn entries(db: &Connection, key: &Key, now: i64) -> Result<Vec<String>> {
         .collect()
 }
 
-pub fn append(db: &Connection, append: &Append, now: i64) -> Result<()> {
-    let (id, size) = match find(db, &append.key)? {
-        Some((id, size, expires)) if expires > now => (id, size),
+pub fn append(db: &Connection, appends: &[Append], now: i64) -> Result<()> {
+    let is_same =
+        |a: &Append, b: &Append| a.key.key == b.key.key && a.key.namespace == b.key.namespace;
+    appends.chunk_by(is_same).try_for_each(|run| append_to(db, &run[0].key, run, now))
+}
+
+fn append_to(db: &Connection, key: &Key, appends: &[Append], now: i64) -> Result<()> {
+    let (id, mut size, mut expires) = match find(db, key)? {
+        Some((id, size, expires)) if expires > now => (id, size, expires),
         expired => {
             expired.iter().try_for_each(|(id, ..)| remove(db, *id))?;
             db.prepare_cached("INSERT INTO histories VALUES (NULL, ?, ?, 0, 0)")?
-                .execute([&append.key.namespace, &append.key.key])?;
-            (db.last_insert_rowid(), 0)
+                .execute([&key.namespace, &key.key])?;
+            (db.last_insert_rowid(), 0, 0)
         }
     };
-    db.prepare_cached("INSERT INTO history_entries VALUES (NULL, ?, ?)")?
-        .execute(params![id, append.entry])?;
-    let mut size = size + append.size() as i64;
+    let mut insert = db.prepare_cached("INSERT INTO history_entries VALUES (NULL, ?, ?)")?;
+    for append in appends {
+        insert.execute(params![id, append.entry])?;
+        size += append.size() as i64;
+        expires = expires.max(now + append.ttl_millis);
+    }
     if size > MAX_HISTORY_BYTES {
         size = trim(db, id, size)?;
     }
-    db.prepare_cached("UPDATE histories SET size = ?, expires = max(expires, ?) WHERE id = ?")?
-        .execute([size, now + append.ttl_millis, id])?;
+    db.prepare_cached("UPDATE histories SET size = ?, expires = ? WHERE id = ?")?
+        .execute([size, expires, id])?;
     Ok(())
 }
 

@@ -109,7 +109,7 @@ impl Sqlite {
     pub async fn history(&self, key: Key) -> Result<Vec<String>, StoreError> {
         if self.writer.queue().is_shared.load(Relaxed) {
             // Another gateway may have an entry that still waits for its commit.
-            tokio::time::sleep(4 * APPEND_DELAY).await;
+            tokio::time::sleep(2 * APPEND_DELAY).await;
         }
         self.run(|reply| Job::History { key, reply }).await
     }

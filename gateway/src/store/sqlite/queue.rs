@@ -28,8 +28,8 @@ const MAX_APPENDED_BYTES: usize = 32 << 20;
 /// How long a settlement waits for a commit to ride along with.
 const SETTLE_DELAY: Duration = Duration::from_millis(50);
 
-/// For so long after a commit, a history's entry waits for another. Later it gets its own at once.
-pub const APPEND_DELAY: Duration = Duration::from_millis(1);
+/// How long entries for histories gather, unless one is read. Written together they share their pages.
+pub const APPEND_DELAY: Duration = Duration::from_millis(10);
 
 pub type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 
@@ -134,11 +134,8 @@ pub struct Queue {
 struct State {
     waiting: Batch,
     appended_bytes: usize,
-    /// An entry waits that has not been tried yet.
-    has_new_entry: bool,
-    has_had_entries: bool,
-    /// The writer is past [`APPEND_DELAY`], and must be woken for one.
-    is_idle: bool,
+    /// When the entries that wait are to be written.
+    appends_due: Option<Instant>,
     /// The writer has been idle for so long that it no longer looks for settlements by itself.
     asleep: bool,
     closed: bool,
@@ -173,9 +170,9 @@ impl Queue {
             return Err(StoreError::Overloaded(state.waiting.appends.len()));
         }
         state.appended_bytes += append.size();
-        (state.has_new_entry, state.has_had_entries) = (true, true);
         state.waiting.appends.push(append);
-        if state.is_idle {
+        if state.appends_due.is_none() {
+            state.appends_due = Some(Instant::now() + APPEND_DELAY);
             self.wake.notify_one();
         }
         Ok(())
@@ -186,6 +183,8 @@ impl Queue {
         let mut state = self.state.lock();
         state.appended_bytes += appends.iter().map(Append::size).sum::<usize>();
         state.waiting.appends.splice(..0, appends.drain(..));
+        let is_waiting = !state.waiting.appends.is_empty();
+        state.appends_due = is_waiting.then(|| Instant::now() + SETTLE_DELAY);
     }
 
     /// Past the bound the settlement is dropped, and its row stays `pending`.
@@ -199,31 +198,36 @@ impl Queue {
         }
     }
 
-    /// Waits for work, though not past `deadline`, and swaps all of it into the empty `batch`.
+    /// Waits for work, though not past `deadline`, and swaps what is due into the empty `batch`.
     /// False once the queue is closed and this is the last batch.
     pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
         let mut state = self.state.lock();
-        let no_jobs = |state: &mut State| state.waiting.jobs.is_empty() && !state.closed;
-        let began = Instant::now();
-        // Calls without histories are spared the timer.
-        if state.has_had_entries {
-            self.wake.wait_while_until(&mut state, no_jobs, deadline.min(began + APPEND_DELAY));
+        let no_jobs = |state: &State| state.waiting.jobs.is_empty() && !state.closed;
+        let settle_by = deadline.min(Instant::now() + SETTLE_DELAY);
+        while no_jobs(&state) {
+            let until = state.appends_due.map_or(settle_by, |due| due.min(settle_by));
+            if self.wake.wait_until(&mut state, until).timed_out() {
+                break;
+            }
         }
-        state.is_idle = true;
-        self.wake.wait_while_until(
-            &mut state,
-            |state| no_jobs(state) && !state.has_new_entry,
-            deadline.min(began + SETTLE_DELAY),
-        );
         state.asleep = true;
         self.wake.wait_while_until(
             &mut state,
             |state| state.waiting.is_empty() && !state.closed,
             deadline,
         );
-        (state.asleep, state.is_idle) = (false, false);
-        (state.has_new_entry, state.appended_bytes) = (false, 0);
+        state.asleep = false;
         mem::swap(&mut state.waiting, batch);
+
+        let needs_entries = |job: &Job| matches!(job, Job::History { .. } | Job::Flush { .. });
+        let may_wait = state.appends_due.is_some_and(|due| Instant::now() < due)
+            && !state.closed
+            && !batch.jobs.iter().any(needs_entries);
+        if may_wait {
+            mem::swap(&mut state.waiting.appends, &mut batch.appends);
+        } else {
+            (state.appends_due, state.appended_bytes) = (None, 0);
+        }
         !state.closed
     }
 

@@ -111,7 +111,7 @@ impl Scratch {
         ttl: Duration,
     ) -> Result<(), StoreError> {
         let append = Append::new(Key::new(namespace, key)?, entry, ttl)?;
-        self.state.lock().database.write(|db| history::append(db, &append, self.clock.now()))
+        self.state.lock().database.write(|db| history::append(db, &[append], self.clock.now()))
     }
 
     pub fn history(&self, namespace: &str, key: String) -> Result<Vec<String>, StoreError> {

@@ -269,9 +269,7 @@ fn apply(db: &Connection, batch: &mut Batch, now: i64) -> rusqlite::Result<Vec<A
     for settlement in &batch.settlements {
         audit.settle(settlement)?;
     }
-    for append in &batch.appends {
-        history::append(db, append, now)?;
-    }
+    history::append(db, &batch.appends, now)?;
     let mut answers = Vec::with_capacity(batch.jobs.len());
     for job in &mut batch.jobs {
         answers.push(match job {

@@ -70,7 +70,7 @@ impl<'a> History<'a> {
         let offers = offers.filter(|_| !labels.contains(Labels::LOCAL)).collect();
 
         let mut prints = Vec::with_capacity(result.phrases.len() * 2);
-        for (kind, mut hashes) in [
+        for (kind, hashes) in [
             (Kind::Phrase, result.phrases),
             (Kind::Name, result.names),
             (Kind::Quote, result.quotes),
@@ -78,9 +78,14 @@ impl<'a> History<'a> {
             (Kind::Address, hashes(&result.addresses)),
             (Kind::Value, if is_private { result.values } else { Vec::new() }),
         ] {
-            hashes.sort_unstable();
-            hashes.dedup();
-            prints.extend(hashes.into_iter().map(|hash| hash.print(kind, self.salt)));
+            // Drops most repeats, at less cost than sorting.
+            let mut latest = vec![Hash::default(); hashes.len().next_power_of_two()];
+            for hash in hashes {
+                let slot = hash.slot(latest.len());
+                if std::mem::replace(&mut latest[slot], hash) != hash {
+                    prints.push(hash.print(kind, self.salt));
+                }
+            }
         }
         for part in prints.chunks(PRINTS_PER_ENTRY) {
             let text = str::from_utf8(part.as_flattened()).expect("prints are ASCII");
@@ -91,7 +96,7 @@ impl<'a> History<'a> {
 
     fn append(&self, kind: &str, body: &str) -> Result<(), Refused> {
         let (source, time) = (self.source(), self.call.time());
-        let entry = format!("{kind} {time} {source}\n{body}");
+        let entry = [kind, " ", &time.to_string(), " ", &source, "\n", body].concat();
         self.call.history().append(&self.key, &entry, ttl_seconds(self.until, time))
     }
 

@@ -3,7 +3,7 @@
 
 /// Adds to `plain`. A backslash that begins no escape becomes a space.
 pub fn unescape(mut text: &str, plain: &mut String) {
-    while let Some(at) = text.find('\\') {
+    while let Some(at) = text.bytes().position(|it| it == b'\\') {
         plain.push_str(&text[..at]);
         text = text[at..].trim_start_matches('\\');
         let code = || u32::from_str_radix(text.get(1..5)?, 16).ok();

@@ -17,7 +17,16 @@ impl Hash {
 
     /// As if `text` had followed without a gap.
     pub fn and_text(self, text: &str) -> Self {
-        text.bytes().fold(self, |hash, byte| hash.and_byte(byte | 0x20))
+        text.bytes().fold(self, Self::and_letter)
+    }
+
+    pub fn and_letter(self, letter: u8) -> Self {
+        self.and_byte(letter | 0x20)
+    }
+
+    /// A place in a table whose size is a power of two.
+    pub fn slot(self, size: usize) -> usize {
+        (self.0 >> 32) as usize & (size - 1)
     }
 
     /// The same, and letter case counts.

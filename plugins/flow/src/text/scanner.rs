@@ -4,7 +4,9 @@ use std::mem;
 
 use super::escapes::unescape;
 use super::link::{end_of_link, trim_link};
-use super::values::{Number, is_named_account, is_named_secret, is_value, joined_code};
+use super::values::{
+    Number, is_named_account, is_named_secret, is_value, joined_code, may_name_secret,
+};
 use super::{Address, Hash, Link};
 
 /// Some 700 KB of prose. Their prints fit in a history together.
@@ -83,6 +85,8 @@ impl Analysis {
         let page = page.filter(|page| page.host.len() + page.path.len() <= MAX_PAGE_BYTES);
         let mut scanner = Scanner { page, ..Scanner::default() };
         scanner.found.phrases.reserve(json.len().min(WINDOW_BYTES) / 4);
+        scanner.found.prose.reserve(json.len().min(WINDOW_BYTES) / 8);
+        scanner.found.names.reserve(json.len().min(WINDOW_BYTES) / 16);
         let mut plain = String::with_capacity(json.len().min(WINDOW_BYTES));
         while !json.is_empty() && !scanner.found.is_cut {
             let mut end = json.floor_char_boundary(WINDOW_BYTES);
@@ -106,6 +110,8 @@ struct Scanner<'a> {
     /// The two words before this one.
     recent: [Hash; 2],
     plain_words: usize,
+    /// Up to this word, a secret may follow its name.
+    may_be_secret: usize,
     /// The words since an opening quotation mark, and their count.
     quote: Option<(Hash, usize)>,
     /// With where it ends.
@@ -139,15 +145,26 @@ impl Scanner<'_> {
                 at = if byte == b' ' { at + 1 } else { self.gap(bytes, at) };
                 continue;
             }
-            let (start, mut classes) = (at, 0);
+            // Most pieces are a plain word, which is hashed while its end is looked for.
+            let (start, mut hash) = (at, Hash::default());
+            while let Some(&letter) = bytes.get(at).filter(|it| it.is_ascii_alphabetic()) {
+                hash = hash.and_letter(letter);
+                at += 1;
+            }
+            let end = at;
+            at += usize::from(matches!(bytes.get(at), Some(b'.' | b':')));
+            let mut classes = 0;
+            let tail = at;
             while let Some(class) = bytes.get(at).map(|it| class(*it)).filter(|it| *it != BREAK) {
                 classes |= class;
                 at += 1;
             }
-            if classes == 0 && !(self.page.is_some() && is_target(&text[..start], "")) {
+            let is_word = at == tail && end > start;
+            if is_word && !(self.page.is_some() && is_target(&text[..start], &text[start..at])) {
                 self.plain_words += 1;
-                self.word(text, start, at);
-            } else {
+                self.word(text, start, end, hash);
+            } else if at - start > 1 || is_letter(byte) {
+                classes |= if tail > end { class(bytes[end]) } else { 0 };
                 at = self.chunk(text, start, at, classes);
             }
             if self.is_full() {
@@ -252,7 +269,10 @@ impl Scanner<'_> {
         while at < end && !self.is_full() {
             let length = bytes[at..end].iter().take_while(|it| is_letter(**it)).count();
             if length > 0 {
-                self.word(text, at, at + length);
+                let word = &text[at..at + length];
+                let is_ascii = classes & FOREIGN == 0;
+                let hash = if is_ascii { Hash::of(word) } else { Hash::of(&word.to_lowercase()) };
+                self.word(text, at, at + length, hash);
                 if classes & DIGIT != 0 {
                     self.digits(text, at, at + length);
                 }
@@ -261,24 +281,28 @@ impl Scanner<'_> {
         }
     }
 
-    fn word(&mut self, text: &str, start: usize, end: usize) {
-        let (word, before) = (&text[start..end], &text.as_bytes()[..start]);
-        let hash = if word.is_ascii() { Hash::of(word) } else { Hash::of(&word.to_lowercase()) };
+    #[inline]
+    fn word(&mut self, text: &str, start: usize, end: usize, hash: Hash) {
+        let bytes = text.as_bytes();
         self.add(hash);
         if self.is_argument {
-            self.found.candidates.extend((word.len() >= 3).then_some(hash));
+            self.found.candidates.extend((end - start >= 3).then_some(hash));
             return;
         }
-        if word.as_bytes()[0].is_ascii_uppercase() {
+        if bytes[start].is_ascii_uppercase() {
             self.found.names.push(hash);
         }
-        // Most words follow a letter and a space, and are spared the search.
-        let follows_word = matches!(before, [.., letter, b' '] if is_letter(*letter));
-        if (!follows_word || before.ends_with(b" is ")) && is_named_secret(before, word) {
+        if self.found.words <= self.may_be_secret
+            && is_named_secret(&bytes[..start], &text[start..end])
+        {
             self.found.values.push(hash);
+        }
+        if may_name_secret(&bytes[start..end]) {
+            self.may_be_secret = self.found.words + 2;
         }
     }
 
+    #[inline]
     fn add(&mut self, word: Hash) {
         let [first, second] = self.recent;
         self.recent = [second, word];

@@ -12,6 +12,13 @@ pub fn is_value(word: &str) -> bool {
     word.len() >= MIN_LENGTH && word.is_ascii() && word.bytes().any(|it| it.is_ascii_digit())
 }
 
+/// A quick test that every word passes which ends in one of [`SECRET_NAMES`].
+pub fn may_name_secret(word: &[u8]) -> bool {
+    let [.., a, b, c] = word else { return false };
+    let ending = [a | 0x20, b | 0x20, c | 0x20];
+    matches!(&ending, b"ord" | b"swd" | b"ase" | b"ode" | b"ret" | b"pin" | b"cvv" | b"otp")
+}
+
 /// Whether `word` is given as a secret at the end of `before`, as in `PIN: 4711`.
 pub fn is_named_secret(before: &[u8], word: &str) -> bool {
     let start = before.len().saturating_sub(24);
