@@ -32,7 +32,7 @@ impl Append {
 }
 
 impl Store {
-    /// SQLite takes the entry without waiting for its commit, which comes before any later read's.
+    /// SQLite takes the entry without waiting for its commit. This store's later reads see it.
     pub async fn append(
         &self,
         namespace: &str,

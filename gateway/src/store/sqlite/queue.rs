@@ -22,7 +22,7 @@ pub const MAX_JOBS: usize = 16_384;
 /// Settlements gather only while commits fail; this is 4 MiB of them.
 const MAX_SETTLEMENTS: usize = 65_536;
 
-/// Of entries for histories, which also gather only while commits fail.
+/// Of entries for histories that wait for a commit, or for commits to work again.
 const MAX_APPENDED_BYTES: usize = 32 << 20;
 
 /// How long a settlement waits for a commit to ride along with.
