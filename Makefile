@@ -6,11 +6,12 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 WASM := --target wasm32-wasip2
 # Selecting the gateway and the plugins together would merge their features and rebuild wasmtime.
 PLUGINS := -p wicket-sdk -p wicket-rules
-GUARDS := -p wicket-flow -p wicket-pin -p wicket-redact -p wicket-schema
+GUARDS := -p wicket-flow -p wicket-names -p wicket-pin -p wicket-redact -p wicket-schema
 TEST_PLUGINS := -p wicket-probe -p read-only-sql
-FUZZ := --manifest-path fuzz/Cargo.toml
+FUZZ := --manifest-path tests/fuzz/Cargo.toml
 # These two ask for the same features, so together they compile each dependency once.
 PROGRAMS := -p wicket-gateway -p wicket-bench-upstream
+LAYERS := $(patsubst gateway/crates/%,-p wicket-%,$(wildcard gateway/crates/*))
 
 # rustup's own folder, for when scripts/setup has only just installed Rust; where Debian puts nginx;
 # and the Node.js that scripts/setup installs, for the JavaScript template.
@@ -34,9 +35,9 @@ test: test-rust test-e2e
 test-rust:
 	@scripts/setup rust redis
 	$(CARGO) test --locked
-	$(CARGO) test --locked $(PLUGINS) -p wicket-risk
+	$(CARGO) test --locked $(PLUGINS)
 
-# In the folder where gateway/build.rs builds the built-in plugins, to share their dependencies.
+# In the folder where gateway/crates/host/build.rs builds the built-in plugins, to share their dependencies.
 test-plugins:
 	@scripts/setup rust
 	$(CARGO) build --locked $(TEST_PLUGINS) $(WASM) --profile plugin --target-dir $(TARGET)/plugins
@@ -94,8 +95,7 @@ lint:
 	$(CARGO) fmt $(FUZZ) --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(GUARDS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
-	$(CARGO) clippy --locked --all-targets $(PROGRAMS) -p wicket-risk -- -D warnings
-	$(CARGO) clippy --locked -p wicket-codegen -- -D warnings
+	$(CARGO) clippy --locked --all-targets $(PROGRAMS) $(LAYERS) -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
 	$(CARGO) check $(FUZZ) --no-default-features --target-dir $(TARGET)/fuzz/lint
 	$(BIN)/ruff check

@@ -1,35 +1,18 @@
 //! Wicket, an MCP gateway whose WebAssembly plugins decide every tool call.
 //!
-//! Imports run one way: `cli` → `admin` → `front`, `cases` → `relay` → `decision` → `plugin`, `store`, `upstream` → `protocol`.
+//! `call/mod.rs` shows the way of a call. `docs/architecture.md` draws the layers, which are the
+//! crates in `gateway/crates`.
 
 mod admin;
-mod authoring;
+mod auth;
+mod call;
 mod capacity;
-mod cases;
-mod catalog;
 pub mod cli;
-mod clock;
 pub mod config;
 mod confinement;
-mod decision;
-mod demo;
-mod digest;
-mod drain;
 mod front;
-mod grants;
-mod issuer;
-mod mailbox;
-pub mod plugin;
-pub mod protocol;
-mod relay;
-mod replay;
-mod scan;
-pub mod store;
-mod telemetry;
-mod text;
-mod tls;
-mod token;
+mod methods;
+mod runtime;
+mod session;
+mod tools;
 mod upstream;
-mod web;
-mod webhook;
-mod workers;

@@ -2,6 +2,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import tempfile
 import time
 from contextlib import ExitStack
 
@@ -165,3 +167,20 @@ def wrap(piped, folder, server):
         return piped("-c", folder / "policy.yaml", *flags, *server.flags, env=env)
 
     return wrap
+
+
+@pytest.fixture
+def tmux(folder):
+    """Runs tmux commands on a private server, which `folder/tmux.toml` names to mcp-tmux."""
+    # A socket's path has a short limit, which pytest's folders can exceed.
+    with tempfile.TemporaryDirectory(prefix="wicket-") as short:
+        socket = f"{short}/tmux"
+        (folder / "tmux.toml").write_text(f"[defaults]\nsocket_path = {json.dumps(socket)}\n")
+        (folder / "tmux.conf").write_text("set -g default-shell /bin/sh\nset -g default-command cat\n")
+
+        def tmux(*arguments):
+            return subprocess.check_output(["tmux", "-S", socket, "-f", folder / "tmux.conf", *arguments], text=True)
+
+        tmux("new-session", "-d", "-s", "work", "-n", "precious")
+        yield tmux
+        tmux("kill-server")

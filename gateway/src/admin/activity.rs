@@ -3,11 +3,11 @@
 use std::str::FromStr;
 
 use serde::Serialize;
+use wicket_base::text;
+use wicket_protocol::Json;
+use wicket_store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, parse_time};
 
-use super::{Answer, Asked, Problem};
-use crate::protocol::Json;
-use crate::store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, parse_time};
-use crate::text;
+use super::{Answer, ApiRequest, Problem};
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -35,65 +35,65 @@ struct Detail {
     arguments_text: Option<String>,
 }
 
-pub async fn list(asked: &Asked) -> Answer {
-    asked.only_queries(&SEARCH_QUERIES)?;
-    let text = |name| asked.query(name).map(String::from);
+pub async fn list(request: &ApiRequest) -> Answer {
+    request.only_queries(&SEARCH_QUERIES)?;
+    let text = |name| request.query(name).map(String::from);
     let filter = Filter {
-        since: asked.query("since").map(|text| time("since", text)).transpose()?,
-        until: asked.query("until").map(|text| time("until", text)).transpose()?,
-        after: number(asked, "after", 0, i64::MAX)?,
+        since: request.query("since").map(|text| time("since", text)).transpose()?,
+        until: request.query("until").map(|text| time("until", text)).transpose()?,
+        after: number(request, "after", 0, i64::MAX)?,
         session: text("session"),
         approval: text("approval"),
         rule: text("rule"),
         name: text("tool"),
         grant: text("grant"),
         server: text("server"),
-        outcome: one_of(asked, "outcome", &OUTCOMES)?,
-        kind: one_of(asked, "kind", &KINDS)?,
-        shadow: one_of(asked, "shadow", &["true", "false"])?.is_some_and(|it| it == "true"),
+        outcome: one_of(request, "outcome", &OUTCOMES)?,
+        kind: one_of(request, "kind", &KINDS)?,
+        shadow: one_of(request, "shadow", &["true", "false"])?.is_some_and(|it| it == "true"),
     };
-    let seek = number(asked, "before", 0, i64::MAX)?.map_or(Seek::NEWEST, Seek::Before);
-    let limit = number(asked, "limit", 1, MAX_LIMIT)?.unwrap_or(DEFAULT_LIMIT);
+    let seek = number(request, "before", 0, i64::MAX)?.map_or(Seek::NEWEST, Seek::Before);
+    let limit = number(request, "limit", 1, MAX_LIMIT)?.unwrap_or(DEFAULT_LIMIT);
 
     // One more than is shown tells whether there are more.
-    let mut page = asked.store().search_audit(filter, seek, limit + 1).await?;
+    let mut page = request.store().search_audit(filter, seek, limit + 1).await?;
     page.entries.truncate(limit);
     Ok(Json::of(&Found { entries: page.entries, newest: page.newest, more: page.next.is_some() }))
 }
 
-pub async fn show(asked: &Asked, id: &str) -> Answer {
-    asked.only_queries(&[])?;
+pub async fn show(request: &ApiRequest, id: &str) -> Answer {
+    request.only_queries(&[])?;
     let missing = || Problem::not_found(format!("the audit log has no entry {}", text::line(id)));
-    let store = asked.store();
+    let store = request.store();
     let entry = store.audit_entry(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)?;
     let arguments_text = entry.arguments.as_ref().map(|json| Json::of(json).indented());
     Ok(Json::of(&Detail { entry, arguments_text }))
 }
 
-pub async fn chart(asked: &Asked) -> Answer {
-    asked.only_queries(&["since", "server", "grant"])?;
-    let since = time("since", asked.query("since").unwrap_or(DEFAULT_CHART_SINCE))?;
-    let store = asked.store();
-    Ok(Json::of(&store.chart_audit(since, asked.query("server"), asked.query("grant")).await?))
+pub async fn chart(request: &ApiRequest) -> Answer {
+    request.only_queries(&["since", "server", "grant"])?;
+    let since = time("since", request.query("since").unwrap_or(DEFAULT_CHART_SINCE))?;
+    let store = request.store();
+    Ok(Json::of(&store.chart_audit(since, request.query("server"), request.query("grant")).await?))
 }
 
 fn time(name: &str, text: &str) -> Result<u64, Problem> {
     parse_time(text).map_err(|error| Problem::bad_request(format!("{name}: {error}")))
 }
 
-fn number<T>(asked: &Asked, name: &str, min: T, max: T) -> Result<Option<T>, Problem>
+fn number<T>(request: &ApiRequest, name: &str, min: T, max: T) -> Result<Option<T>, Problem>
 where
     T: FromStr + PartialOrd + std::fmt::Display,
 {
-    let Some(text) = asked.query(name) else { return Ok(None) };
+    let Some(text) = request.query(name) else { return Ok(None) };
     match text.parse() {
         Ok(number) if min <= number && number <= max => Ok(Some(number)),
         _ => Err(Problem::bad_request(format!("{name}: write a whole number from {min} to {max}"))),
     }
 }
 
-fn one_of(asked: &Asked, name: &str, values: &[&str]) -> Result<Option<String>, Problem> {
-    match asked.query(name) {
+fn one_of(request: &ApiRequest, name: &str, values: &[&str]) -> Result<Option<String>, Problem> {
+    match request.query(name) {
         Some(text) if !values.contains(&text) => {
             Err(Problem::bad_request(format!("{name}: write one of {}", values.join(", "))))
         }

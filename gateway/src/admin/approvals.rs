@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use wicket_base::clock;
+use wicket_protocol::Json;
+use wicket_store::approvals::{Approval, Decision, Undecidable};
 
-use super::{Answer, Asked, Problem, servers};
-use crate::clock;
-use crate::protocol::Json;
-use crate::store::approvals::{Approval, Decision, Undecidable};
+use super::{Answer, ApiRequest, Problem, servers};
 
 #[derive(Serialize)]
 struct Shown<'a> {
@@ -25,38 +25,38 @@ struct Verdict {
     reason: Option<String>,
 }
 
-pub async fn list(asked: &Asked) -> Answer {
-    asked.only_queries(&[])?;
-    let pending = asked.store().pending_approvals().await?;
-    Ok(Json::array(pending.iter().map(|approval| describe(asked, approval))))
+pub async fn list(request: &ApiRequest) -> Answer {
+    request.only_queries(&[])?;
+    let pending = request.store().pending_approvals().await?;
+    Ok(Json::array(pending.iter().map(|approval| describe(request, approval))))
 }
 
 /// Small enough to ask for every second, whatever the calls hold.
-pub async fn queue(asked: &Asked) -> Answer {
-    asked.only_queries(&[])?;
+pub async fn queue(request: &ApiRequest) -> Answer {
+    request.only_queries(&[])?;
     let place = |it: &Approval| json!({"id": it.id, "seconds_left": seconds_left(it)}).into();
-    Ok(Json::array(asked.store().approval_queue().await?.iter().map(place)))
+    Ok(Json::array(request.store().approval_queue().await?.iter().map(place)))
 }
 
 fn seconds_left(approval: &Approval) -> u64 {
     approval.expires.saturating_sub(clock::now()) / 1000
 }
 
-pub async fn show(asked: &Asked, id: &str) -> Answer {
-    let approval = asked.store().approval(id.into()).await?.ok_or(Undecidable::Unknown)?;
-    Ok(describe(asked, &approval))
+pub async fn show(request: &ApiRequest, id: &str) -> Answer {
+    let approval = request.store().approval(id.into()).await?.ok_or(Undecidable::Unknown)?;
+    Ok(describe(request, &approval))
 }
 
-pub async fn decide(asked: &Asked, id: &str, approves: bool) -> Answer {
-    let Verdict { reason } = asked.body()?;
-    let decision = Decision { approves, approver: asked.actor(), reason };
-    Ok(describe(asked, &asked.store().decide(id.into(), decision).await??))
+pub async fn decide(request: &ApiRequest, id: &str, approves: bool) -> Answer {
+    let Verdict { reason } = request.body()?;
+    let decision = Decision { approves, approver: request.actor(), reason };
+    Ok(describe(request, &request.store().decide(id.into(), decision).await??))
 }
 
-fn describe(asked: &Asked, approval: &Approval) -> Json {
+fn describe(request: &ApiRequest, approval: &Approval) -> Json {
     Json::of(&Shown {
         approval,
-        risk: servers::risk_of(&asked.console.gateway, approval),
+        risk: servers::risk_of(&request.console.gateway, approval),
         seconds_left: seconds_left(approval),
         arguments_text: approval.arguments_laid_out(),
         extras_text: approval.extras_laid_out(),

@@ -1,12 +1,13 @@
 //! `/api/grants`
 
 use serde::Deserialize;
+use wicket_protocol::{Json, Object};
+use wicket_store::grants::ChangeError;
 
-use super::{Answer, Asked, Problem};
+use super::{Answer, ApiRequest, Problem};
+use crate::auth::grants;
+use crate::auth::grants::{GrantError, GrantOptions};
 use crate::config::grant_policy::GrantPolicy;
-use crate::grants::{self, GrantError, Terms};
-use crate::protocol::{Json, Object};
-use crate::store::grants::ChangeError;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,29 +24,33 @@ struct Rotation {
     expires: Option<String>,
 }
 
-pub async fn list(asked: &Asked) -> Answer {
-    asked.only_queries(&[])?;
-    Ok(Json::of(&grants::list(asked.store()).await?))
+pub async fn list(request: &ApiRequest) -> Answer {
+    request.only_queries(&[])?;
+    Ok(Json::of(&grants::list(request.store()).await?))
 }
 
-pub async fn create(asked: &Asked) -> Answer {
-    let Creation { name, servers, expires, policy } = asked.body()?;
+pub async fn create(request: &ApiRequest) -> Answer {
+    let Creation { name, servers, expires, policy } = request.body()?;
     let policy = policy.as_deref().map(GrantPolicy::parse).transpose().map_err(GrantError::from)?;
-    let terms =
-        Terms { name, servers: servers.unwrap_or_default(), expires: expiry(expires)?, policy };
-    let host = asked.console.gateway.host();
-    Ok(Json::of(&grants::create(asked.store(), host, terms, asked.actor()).await?))
+    let terms = GrantOptions {
+        name,
+        servers: servers.unwrap_or_default(),
+        expires: expiry(expires)?,
+        policy,
+    };
+    let host = &request.console.gateway.auth.host;
+    Ok(Json::of(&grants::create(request.store(), host, terms, request.actor()).await?))
 }
 
-pub async fn rotate(asked: &Asked, name: &str) -> Answer {
-    let Rotation { expires } = asked.body()?;
+pub async fn rotate(request: &ApiRequest, name: &str) -> Answer {
+    let Rotation { expires } = request.body()?;
     Ok(Json::of(
-        &grants::rotate(asked.store(), name.into(), expiry(expires)?, asked.actor()).await?,
+        &grants::rotate(request.store(), name.into(), expiry(expires)?, request.actor()).await?,
     ))
 }
 
-pub async fn revoke(asked: &Asked, name: &str) -> Answer {
-    asked.store().revoke_grant(name.into(), asked.actor()).await.map_err(GrantError::from)?;
+pub async fn revoke(request: &ApiRequest, name: &str) -> Answer {
+    request.store().revoke_grant(name.into(), request.actor()).await.map_err(GrantError::from)?;
     Ok(Object::default().with("name", name).with("status", "revoked").to_json())
 }
 

@@ -1,8 +1,9 @@
 //! `/metrics`, for Prometheus. Anyone who reaches the port may read it.
 
+use wicket_telemetry::{Exposition, metrics};
+
 use super::{Console, Response, typed};
 use crate::capacity::{BUFFERED_BYTES, CALLS, CONNECTIONS, Cap};
-use crate::telemetry::{Exposition, metrics};
 
 pub(super) fn get(Console { gateway, .. }: &Console) -> Response {
     let mut out = Exposition::default();
@@ -20,7 +21,8 @@ pub(super) fn get(Console { gateway, .. }: &Console) -> Response {
     ] {
         out.gauge(name, help, value as u64);
     }
-    let refusals = Cap::ALL.into_iter().map(|cap| (vec![("limit", cap.name())], cap.refusals()));
+    let refusals =
+        Cap::ALL.into_iter().map(|cap| (vec![("limit", cap.into_str())], cap.refusals()));
     out.counters("refusals", "Refusals at a cap.", refusals);
     typed(Exposition::MEDIA_TYPE, out.into_text().into())
 }

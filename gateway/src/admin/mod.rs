@@ -2,17 +2,19 @@
 
 mod activity;
 mod approvals;
-mod asked;
 mod assets;
+mod dry_run;
 mod grants;
+mod health;
 mod metrics;
+mod overview;
 mod plugins;
 mod problem;
+mod request;
 mod routes;
 mod servers;
 mod session;
 mod site;
-mod trying;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -22,16 +24,16 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{Method, Request};
 use http_body_util::Full;
 use hyper::body::Incoming;
-
-use crate::front::http::Listener;
-use crate::protocol::Json;
-use crate::relay::Gateway;
-use crate::store::Moment;
-use crate::store::status::Reload;
-use asked::Asked;
 use problem::Problem;
+use request::ApiRequest;
 pub use session::TOKEN_PREFIX;
 pub use site::Site;
+use wicket_protocol::Json;
+use wicket_store::Moment;
+use wicket_store::status::Reload;
+
+use crate::front::http::Listener;
+use crate::runtime::Gateway;
 
 type Answer = Result<Json, Problem>;
 type Response = http::Response<Full<Bytes>>;
@@ -54,6 +56,7 @@ pub struct Console {
     pub gateway: Arc<Gateway>,
     pub site: Site,
     pub started: Moment,
+    pub overview: overview::Overview,
     pub last_reload: Box<dyn Fn() -> Option<Reload> + Send + Sync>,
 }
 
@@ -88,8 +91,8 @@ async fn respond(console: Arc<Console>, request: Request<Incoming>) -> Result<Re
         (&Method::DELETE, "/api/session") => session::sign_out(&console, &request).await,
         (_, path) if path.starts_with("/api/") => {
             let admin = session::identify(&console, &request).await?;
-            let asked = Asked::read(console, admin, &request, body).await?;
-            routes::answer(&asked, &request.method, path).await.map(json)
+            let read = ApiRequest::read(console, admin, &request, body).await?;
+            routes::answer(&read, &request.method, path).await.map(json)
         }
         (&Method::GET | &Method::HEAD, path) => assets::get(path),
         _ => Err(Problem::not_found("there is no such route")),

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use wicket_host::{Code, Mode, Plugin};
+use wicket_protocol::Json;
+use wicket_store::Moment;
+use wicket_store::status::Reload;
 
-use super::{Answer, Asked};
-use crate::plugin::{Code, Mode, Plugin};
-use crate::protocol::Json;
-use crate::relay::Generation;
-use crate::store::Moment;
-use crate::store::status::Reload;
+use super::{Answer, ApiRequest};
+use crate::runtime::Generation;
 
 #[derive(Serialize)]
 struct Overview {
@@ -33,7 +33,7 @@ struct PluginView {
     built_in: bool,
     digest: String,
     mode: &'static str,
-    permissions: Permissions,
+    permissions: PermissionsView,
     hooks_run: u64,
     mean_us: u128,
     max_us: u128,
@@ -42,7 +42,7 @@ struct PluginView {
 }
 
 #[derive(Serialize)]
-struct Permissions {
+struct PermissionsView {
     store: bool,
     rewrite: bool,
     http: Vec<String>,
@@ -54,42 +54,42 @@ struct LastFault {
     message: String,
 }
 
-pub async fn list(asked: &Asked) -> Answer {
-    asked.only_queries(&[])?;
-    let generation = asked.console.gateway.current();
+pub async fn list(request: &ApiRequest) -> Answer {
+    request.only_queries(&[])?;
+    let generation = request.console.gateway.current();
     Ok(Json::of(&Overview {
-        last_reload: (asked.console.last_reload)(),
-        started: asked.console.started,
+        last_reload: (request.console.last_reload)(),
+        started: request.console.started,
         chains: generation.upstreams().map(|server| chain(&generation, &server.name)).collect(),
     }))
 }
 
 fn chain(generation: &Generation, server: &str) -> ChainView {
-    let loaded = generation.plugins();
+    let loaded = &generation.plugins;
     let is_shared = |plugin| loaded.iter().any(|(of, it)| of.is_none() && Arc::ptr_eq(it, plugin));
     let shadows = loaded.iter().filter_map(|(of, plugin)| {
         let applies = of.as_deref().is_none_or(|of| of == server);
-        (applies && plugin.blueprint().mode == Mode::Shadow).then_some(plugin)
+        (applies && plugin.spec().mode == Mode::Shadow).then_some(plugin)
     });
-    let chain = generation.chain(server);
+    let chain = generation.evaluator(server).chain;
     let plugins = chain.enforced().iter().chain(shadows);
     let plugins = plugins.map(|plugin| describe(plugin, is_shared(plugin))).collect();
     ChainView { server: server.into(), plugins }
 }
 
 fn describe(plugin: &Plugin, shared: bool) -> PluginView {
-    let (blueprint, stats) = (plugin.blueprint(), plugin.stats());
+    let (spec, stats) = (plugin.spec(), plugin.stats());
     let micros = |time: Duration| time.as_nanos().div_ceil(1000);
     PluginView {
         name: plugin.name().to_string(),
         shared,
-        built_in: matches!(blueprint.code, Code::BuiltIn(_)),
+        built_in: matches!(spec.code, Code::BuiltIn(_)),
         digest: plugin.digest().to_string(),
-        mode: blueprint.mode.as_str(),
-        permissions: Permissions {
-            store: blueprint.permit.store,
-            rewrite: blueprint.permit.rewrite,
-            http: blueprint.permit.http.iter().map(ToString::to_string).collect(),
+        mode: spec.mode.into_str(),
+        permissions: PermissionsView {
+            store: spec.permissions.store,
+            rewrite: spec.permissions.rewrite,
+            http: spec.permissions.http.iter().map(ToString::to_string).collect(),
         },
         hooks_run: stats.hooks_run,
         mean_us: micros(stats.mean()),

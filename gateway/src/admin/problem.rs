@@ -2,10 +2,10 @@
 
 use http::header::WWW_AUTHENTICATE;
 use http::{HeaderValue, StatusCode};
+use wicket_protocol::Object;
+use wicket_store::StoreError;
 
 use super::{Response, json};
-use crate::protocol::Object;
-use crate::store::StoreError;
 
 pub struct Problem(StatusCode, String);
 

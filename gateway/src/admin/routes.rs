@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use http::Method;
 use percent_encoding::percent_decode_str;
+use wicket_protocol::Json;
+use wicket_store::admins::Role;
 
 use super::{
-    Answer, Asked, Problem, activity, approvals, grants, plugins, servers, session, trying,
+    Answer, ApiRequest, Problem, activity, approvals, dry_run, grants, plugins, servers, session,
 };
-use crate::protocol::Json;
-use crate::store::admins::Role;
 
-pub async fn answer(asked: &Asked, method: &Method, path: &str) -> Answer {
+pub async fn answer(request: &ApiRequest, method: &Method, path: &str) -> Answer {
     let parts: Vec<_> =
         path.split('/').skip(2).map(|part| percent_decode_str(part).decode_utf8_lossy()).collect();
     let parts: Vec<&str> = parts.iter().map(|part| &**part).collect();
@@ -19,32 +19,32 @@ pub async fn answer(asked: &Asked, method: &Method, path: &str) -> Answer {
         (_, ["approvals", ..] | ["try"]) => Role::Approver,
         _ => Role::Admin,
     };
-    if asked.admin.role < needed {
-        let (name, has) = (&asked.admin.name, asked.admin.role.as_str());
+    if request.admin.role < needed {
+        let (name, has) = (&request.admin.name, request.admin.role.into_str());
         return Err(Problem::forbidden(format!(
             "this needs the role {}, and {name} has the role {has}",
-            needed.as_str()
+            needed.into_str()
         )));
     }
     match (method.as_str(), &*parts) {
-        ("GET", ["session"]) => Ok(session::describe(&asked.admin)),
-        ("GET", ["queue"]) => approvals::queue(asked).await,
-        ("GET", ["approvals"]) => approvals::list(asked).await,
-        ("GET", ["approvals", id]) => approvals::show(asked, id).await,
-        ("POST", ["approvals", id, "approve"]) => approvals::decide(asked, id, true).await,
-        ("POST", ["approvals", id, "deny"]) => approvals::decide(asked, id, false).await,
-        ("GET", ["grants"]) => grants::list(asked).await,
-        ("POST", ["grants"]) => grants::create(asked).await,
-        ("POST", ["grants", name, "rotate"]) => grants::rotate(asked, name).await,
-        ("POST", ["grants", name, "revoke"]) => grants::revoke(asked, name).await,
-        ("GET", ["activity"]) => activity::list(asked).await,
-        ("GET", ["activity", "chart"]) => activity::chart(asked).await,
-        ("GET", ["activity", id]) => activity::show(asked, id).await,
-        ("GET", ["servers"]) => servers::list(asked).await,
-        ("GET", ["servers", name]) => servers::show(asked, name).await,
-        ("POST", ["servers", name, "check"]) => servers::check(asked, name).await,
-        ("GET", ["plugins"]) => plugins::list(asked).await,
-        ("POST", ["try"]) => trying::try_call(asked).await,
+        ("GET", ["session"]) => Ok(session::describe(&request.admin)),
+        ("GET", ["queue"]) => approvals::queue(request).await,
+        ("GET", ["approvals"]) => approvals::list(request).await,
+        ("GET", ["approvals", id]) => approvals::show(request, id).await,
+        ("POST", ["approvals", id, "approve"]) => approvals::decide(request, id, true).await,
+        ("POST", ["approvals", id, "deny"]) => approvals::decide(request, id, false).await,
+        ("GET", ["grants"]) => grants::list(request).await,
+        ("POST", ["grants"]) => grants::create(request).await,
+        ("POST", ["grants", name, "rotate"]) => grants::rotate(request, name).await,
+        ("POST", ["grants", name, "revoke"]) => grants::revoke(request, name).await,
+        ("GET", ["activity"]) => activity::list(request).await,
+        ("GET", ["activity", "chart"]) => activity::chart(request).await,
+        ("GET", ["activity", id]) => activity::show(request, id).await,
+        ("GET", ["servers"]) => servers::list(request).await,
+        ("GET", ["servers", name]) => servers::show(request, name).await,
+        ("POST", ["servers", name, "check"]) => servers::check(request, name).await,
+        ("GET", ["plugins"]) => plugins::list(request).await,
+        ("POST", ["try"]) => dry_run::try_call(request).await,
         ("GET", ["openapi.json"]) => {
             Json::parse(Bytes::from_static(include_bytes!("openapi.json")))
                 .map_err(Problem::unavailable)

@@ -5,16 +5,18 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use wicket_decision::Forecast;
+use wicket_protocol::Json;
 use wicket_risk::Category;
+use wicket_store::approvals::Approval;
+use wicket_store::status::QuotaUse;
+use wicket_store::{Charge, Moment, Scope};
 
-use super::{Answer, Asked, Problem};
-use crate::decision::Outlook;
-use crate::protocol::Json;
-use crate::relay::{Gateway, Generation, Rating};
-use crate::scan::{self, Counts, Grade, Secrets, ToolRecord};
-use crate::store::approvals::Approval;
-use crate::store::status::QuotaUse;
-use crate::store::{Charge, Moment, Scope};
+use super::{Answer, ApiRequest, Problem};
+use crate::admin::overview::Rating;
+use crate::runtime::{Gateway, Generation};
+use crate::tools::scan;
+use crate::tools::scan::{Counts, Grade, Secrets, ToolRecord};
 use crate::upstream::Server;
 
 /// Of the sessions or grants that have a counter each, a tool shows this many: the fullest.
@@ -46,7 +48,7 @@ struct Detail<'a> {
 struct Tool<'a> {
     #[serde(flatten)]
     record: &'a ToolRecord,
-    policy: &'a Outlook,
+    policy: &'a Forecast,
     quotas: Vec<Quota<'a>>,
 }
 
@@ -61,31 +63,35 @@ struct Quota<'a> {
     seconds: u32,
 }
 
-pub async fn list(asked: &Asked) -> Answer {
-    asked.only_queries(&[])?;
-    let generation = asked.console.gateway.current();
-    let ratings = generation.ratings().await.map_err(Problem::unavailable)?;
+pub async fn list(request: &ApiRequest) -> Answer {
+    request.only_queries(&[])?;
+    let generation = request.console.gateway.current();
+    let ratings =
+        request.console.overview.ratings(&generation).await.map_err(Problem::unavailable)?;
     let servers = generation.upstreams().zip(&ratings);
     Ok(Json::array(servers.map(|(server, rating)| Json::of(&summary(server, rating.as_deref())))))
 }
 
-pub async fn show(asked: &Asked, name: &str) -> Answer {
-    asked.only_queries(&[])?;
-    describe(asked, &asked.console.gateway.current(), name).await
+pub async fn show(request: &ApiRequest, name: &str) -> Answer {
+    request.only_queries(&[])?;
+    describe(request, &request.console.gateway.current(), name).await
 }
 
-pub async fn check(asked: &Asked, name: &str) -> Answer {
-    asked.only_queries(&[])?;
-    let generation = asked.console.gateway.current();
-    generation.check(name).await;
-    describe(asked, &generation, name).await
+pub async fn check(request: &ApiRequest, name: &str) -> Answer {
+    request.only_queries(&[])?;
+    let generation = request.console.gateway.current();
+    if let Some(backend) = generation.server(name) {
+        // The server's health tells how it went.
+        let _ = super::health::check(backend).await;
+    }
+    describe(request, &generation, name).await
 }
 
 /// As a scan would rate the tool, with the category that the call was judged by.
 pub fn risk_of(gateway: &Gateway, approval: &Approval) -> &'static str {
     let category = Category::parse(&approval.category).unwrap_or(Category::Execute);
     if approval.kind != "tool" {
-        return category.risk().as_str();
+        return category.risk().into_str();
     }
     let generation = gateway.current();
     let server = generation.upstreams().find(|server| *server.name == *approval.server);
@@ -98,22 +104,23 @@ pub fn risk_of(gateway: &Gateway, approval: &Approval) -> &'static str {
         }
         scan::level(&record)
     });
-    levels.fold(category.risk(), Ord::max).as_str()
+    levels.fold(category.risk(), Ord::max).into_str()
 }
 
-async fn describe(asked: &Asked, generation: &Generation, name: &str) -> Answer {
-    let ratings = generation.ratings().await.map_err(Problem::unavailable)?;
+async fn describe(request: &ApiRequest, generation: &Generation, name: &str) -> Answer {
+    let ratings =
+        request.console.overview.ratings(generation).await.map_err(Problem::unavailable)?;
     let (server, rating) = generation
         .upstreams()
         .zip(ratings)
         .find(|(server, _)| *server.name == *name)
         .ok_or_else(|| Problem::not_found(format!("there is no server named {name:?}")))?;
-    let outlooks = match &rating {
-        Some(rating) => generation.outlooks(name, rating).await,
+    let forecasts = match &rating {
+        Some(rating) => request.console.overview.forecasts(generation, name, rating).await,
         None => Arc::default(),
     };
-    let (mut in_use, quotas_truncated) = asked.store().quotas().await?;
-    let chain = generation.chain(name);
+    let (mut in_use, quotas_truncated) = request.store().quotas().await?;
+    let chain = generation.evaluator(name).chain;
     in_use.retain(|quota| match &quota.server {
         Some(server) => server == name,
         None => chain.enforced().iter().any(|plugin| **plugin.state_name() == *quota.plugin),
@@ -123,7 +130,7 @@ async fn describe(asked: &Asked, generation: &Generation, name: &str) -> Answer 
         by_counter.entry(&*quota.counter).or_default().push(quota);
     }
     let records = rating.iter().flat_map(|rating| &rating.tools);
-    let tools = records.zip(outlooks.iter()).map(|(record, policy)| {
+    let tools = records.zip(forecasts.iter()).map(|(record, policy)| {
         let quotas = policy.charges.iter().flat_map(|charge| {
             uses(charge, by_counter.get(&*charge.counter.name).map_or(&[], Vec::as_slice))
         });

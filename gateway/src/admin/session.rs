@@ -4,14 +4,14 @@ use http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use hyper::body::Incoming;
-use sha2::{Digest, Sha256};
+use wicket_base::digest::sha256;
+use wicket_base::token;
+use wicket_protocol::{Json, Object};
+use wicket_store::admins::{Admin, Credential, SIGN_IN_LASTS};
 
-use super::asked::{parse_body, read_body};
+use super::request::{parse_body, read_body};
 use super::{Console, Problem, Response, json};
 use crate::front::http::host::{authority, hosts};
-use crate::protocol::{Json, Object};
-use crate::store::admins::{Admin, Credential, SIGN_IN_LASTS};
-use crate::token;
 
 /// Lets a secret scanner, and the gateway, tell an admin's token from others.
 pub const TOKEN_PREFIX: &str = "wka_";
@@ -70,7 +70,7 @@ pub fn describe(admin: &Admin) -> Json {
 }
 
 fn about(admin: &Admin) -> Object {
-    Object::default().with("name", &*admin.name).with("role", admin.role.as_str())
+    Object::default().with("name", &*admin.name).with("role", admin.role.into_str())
 }
 
 async fn holder_of(console: &Console, token: &str) -> Result<Admin, Problem> {
@@ -90,8 +90,8 @@ fn console_header(request: &Parts) -> Result<&[u8], Problem> {
 
 /// The cookie, and the digest by which it is stored.
 fn cookie_for(proof: &[u8]) -> (String, [u8; 32]) {
-    let cookie = format!("{COOKIE_PREFIX}{}", hex::encode(Sha256::digest(proof)));
-    let digest = Sha256::digest(&cookie).into();
+    let cookie = format!("{COOKIE_PREFIX}{}", hex::encode(sha256(proof)));
+    let digest = sha256(&cookie);
     (cookie, digest)
 }
 

@@ -2,18 +2,18 @@
 
 use bytes::Bytes;
 
-use super::{BUFFERED_BYTES, Claim, Full};
+use super::{BUFFERED_BYTES, Full, Reservation};
 
 /// A message up to this size is not counted: the other caps bound how many there are. So a
 /// cancellation or an ordinary call gets through while large messages fill the buffer.
 const UNCOUNTED: usize = 16 << 10;
 
 /// The room for a message that is still arriving.
-pub struct Buffer(Claim);
+pub struct Buffer(Reservation);
 
 impl Default for Buffer {
     fn default() -> Self {
-        Self(BUFFERED_BYTES.claim_anyway(0))
+        Self(BUFFERED_BYTES.reserve_anyway(0))
     }
 }
 
@@ -44,12 +44,12 @@ pub fn counted(message: Bytes) -> Bytes {
     if message.len() <= UNCOUNTED {
         return message;
     }
-    Buffer(BUFFERED_BYTES.claim_anyway(message.len())).fill(message)
+    Buffer(BUFFERED_BYTES.reserve_anyway(message.len())).fill(message)
 }
 
 struct Counted {
     message: Bytes,
-    _room: Claim,
+    _room: Reservation,
 }
 
 impl AsRef<[u8]> for Counted {

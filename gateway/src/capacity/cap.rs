@@ -1,17 +1,19 @@
 //! The caps by name, and what a client is told at each.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytesize::ByteSize;
-
-use crate::protocol::{Json, Object, RpcError, code};
+use strum::IntoStaticStr;
+use wicket_protocol::{Json, Object, RpcError, code};
 
 pub const RETRY_AFTER_SECONDS: u16 = 1;
 
 static REFUSALS: [AtomicU64; Cap::ALL.len()] = [const { AtomicU64::new(0) }; Cap::ALL.len()];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Cap {
     Connections,
     Sessions,
@@ -29,17 +31,6 @@ impl Cap {
         Self::BufferedBytes,
     ];
 
-    /// Its key under `limits`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Connections => "connections",
-            Self::Sessions => "sessions",
-            Self::SessionsPerGrant => "sessions_per_grant",
-            Self::Calls => "calls",
-            Self::BufferedBytes => "buffered_bytes",
-        }
-    }
-
     /// Since the process started.
     pub fn refusals(self) -> u64 {
         REFUSALS[self as usize].load(Relaxed)
@@ -55,7 +46,7 @@ impl Cap {
     pub fn behind(error: &RpcError) -> Option<Self> {
         let data = error.data.as_ref().filter(|_| error.code == code::UNAVAILABLE)?;
         let name = data.object().ok()?.text("limit")?;
-        Self::ALL.into_iter().find(|cap| cap.name() == &*name)
+        Self::ALL.into_iter().find(|cap| cap.into_str() == &*name)
     }
 }
 
@@ -84,7 +75,7 @@ impl fmt::Display for Full {
 impl From<Full> for RpcError {
     fn from(full: Full) -> Self {
         let data = Object::default()
-            .with("limit", full.cap.name())
+            .with("limit", full.cap.into_str())
             .with("retryAfterSeconds", Json::of(&RETRY_AFTER_SECONDS));
         Self::new(code::UNAVAILABLE, format!("The {full} is reached. Try again shortly"))
             .with_data(data)

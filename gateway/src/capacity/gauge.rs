@@ -1,6 +1,7 @@
 //! A count with a cap, and the claims that make it up.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Cap, Full};
 
@@ -23,27 +24,27 @@ impl Gauge {
         self.limit.store(limit, Relaxed);
     }
 
-    pub fn claim(&'static self, amount: usize) -> Result<Claim, Full> {
-        let mut claim = self.claim_anyway(0);
-        claim.grow_to(amount).map(|()| claim)
+    pub fn reserve(&'static self, amount: usize) -> Result<Reservation, Full> {
+        let mut reserve = self.reserve_anyway(0);
+        reserve.grow_to(amount).map(|()| reserve)
     }
 
     /// For what is there already. It may pass the cap, and then keeps others out.
-    pub fn claim_anyway(&'static self, amount: usize) -> Claim {
+    pub fn reserve_anyway(&'static self, amount: usize) -> Reservation {
         if amount > 0 {
             self.used.fetch_add(amount, Relaxed);
         }
-        Claim { gauge: self, amount }
+        Reservation { gauge: self, amount }
     }
 }
 
 /// Given back on drop.
-pub struct Claim {
+pub struct Reservation {
     gauge: &'static Gauge,
     amount: usize,
 }
 
-impl Claim {
+impl Reservation {
     /// The only claim always has room, since waiting would make none.
     pub(super) fn grow_to(&mut self, amount: usize) -> Result<(), Full> {
         let Some(more) = amount.checked_sub(self.amount).filter(|more| *more > 0) else {
@@ -60,7 +61,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for Reservation {
     fn drop(&mut self) {
         if self.amount > 0 {
             self.gauge.used.fetch_sub(self.amount, Relaxed);
@@ -76,12 +77,12 @@ mod tests {
     fn claims_stay_within_the_limit_unless_alone() {
         static GAUGE: Gauge = Gauge::new(Cap::BufferedBytes);
         GAUGE.set_limit(10);
-        let (mut first, second) = (GAUGE.claim(6).unwrap(), GAUGE.claim(4).unwrap());
-        assert!(GAUGE.claim(1).is_err() && first.grow_to(7).is_err());
+        let (mut first, second) = (GAUGE.reserve(6).unwrap(), GAUGE.reserve(4).unwrap());
+        assert!(GAUGE.reserve(1).is_err() && first.grow_to(7).is_err());
         assert_eq!(GAUGE.used(), 10);
         drop(second);
         first.grow_to(50).unwrap();
-        assert!(GAUGE.claim(1).is_err());
+        assert!(GAUGE.reserve(1).is_err());
         drop(first);
         assert_eq!(GAUGE.used(), 0);
     }

@@ -8,7 +8,7 @@ mod gauge;
 
 pub use buffer::{Buffer, counted, hold};
 pub use cap::{Cap, Full, RETRY_AFTER_SECONDS};
-pub use gauge::{Claim, Gauge};
+pub use gauge::{Gauge, Reservation};
 
 use crate::config::Limits;
 

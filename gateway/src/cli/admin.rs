@@ -5,27 +5,17 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
+use wicket_base::token;
+use wicket_store::StoreError;
+use wicket_store::admins::{Admin, Role};
 
-use super::flags::State;
+use super::flags::{OnState, State};
 use super::{actor, output};
 use crate::admin::TOKEN_PREFIX;
-use crate::store::StoreError;
-use crate::store::admins::{Admin, Role};
-use crate::{grants, token};
-
-#[derive(clap::Args)]
-pub struct Flags {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    state: State,
-}
+use crate::auth::grants;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Make an admin and show its token, once
     Create {
         /// What the audit log calls this person or program
@@ -40,7 +30,7 @@ enum Command {
     Revoke { name: String },
 }
 
-pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
+pub async fn run(OnState { command, json, state }: OnState<Command>) -> anyhow::Result<()> {
     // Unhandled, a limit on file size would kill the process where a write should only fail.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     match command {
@@ -84,7 +74,7 @@ fn table(admins: &[Admin]) -> String {
     }
     let rows = admins.iter().map(|Admin { name, role, created, revoked }| {
         let status = if revoked.is_some() { "revoked" } else { "active" };
-        vec![name.clone(), role.as_str().into(), status.into(), created.to_string()]
+        vec![name.clone(), role.into_str().into(), status.into(), created.to_string()]
     });
     output::table(&["NAME", "ROLE", "STATUS", "CREATED"], rows)
 }

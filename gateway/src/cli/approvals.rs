@@ -3,26 +3,16 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
+use wicket_base::clock;
+use wicket_base::text::visible;
+use wicket_store::approvals;
+use wicket_store::approvals::{Approval, Decision, Undecidable};
 
-use super::flags::State;
+use super::flags::OnState;
 use super::output::{print, print_json};
-use crate::clock;
-use crate::store::approvals::{self, Approval, Decision, Undecidable};
-use crate::text::visible;
-
-#[derive(clap::Args)]
-pub struct Flags {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    state: State,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Show every call that waits, with its whole arguments
     List,
     /// Show one approval, waiting or not
@@ -34,14 +24,14 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Verdict {
+pub struct Verdict {
     id: String,
     /// For the audit log. The agent is told the reason for a refusal
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 }
 
-pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
+pub async fn run(OnState { command, json, state }: OnState<Command>) -> anyhow::Result<()> {
     let store = state.open()?;
     let approves = matches!(command, Command::Approve(_));
     let (id, found) = match command {
@@ -86,7 +76,7 @@ fn describe(approval: &Approval) -> String {
         (approvals::State::Used, Some(approver)) => {
             format!("{id}  approved by {approver}, and used")
         }
-        (_, Some(approver)) => format!("{id}  {} by {approver}", state.as_str()),
+        (_, Some(approver)) => format!("{id}  {} by {approver}", state.into_str()),
     }];
     let mut field = |label: &str, value: &str| lines.push(format!("  {label:<10} {value}"));
     field("grant", grant);

@@ -3,11 +3,12 @@
 use std::io;
 use std::time::Duration;
 
+use wicket_base::text::shorten;
+use wicket_store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, parse_time};
+use wicket_store::{Moment, Store};
+
 use super::flags::State;
 use super::output::{print, print_json, table};
-use crate::store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, parse_time};
-use crate::store::{Moment, Store};
-use crate::text::shorten;
 
 /// About a screenful.
 const DEFAULT_LIMIT: usize = 50;

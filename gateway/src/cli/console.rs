@@ -4,13 +4,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anyhow::Context;
 use tokio_rustls::TlsAcceptor;
+use wicket_telemetry::metrics;
 
 use super::running::Running;
 use super::serve::parse_address;
 use crate::admin::{self, Console, Site};
 use crate::config::auth::{PublicUrl, parse_public_url};
 use crate::front::http::Listener;
-use crate::telemetry::metrics;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The admin port")]
@@ -60,7 +60,7 @@ impl AdminPort {
         }
         let started = presence.started;
         let last_reload = Box::new(move || presence.last_reload());
-        Ok(BoundPort(Some((listener, Console { gateway, site, started, last_reload }))))
+        Ok(BoundPort(Some((listener, Console { gateway, site, started, last_reload, overview: Default::default() }))))
     }
 }
 

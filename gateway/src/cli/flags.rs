@@ -135,3 +135,15 @@ pub fn http_server(url: &str, headers: &[String], ca: Option<&Path>) -> anyhow::
         is_from_flags: true,
     })
 }
+
+// A command whose subcommands work on the stored state. A doc comment would become its help.
+#[derive(Args)]
+pub struct OnState<C: clap::Subcommand> {
+    #[command(subcommand)]
+    pub command: C,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub state: State,
+}

@@ -1,11 +1,11 @@
 //! `wicket flow`
 
 use anyhow::ensure;
+use wicket_base::text::line;
 
 use super::flags::State;
 use super::output::{print, print_json, table};
-use crate::store::known::Known;
-use crate::text::line;
+use crate::tools::guards::flow::{self, Known};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -49,12 +49,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let is_theirs = |known: &Known| grant.as_ref().is_none_or(|grant| *grant == known.grant);
     match action {
         Action::List => {
-            let mut all = store.known().await?;
+            let mut all = flow::known(&store).await?;
             all.retain(is_theirs);
             list(&all, json)
         }
         Action::Forget { destinations, all } => {
-            let learned = store.known().await?;
+            let learned = flow::known(&store).await?;
             for name in &destinations {
                 ensure!(
                     learned.iter().any(|known| is_theirs(known) && names(name, known)),
@@ -64,7 +64,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
                 );
             }
             let is_named = |known: &Known| all || destinations.iter().any(|it| names(it, known));
-            report(&store.forget(|known| is_theirs(known) && is_named(known)).await?, json)
+            report(&flow::forget(&store, |known| is_theirs(known) && is_named(known)).await?, json)
         }
     }
 }

@@ -5,27 +5,17 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
+use wicket_store::StoreError;
 
-use super::flags::State;
+use super::flags::{OnState, State};
 use super::running::host;
 use super::{actor, output};
+use crate::auth::grants;
+use crate::auth::grants::{GrantOptions, Issued, Listed, parse_expiry};
 use crate::config::grant_policy::GrantPolicy;
-use crate::grants::{self, Issued, Listed, Terms, parse_expiry};
-use crate::store::StoreError;
-
-#[derive(clap::Args)]
-pub struct Flags {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    state: State,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Make a grant and show its token, once
     Create {
         /// What plugins and the audit log call the caller
@@ -53,15 +43,15 @@ enum Command {
     Revoke { name: String },
 }
 
-pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
+pub async fn run(OnState { command, json, state }: OnState<Command>) -> anyhow::Result<()> {
     // Unhandled, a limit on file size would kill the process where a write should only fail.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     match command {
         Command::Create { name, expires, servers, policy } => {
             let store = state.open()?;
             let policy = policy.as_deref().map(GrantPolicy::read).transpose()?;
-            let terms = Terms { name, servers, expires, policy };
-            show_token(&grants::create(&store, &host()?, terms, actor()).await?, json)
+            let options = GrantOptions { name, servers, expires, policy };
+            show_token(&grants::create(&store, &host()?, options, actor()).await?, json)
         }
         Command::Rotate { name, expires } => {
             show_token(&grants::rotate(&state.open()?, name, expires, actor()).await?, json)

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use http::header::AUTHORIZATION;
+use wicket_base::text::visible;
+use wicket_store::logins::LoginKey;
 
 use super::{actor, flags, output};
 use crate::config::{self, HttpConfig, OAuthFlow, Sources, UpstreamConfig};
-use crate::store::logins::LoginKey;
-use crate::text::visible;
 use crate::upstream::SignIn;
 
 /// Time enough to find a password and a second factor.

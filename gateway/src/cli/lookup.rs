@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use anyhow::bail;
 use serde::Serialize;
+use wicket_base::text::{line, visible};
 use wicket_risk::Category;
 
 use super::output::{print, print_json, table};
-use crate::catalog::{Catalog, Entry, Match, Package, Tool};
-use crate::text::{line, visible};
+use crate::tools::ready_policies::{Entry, Match, Package, ReadyPolicies, Tool};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -36,16 +36,16 @@ struct Server<'a> {
 }
 
 pub fn run(flags: &Flags) -> anyhow::Result<()> {
-    let catalog = Catalog::built_in()?;
+    let ready_policies = ReadyPolicies::built_in()?;
     let found = match &flags.name {
-        Some(name) => find(&catalog, name)?,
-        None => catalog.entries.iter().map(|entry| Match { entry, tool: None }).collect(),
+        Some(name) => find(&ready_policies, name)?,
+        None => ready_policies.entries.iter().map(|entry| Match { entry, tool: None }).collect(),
     };
     if flags.json {
         return Ok(print_json(&Report { servers: found.iter().map(as_json).collect() })?);
     }
     let text = match found.as_slice() {
-        _ if flags.name.is_none() => list(&catalog),
+        _ if flags.name.is_none() => list(&ready_policies),
         [only] if flags.policy => only.entry.policy.to_owned(),
         [only] => format!("{}\n\n{}", describe(only), only.entry.policy),
         several if flags.policy => {
@@ -57,10 +57,11 @@ pub fn run(flags: &Flags) -> anyhow::Result<()> {
     Ok(print(text.trim_end())?)
 }
 
-fn find<'a>(catalog: &'a Catalog, name: &str) -> anyhow::Result<Vec<Match<'a>>> {
-    let found = catalog.find(name);
+fn find<'a>(ready_policies: &'a ReadyPolicies, name: &str) -> anyhow::Result<Vec<Match<'a>>> {
+    let found = ready_policies.find(name);
     if found.is_empty() {
-        let near: Vec<_> = catalog.near(name).iter().map(|near| format!("`{near}`")).collect();
+        let near: Vec<_> =
+            ready_policies.near(name).iter().map(|near| format!("`{near}`")).collect();
         let hint = match near.as_slice() {
             [] => String::new(),
             near => format!("; did you mean {}?", near.join(" or ")),
@@ -80,16 +81,16 @@ fn as_json<'a>(found: &Match<'a>) -> Server<'a> {
     Server { name, package: record.package.as_ref(), tools, policy }
 }
 
-fn list(catalog: &Catalog) -> String {
+fn list(ready_policies: &ReadyPolicies) -> String {
     let row = |entry: &Entry| {
         let count = |category: Category| {
             let count = entry.record.tools.iter().filter(|tool| tool.category == category).count();
-            (count > 0).then(|| format!("{count} {}", category.as_str()))
+            (count > 0).then(|| format!("{count} {}", category.into_str()))
         };
         let counts: Vec<_> = Category::ALL.into_iter().filter_map(count).collect();
         vec![entry.name.to_owned(), subject(entry), counts.join(", ")]
     };
-    table(&["NAME", "FOR", "TOOLS"], catalog.entries.iter().map(row))
+    table(&["NAME", "FOR", "TOOLS"], ready_policies.entries.iter().map(row))
 }
 
 fn subject(entry: &Entry) -> String {
@@ -119,7 +120,7 @@ fn tool_table(tools: &[Tool]) -> String {
     tools.sort_by_key(|tool| Reverse((tool.severity, tool.category)));
     let row = |tool: &Tool| {
         let note = tool.note.as_deref().unwrap_or(if tool.by_name { "Rated by name" } else { "" });
-        [tool.name.as_str(), tool.category.as_str(), tool.severity.as_str(), note]
+        [tool.name.as_str(), tool.category.into_str(), tool.severity.into_str(), note]
             .map(str::to_owned)
             .to_vec()
     };
@@ -130,16 +131,16 @@ fn describe_tool(tool: &Tool) -> String {
     let Tool { name, category, risk, severity, note, by_name, scan } = tool;
     let mut lines = vec![format!(
         "{name}: {}, {} risk, {} severity",
-        category.as_str(),
-        risk.as_str(),
-        severity.as_str()
+        category.into_str(),
+        risk.into_str(),
+        severity.into_str()
     )];
     lines.extend(note.iter().map(|note| format!("  Review: {note}")));
     lines.push(format!(
         "  Scan{}: {}, with {} confidence",
         if *by_name { " of the name" } else { "" },
-        scan.category.as_str(),
-        scan.confidence.as_str()
+        scan.category.into_str(),
+        scan.confidence.into_str()
     ));
     lines.extend(scan.evidence.iter().map(|evidence| format!("    {evidence}")));
     for pattern in &scan.patterns {

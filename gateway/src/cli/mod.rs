@@ -35,7 +35,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::demo;
+use crate::tools::demo;
 
 #[derive(Parser)]
 #[command(
@@ -85,17 +85,17 @@ enum Command {
     /// Show what another configuration would have done with the recorded calls
     Replay(replay::Flags),
     /// See and accept the tools that the `pin` plugin holds back
-    Pin(pin::Flags),
+    Pin(flags::OnState<pin::Command>),
     /// See and forget what the `flow` plugin has learned
     Flow(flow::Flags),
     /// Give agents tokens, and take them away
-    Grant(grant::Flags),
+    Grant(flags::OnState<grant::Command>),
     /// Give people tokens for the console, and take them away
-    Admin(admin::Flags),
+    Admin(flags::OnState<admin::Command>),
     /// Sign the gateway in to a server that uses OAuth
     Login(login::Flags),
     /// See and decide the calls that wait for a person
-    Approvals(approvals::Flags),
+    Approvals(flags::OnState<approvals::Command>),
     /// Search or follow the audit log
     Audit(audit::Flags),
     /// Show running gateways, their plugins and the use of quotas
@@ -159,7 +159,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     });
-    crate::telemetry::traces::flush();
+    wicket_telemetry::traces::flush();
     // A plugin may still be compiling, or standard input being read, and nothing needs either.
     runtime.shutdown_background();
     outcome

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use wicket_store::audit_file::{AuditFile, LogFile, Purpose, is_standard_output};
+use wicket_store::{self, Store};
 
 use super::state::State;
-use crate::store::journal::{AuditFile, Journal, Purpose, is_standard_output};
-use crate::store::{self, Store};
 
 #[derive(clap::Args)]
 pub struct GatewayState {
@@ -37,14 +37,15 @@ impl GatewayState {
             (Some(path), FailMode::Open) => (path, Purpose::Both),
             (None, FailMode::Open) => {
                 let folder = self.state.folder()?;
-                let path = store::journal::default_path(&folder, &self.state.state_prefix)
-                    .with_context(|| format!("cannot keep an audit file in {folder:?}"))?;
+                let path =
+                    wicket_store::audit_file::default_path(&folder, &self.state.state_prefix)
+                        .with_context(|| format!("cannot keep an audit file in {folder:?}"))?;
                 (path, Purpose::FailingOpen)
             }
         };
-        let file = AuditFile::open(&path)
-            .with_context(|| format!("cannot open the audit file {path:?}"))?;
-        Ok(store.with_journal(Journal::start(file, purpose)?))
+        let file =
+            LogFile::open(&path).with_context(|| format!("cannot open the audit file {path:?}"))?;
+        Ok(store.with_audit_file(AuditFile::start(file, purpose)?))
     }
 
     /// Adds the state's files to those that servers are kept from.

@@ -3,9 +3,8 @@
 use std::io::{self, ErrorKind, Write};
 
 use serde::Serialize;
-
-pub use crate::text::json_line;
-use crate::text::visible;
+pub use wicket_base::text::json_line;
+use wicket_base::text::visible;
 
 /// Prints a line. A reader that has seen enough and gone, as `head` does, ends the command quietly.
 pub fn print(text: impl AsRef<str>) -> io::Result<()> {

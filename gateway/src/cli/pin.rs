@@ -3,29 +3,18 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, bail, ensure};
+use wicket_base::text::{line, visible};
+use wicket_protocol::Json;
+use wicket_store::Store;
 
 use super::difference;
-use super::flags::State;
+use super::flags::OnState;
 use super::output::{print, print_json, table};
-use crate::protocol::Json;
-use crate::relay::announce_acceptance;
-use crate::store::Store;
-use crate::store::pins::{Standing, Tool, Version};
-use crate::text::{line, visible};
-
-#[derive(clap::Args)]
-pub struct Flags {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    state: State,
-}
+use crate::runtime::pins::announce_acceptance;
+use crate::tools::guards::pin::{self, PinStatus, Tool, Version};
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Show the pinned tools, and how those that are held differ
     List(Selection),
     /// Show how a held tool differs, and trust that definition from now on
@@ -33,7 +22,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Selection {
+pub struct Selection {
     /// Only this server's tools
     server: Option<String>,
     /// Only this tool, by the name that its server gives it
@@ -41,7 +30,7 @@ struct Selection {
 }
 
 #[derive(clap::Args)]
-struct Acceptance {
+pub struct Acceptance {
     #[command(flatten)]
     selection: Selection,
     /// Accept several tools
@@ -52,7 +41,7 @@ struct Acceptance {
     digest: Option<String>,
 }
 
-pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
+pub async fn run(OnState { command, json, state }: OnState<Command>) -> anyhow::Result<()> {
     let store = state.open()?;
     match command {
         Command::List(selection) => list(&selection.of(&store).await?, json),
@@ -62,7 +51,7 @@ pub async fn run(Flags { command, json, state }: Flags) -> anyhow::Result<()> {
 
 impl Selection {
     async fn of(&self, store: &Store) -> anyhow::Result<Vec<Tool>> {
-        let mut tools = store.pins().await?;
+        let mut tools = pin::list(store).await?;
         if let Some(server) = &self.server {
             tools.retain(|it| it.server == *server);
             ensure!(
@@ -87,7 +76,7 @@ fn list(tools: &[Tool], json: bool) -> anyhow::Result<()> {
         return Ok(print("No tool is pinned.")?);
     }
     let row =
-        |it: &Tool| [&*it.server, &it.tool, word(it.state), &it.plugin].map(Into::into).into();
+        |it: &Tool| [&*it.server, &it.tool, it.state.into_str(), &it.plugin].map(Into::into).into();
     print(table(&["SERVER", "TOOL", "STATE", "PLUGIN"], tools.iter().map(row)))?;
     for tool in tools.iter().filter(|tool| tool.held.is_some()) {
         print(format!("\n{}", describe(tool)))?;
@@ -99,7 +88,7 @@ async fn accept(store: &Store, acceptance: Acceptance, json: bool) -> anyhow::Re
     let Acceptance { selection, all, digest } = acceptance;
     let mut tools = selection.of(store).await?;
     let is_named = selection.tool.is_some() || digest.is_some();
-    tools.retain(|tool| tool.held.is_some() && (is_named || tool.state != Standing::Reverted));
+    tools.retain(|tool| tool.held.is_some() && (is_named || tool.state != PinStatus::Reverted));
     if let Some(digest) = &digest {
         tools.retain(|tool| tool.held.as_ref().is_some_and(|held| held.digest == *digest));
         ensure!(!tools.is_empty(), "no held definition has that digest; see `wicket pin list`");
@@ -136,7 +125,7 @@ async fn accept(store: &Store, acceptance: Acceptance, json: bool) -> anyhow::Re
     }
     for tool in &tools {
         let name = line(format_args!("{} of {}", tool.tool, tool.server));
-        let accepting = store.accept_pin(tool.clone(), super::actor());
+        let accepting = pin::accept(store, tool.clone(), super::actor());
         accepting.await.with_context(|| format!("cannot accept {name}"))?;
         if let Err(error) = announce_acceptance(store).await {
             eprintln!("warning: clients are not told to list {name}: {error}");
@@ -153,18 +142,9 @@ async fn accept(store: &Store, acceptance: Acceptance, json: bool) -> anyhow::Re
     Ok(())
 }
 
-fn word(state: Standing) -> &'static str {
-    match state {
-        Standing::Pinned => "pinned",
-        Standing::New => "new",
-        Standing::Changed => "changed",
-        Standing::Reverted => "reverted",
-    }
-}
-
 fn describe(tool: &Tool) -> String {
     let Tool { server, tool: name, plugin, state, pinned, held, seen, .. } = tool;
-    let mut lines = vec![format!("{name} of {server}: {} [{plugin}]", word(*state))];
+    let mut lines = vec![format!("{name} of {server}: {} [{plugin}]", state.into_str())];
     lines.extend(
         held.iter().zip(seen).map(|(it, seen)| format!("digest {}, seen {seen}", it.digest)),
     );

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use wicket_base::token;
+use wicket_store::audit::{Event, Keep};
+use wicket_store::status::{HEARTBEAT, Instance, LoadedPlugin, Reload};
+use wicket_store::{Moment, Store, StoreError};
 
 use crate::config::audit::AuditConfig;
-use crate::relay::Gateway;
-use crate::store::audit::{Event, Keep};
-use crate::store::status::{HEARTBEAT, Instance, LoadedPlugin, Reload};
-use crate::store::{Moment, Store, StoreError};
-use crate::token;
+use crate::runtime::Gateway;
 
 /// Past this many reloads while the store fails, the oldest is only in the log.
 const MAX_UNRECORDED: usize = 100;
@@ -60,7 +60,7 @@ impl Presence {
     }
 
     pub async fn note_reload(&self, gateway: &Gateway, error: Option<String>) {
-        crate::telemetry::metrics::note_reload(error.is_none());
+        wicket_telemetry::metrics::note_reload(error.is_none());
         let error = error.as_deref().map(without_excerpt);
         let event = Event {
             kind: "reload",
@@ -95,10 +95,10 @@ impl Presence {
             unrecorded.pop_front();
         }
         let generation = gateway.current();
-        let plugins = generation.plugins().iter().map(|(server, plugin)| LoadedPlugin {
+        let plugins = generation.plugins.iter().map(|(server, plugin)| LoadedPlugin {
             name: plugin.name().to_string(),
             server: server.clone(),
-            mode: plugin.blueprint().mode.as_str().into(),
+            mode: plugin.spec().mode.into_str().into(),
             digest: plugin.digest().to_string(),
         });
         let instance = Instance {

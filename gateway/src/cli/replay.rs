@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use wicket_base::text::visible;
+use wicket_store::audit::parse_time;
+
 use super::flags::State;
 use super::output::{print, print_json};
 use super::running::host;
 use crate::config::{self, Sources};
-use crate::replay::report::{Decision, Finding, Group, Report, Skip, Topic};
-use crate::replay::{self, Selection};
-use crate::store::audit::parse_time;
-use crate::text::visible;
+use crate::tools::replay;
+use crate::tools::replay::Selection;
+use crate::tools::replay::report::{Decision, Finding, Group, Report, Skip, Topic};
 
 /// With `--fail-on-change`. 1 is an error, and 2 a wrong flag.
 const CHANGED: u8 = 3;

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use wicket_host::Host;
+use wicket_store::Store;
 
 use super::presence::Presence;
 use super::programs::warn_of_missing_programs;
 use super::stopping::{Drain, Signals};
 use crate::config::{self, Snapshot, Sources, Watcher};
 use crate::confinement::Confinement;
-use crate::plugin::Host;
-use crate::relay::{BuildError, Builder, Gateway};
-use crate::store::Store;
+use crate::runtime::{BuildError, Builder, Gateway};
 use crate::upstream::Upstreams;
 
 /// Between loads at the start, while a file keeps changing.

@@ -10,16 +10,17 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::ArgGroup;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use wicket_base::text::{line, visible};
 use wicket_risk::Level;
 
 use super::{flags, output};
-use crate::catalog::{Catalog, Entry};
 use crate::config::{self, StdioConfig, UpstreamConfig};
-use crate::scan::input::{self, Reach, Target};
-use crate::scan::output::{command_line, count_of_tools, html, terminal};
-use crate::scan::policy::Review;
-use crate::scan::{self, Listed, Report};
-use crate::text::{line, visible};
+use crate::tools::ready_policies::{Entry, ReadyPolicies};
+use crate::tools::scan;
+use crate::tools::scan::input::{Reach, Target};
+use crate::tools::scan::output::{command_line, count_of_tools, html, terminal};
+use crate::tools::scan::policy::Review;
+use crate::tools::scan::{Listed, Report, input};
 
 /// 1 is for errors, and 2 for a wrong command line.
 const RISK_FOUND: u8 = 3;
@@ -97,8 +98,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     }
     let policy = flags.policy.as_ref().filter(|_| failed == 0);
     if let Some(path) = policy {
-        let catalog = Catalog::built_in()?;
-        let review = Review::of(&catalog, &listed[0])?;
+        let ready_policies = ReadyPolicies::built_in()?;
+        let review = Review::of(&ready_policies, &listed[0])?;
         let (target, tools) = (&targets[0], &report.tools);
         let text = scan::policy::write(target, &listed[0], tools, review.as_ref(), flags.strict);
         save(path, &text, flags.force)?;
@@ -129,7 +130,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if risky == 0 {
         return Ok(ExitCode::SUCCESS);
     }
-    eprintln!("--fail-on: {} at or above {}", count_of_tools(risky), limit.as_str());
+    eprintln!("--fail-on: {} at or above {}", count_of_tools(risky), limit.into_str());
     Ok(ExitCode::from(RISK_FOUND))
 }
 

@@ -14,7 +14,6 @@ use super::traces::Traces;
 use crate::config::Sources;
 use crate::config::auth::{self, AuthConfig};
 use crate::front::http::HttpFront;
-use crate::tls;
 
 const DEFAULT_PORT: u16 = 8080;
 
@@ -115,7 +114,10 @@ pub async fn serve(
     state.name_files(&mut sources.own);
     sources.own.read_only.extend(tls_cert.clone());
     sources.own.hidden.extend(tls_key.clone());
-    let tls = tls_cert.zip(tls_key).map(|(cert, key)| tls::acceptor(cert, key)).transpose()?;
+    let tls = tls_cert
+        .zip(tls_key)
+        .map(|(cert, key)| crate::front::http::tls::acceptor(cert, key))
+        .transpose()?;
     let sources = Sources { allow_hosts, allow_origins, auth, ..sources };
     let running = Running::start(sources, || state.open()).await?;
     let bind = bind.unwrap_or(Ipv4Addr::LOCALHOST.into());

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
+use wicket_store::redis::{Dsn, Settings};
+use wicket_store::{Revocations, Store};
 
 use crate::config;
-use crate::store::redis::{Dsn, Settings};
-use crate::store::{Revocations, Store};
 
 // The DSN is parsed later, since clap's errors would print the password in it.
 #[derive(Args)]

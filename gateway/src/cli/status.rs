@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use humantime::format_duration;
+use wicket_base::text::visible;
+use wicket_store::status::{Instance, QuotaUse, Refusals, Reload};
 
 use super::flags::State;
 use super::output::{print, print_json, table};
-use crate::store::status::{Instance, QuotaUse, Refusals, Reload};
-use crate::text::visible;
 
 /// `--json` has the rest.
 const SHOWN_QUOTAS: usize = 20;

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{sleep, timeout};
+use wicket_base::drain;
 
-use crate::{capacity, config, drain};
+use crate::{capacity, config};
 
 /// For the errors of the calls that are cut off to reach their clients.
 const LAST_WORDS: Duration = Duration::from_secs(1);

@@ -4,12 +4,13 @@ use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use wicket_protocol::{Json, Object};
+use wicket_store::Store;
+
 use super::running::builder;
-use crate::cases::{Trial, report};
 use crate::config::cases::{self, Case, CaseFile};
-use crate::protocol::{Json, Object};
-use crate::relay::Builder;
-use crate::store::Store;
+use crate::runtime::Builder;
+use crate::tools::test::{Runner, report};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -28,7 +29,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     for path in &flags.files {
         let name = path.display().to_string();
         let file = Object::default().with("file", name.as_str());
-        let (trial, cases) = match prepare(&mut builder, path).await {
+        let (runner, cases) = match prepare(&mut builder, path).await {
             Ok(prepared) => prepared,
             Err(error) => {
                 let text = error.to_string();
@@ -40,11 +41,11 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
             }
         };
         if !flags.json && flags.files.len() > 1 {
-            writeln!(stdout(), "{}", crate::text::visible(&name))?;
+            writeln!(stdout(), "{}", wicket_base::text::visible(&name))?;
         }
         let mut findings = Vec::new();
         for case in &cases {
-            let finding = trial.run(case).await;
+            let finding = runner.run(case).await;
             *if finding.passed() { &mut passed } else { &mut failed } += 1;
             if flags.json {
                 findings.push(report::as_json(case, &finding));
@@ -75,8 +76,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     Ok(if failed + unusable == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn prepare(builder: &mut Builder, path: &Path) -> anyhow::Result<(Trial, Vec<Case>)> {
+async fn prepare(builder: &mut Builder, path: &Path) -> anyhow::Result<(Runner, Vec<Case>)> {
     let CaseFile { config, cases } = cases::load(path)?;
     let start = cases.first().map_or(0, |case| case.call.time);
-    Ok((Trial::start(builder, config, start).await?, cases))
+    Ok((Runner::start(builder, config, start).await?, cases))
 }

@@ -4,8 +4,7 @@ use anyhow::{Context, bail};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use url::Url;
-
-use crate::telemetry::traces;
+use wicket_telemetry::traces;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Traces")]

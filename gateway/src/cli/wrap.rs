@@ -12,9 +12,10 @@ use super::running::Running;
 use super::serve::{self, Listen};
 use super::stopping::Drain;
 use super::traces::Traces;
+use crate::auth::Caller;
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::front::stdio;
-use crate::relay::{Caller, Route};
+use crate::session::ServerScope;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -79,11 +80,11 @@ pub async fn run(
     let admin = admin.bind(&running, None).await?;
     let gateway = running.gateway.clone();
     let caller = match &grant {
-        Some(name) => gateway.caller_named(name).await?,
+        Some(name) => gateway.auth.caller_named(name).await?,
         None => Caller::local(),
     };
     let (name, shut_out) = (caller.grant.clone(), caller.ended.clone());
-    if !gateway.current_for(&caller).serves(&Route::All) {
+    if !gateway.current_for(&caller).serves(&ServerScope::All) {
         bail!("the grant {name} reaches none of these servers; see `wicket grant list`");
     }
     let wrapped = gateway.current().upstreams().next().filter(|_| wraps_a_command).cloned();

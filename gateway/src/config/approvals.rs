@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustls::pki_types::CertificateDer;
-use sha2::{Digest, Sha256};
+use wicket_base::digest::sha256;
 
 use super::field::{Field, Section};
 use super::secret::{self, Secret};
@@ -47,7 +47,7 @@ pub struct WebhookConfig {
 impl WebhookConfig {
     /// Stands for the URL in the store.
     pub fn digest(&self) -> String {
-        hex::encode(Sha256::digest(self.url.expose()))
+        hex::encode(sha256(self.url.expose()))
     }
 
     /// Standard Webhooks writes a key as `whsec_` and Base64. Other text is the key itself.

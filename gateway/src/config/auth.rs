@@ -5,8 +5,8 @@ use std::time::Duration;
 use jsonwebtoken::Algorithm;
 use rustls::pki_types::CertificateDer;
 use url::{Host, Url};
+use wicket_document::Value;
 
-use super::document::Value;
 use super::field::{Field, Section};
 use super::values::parse_duration;
 use super::{ConfigError, Snapshot, certificates};

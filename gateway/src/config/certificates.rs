@@ -26,14 +26,18 @@ pub fn load_certified_key(
 ) -> Result<CertifiedKey, ConfigError> {
     let (cert, key) = (named(cert), named(key));
     let (chain, secret) = (certificates(&cert, files, ConfigError::new), private_key(&key, files));
-    CertifiedKey::from_der(chain?, secret?, &crate::tls::provider()).map_err(|error| match error {
-        rustls::Error::InconsistentKeys(_) => ConfigError::new(format!(
-            "the key in {} does not belong to the first certificate in {}",
-            key.name, cert.name
-        ))
-        .help("put the gateway's own certificate first, and its issuers after it"),
-        other => ConfigError::new(format!("cannot use {} with {}: {other}", cert.name, key.name))
-            .help("use an X.509 v3 certificate with an RSA, ECDSA or Ed25519 key"),
+    CertifiedKey::from_der(chain?, secret?, &wicket_base::tls::provider()).map_err(|error| {
+        match error {
+            rustls::Error::InconsistentKeys(_) => ConfigError::new(format!(
+                "the key in {} does not belong to the first certificate in {}",
+                key.name, cert.name
+            ))
+            .help("put the gateway's own certificate first, and its issuers after it"),
+            other => {
+                ConfigError::new(format!("cannot use {} with {}: {other}", cert.name, key.name))
+                    .help("use an X.509 v3 certificate with an RSA, ECDSA or Ed25519 key")
+            }
+        }
     })
 }
 

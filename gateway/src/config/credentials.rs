@@ -2,8 +2,8 @@
 
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, Uri};
+use wicket_document::Value;
 
-use super::document::Value;
 use super::field::{Field, Section};
 use super::secret::{self, Secret};
 use super::values::{parse_header_name, parse_header_value};

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::document::{Document, Entry, Node, Scalar, Span, Value};
+use wicket_document::{ConfigError, Document, Entry, Node, Scalar, Span, Value, suggestion};
+
 use super::environment::{Environment, Expansions};
-use super::error::{ConfigError, suggestion};
 
 /// What every value of one file is read against.
 pub(super) struct Context<'a> {

@@ -4,7 +4,8 @@ mod categories;
 
 use std::path::PathBuf;
 
-use super::document::Value;
+use wicket_document::Value;
+
 use super::field::{Field, Section};
 use super::methods::parse_unknown_method;
 use super::values::{

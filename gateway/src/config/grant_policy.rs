@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::document::Document;
+use wicket_document::Document;
+use wicket_host::PluginSpec;
+
 use super::field::NamedPath;
 use super::{ConfigError, PluginConfig, Snapshot, plugins, values};
-use crate::plugin::Blueprint;
 
 /// As JSON: room for about a thousand rules, and 256 MiB if every active grant has one this large.
 const MAX_BYTES: usize = 256 << 10;
@@ -27,20 +28,20 @@ impl GrantPolicy {
     /// Its blueprint's `config` is what the store keeps.
     pub fn plugin(&self, grant: &str) -> Result<PluginConfig, ConfigError> {
         let mut plugin = plugins::rules(&self.0, &self.0.root)?;
-        let size = plugin.blueprint.config.len();
+        let size = plugin.spec.config.len();
         if size > MAX_BYTES {
             return Err(ConfigError::new(format!(
                 "the policy takes {size} bytes as JSON, and the limit for a grant's is {MAX_BYTES}"
             ))
             .help("move the rules that all callers share into the server's policy"));
         }
-        plugin.blueprint = blueprint(grant, plugin.blueprint.config);
+        plugin.spec = spec(grant, plugin.spec.config);
         Ok(plugin)
     }
 }
 
 /// The plugin that enforces the stored policy `json`.
-pub fn blueprint(grant: &str, json: String) -> Blueprint {
+pub fn spec(grant: &str, json: String) -> PluginSpec {
     plugins::rules_named(format!("grant:{grant}"), json)
 }
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
+use wicket_base::digest::sha256;
+use wicket_document::nearest;
 
 use super::environment::Environment;
-use super::error::nearest;
 use super::field::{Context, Field, NamedPath};
 use super::methods::parse_unknown_method;
 use super::values::{parse_host, parse_origin, parse_server_name};
@@ -173,7 +173,7 @@ pub fn default_name(upstream: &UpstreamConfig) -> String {
         UpstreamConfig::Stdio(stdio) => format!("command\0{}", stdio.command.join("\0")),
         UpstreamConfig::Http(http) => format!("url\0{}", http.url),
     };
-    format!("server-{}", hex::encode(&Sha256::digest(identity)[..6]))
+    format!("server-{}", hex::encode(&sha256(identity)[..6]))
 }
 
 fn apply_overrides(sources: &Sources, config: &mut Config) -> Result<(), ConfigError> {

@@ -1,6 +1,6 @@
 //! The names that `allow_methods` may hold.
 
-use crate::protocol::strict::fold;
+use wicket_protocol::strict::fold;
 
 /// Every method of every revision, and of the tasks extension.
 const MCP_METHODS: &[&str] = &[

@@ -1,7 +1,7 @@
 //! Turns the operator's files and flags into a checked [`Config`], and notices when the files change.
 //!
-//! `document` reads YAML or JSON into a tree with positions, `field` gives typed access to the
-//! tree, `gateway_file` and `plugins` name the keys, and `load` joins the result with the flags.
+//! `field` gives typed access to a file's tree,
+//! `gateway_file` and `plugins` name the keys, and `load` joins the result with the flags.
 
 pub mod approvals;
 pub mod audit;
@@ -9,9 +9,7 @@ pub mod auth;
 pub mod cases;
 mod certificates;
 mod credentials;
-mod document;
 mod environment;
-mod error;
 mod field;
 mod gateway_file;
 pub mod grant_policy;
@@ -29,7 +27,6 @@ mod writers;
 
 pub use certificates::{load_ca, load_certified_key};
 pub use credentials::{OAuthConfig, OAuthFlow, parse_client_id, parse_scope};
-pub use error::ConfigError;
 pub use load::{OwnFiles, Sources, default_name, load, load_policy_alone};
 pub use model::*;
 pub use origin::PluginOrigin;
@@ -40,6 +37,7 @@ pub use values::{
     parse_count, parse_duration, parse_header, parse_server_name, parse_size, parse_url,
 };
 pub use watch::Watcher;
+pub use wicket_document::ConfigError;
 pub use writers::Writers;
 
 /// Whoever knows its value can make grants and approve calls, so no child process inherits it.

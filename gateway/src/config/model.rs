@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, Uri};
 use rustls::pki_types::CertificateDer;
+use wicket_host::PluginSpec;
 use wicket_risk::Category;
 
 use super::approvals::ApprovalsConfig;
 use super::audit::AuditConfig;
 use super::auth::AuthConfig;
 use super::{OAuthConfig, PluginOrigin};
-use crate::plugin::Blueprint;
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
@@ -22,7 +22,7 @@ pub struct Config {
     pub limits: Limits,
     /// `Host` values accepted besides loopback and the bound address: `name` or `name:port`.
     pub allow_hosts: Vec<String>,
-    /// `Origin` values accepted besides loopback ones: `scheme://name[:port]`.
+    /// `Requester` values accepted besides loopback ones: `scheme://name[:port]`.
     pub allow_origins: Vec<String>,
     pub auth: AuthConfig,
     pub approvals: ApprovalsConfig,
@@ -108,7 +108,7 @@ pub enum HttpTransport {
 
 #[derive(Debug, Clone)]
 pub struct PluginConfig {
-    pub blueprint: Blueprint,
+    pub spec: PluginSpec,
     /// Where it was written, for [`explain`](Self::explain) and [`locate`](Self::locate).
     pub origin: PluginOrigin,
 }

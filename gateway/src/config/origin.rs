@@ -1,9 +1,11 @@
 //! Leads from a plugin's failure back to the place in the operator's files.
 
+use wicket_host::LoadError;
 use std::fmt;
 use std::sync::Arc;
 
-use super::document::{Document, Node, Span};
+use wicket_document::{Document, Node, Span};
+
 use super::environment::Expansions;
 use super::{ConfigError, PluginConfig};
 
@@ -42,6 +44,13 @@ impl PluginOrigin {
 }
 
 impl PluginConfig {
+    pub fn load_error(&self, error: LoadError) -> ConfigError {
+        match error {
+            LoadError::Rejected(rejection) => self.explain(&rejection),
+            other => self.locate(&other.to_string()),
+        }
+    }
+
     /// Shows the error of the plugin's `configure` at the place it is about.
     ///
     /// `rejection` may start with a JSON Pointer into the configuration and `": "`, and may have a
@@ -65,7 +74,7 @@ impl PluginConfig {
 
     fn error(&self, span: Option<Span>, problem: &str) -> ConfigError {
         let file = self.origin.file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
-        let message = format!("plugin {:?}{file}: {problem}", self.blueprint.name);
+        let message = format!("plugin {:?}{file}: {problem}", self.spec.name);
         match &self.origin.entry {
             Some((document, entry)) => document.source.error(span.unwrap_or(*entry), message),
             None => ConfigError::new(message),

@@ -3,18 +3,17 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
+use wicket_base::digest::sha256;
+use wicket_document::{ConfigError, Document, Node, Value, suggestion};
+use wicket_host::{
+    BUILT_INS, Code, Destination, Isolation, Mode, Permissions, PluginLimits, PluginSpec,
+};
+use wicket_protocol::Object;
 
-use super::document::{Document, Node, Value};
 use super::environment::Expansions;
-use super::error::{ConfigError, suggestion};
 use super::field::{Field, NamedPath, Section};
 use super::values::{parse_bool, parse_plugin_name};
 use super::{PluginConfig, PluginOrigin, Snapshot, parse_duration, parse_size};
-use crate::plugin::{
-    BUILT_INS, Blueprint, Code, Destination, Isolation, Mode, Permit, PluginLimits,
-};
-use crate::protocol::Object;
 
 const PLUGIN_KEYS: &[&str] =
     &["use", "name", "sha256", "config", "permit", "limits", "isolation", "mode"];
@@ -44,7 +43,7 @@ pub(super) fn policy(field: Field, files: &mut Snapshot) -> Result<PluginConfig,
 pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginConfig, ConfigError> {
     let config = policy.to_json(&mut |text, _| Ok(text.to_owned()))?;
     Ok(PluginConfig {
-        blueprint: rules_named(RULES.to_owned(), config),
+        spec: rules_named(RULES.to_owned(), config),
         origin: PluginOrigin {
             entry: Some((document.clone(), policy.span)),
             config: Some(policy.clone()),
@@ -54,8 +53,8 @@ pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginCon
 }
 
 /// The `rules` plugin under another name, with a policy that is JSON already.
-pub(super) fn rules_named(name: String, config: String) -> Blueprint {
-    Blueprint { mode: mode_of_policy(&config), config, ..blueprint(name, Code::BuiltIn(RULES)) }
+pub(super) fn rules_named(name: String, config: String) -> PluginSpec {
+    PluginSpec { mode: mode_of_policy(&config), config, ..spec(name, Code::BuiltIn(RULES)) }
 }
 
 /// A policy says its own mode. The `rules` plugin refuses any word but these two.
@@ -67,7 +66,7 @@ fn mode_of_policy(json: &str) -> Mode {
 fn parse_mode(text: &str) -> Result<Mode, String> {
     let mode = [Mode::Enforce, Mode::Shadow]
         .into_iter()
-        .find(|mode| mode.as_str().eq_ignore_ascii_case(text));
+        .find(|mode| mode.into_str().eq_ignore_ascii_case(text));
     mode.ok_or_else(|| "write enforce or shadow".to_owned())
 }
 
@@ -96,30 +95,30 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
     plugin.origin.entry = Some((item.context.document.clone(), used.node.span));
 
     if let Some(pin) = section.get("sha256") {
-        check_pin(pin, &plugin.blueprint.code)?;
+        check_pin(pin, &plugin.spec.code)?;
     }
     if let Some(config) = section.get("config").filter(|config| !config.is_null()) {
         let mut expansions = Expansions::default();
-        plugin.blueprint.config = config
+        plugin.spec.config = config
             .node
             .to_json(&mut |text, span| item.context.expand(text, span, &mut expansions))?;
         plugin.origin.config = Some(config.node.clone());
         plugin.origin.expansions = expansions;
     }
-    if plugin.blueprint.code == Code::BuiltIn(RULES) {
-        plugin.blueprint.mode = mode_of_policy(&plugin.blueprint.config);
+    if plugin.spec.code == Code::BuiltIn(RULES) {
+        plugin.spec.mode = mode_of_policy(&plugin.spec.config);
     }
-    plugin.blueprint.mode = section.parse("mode", parse_mode)?.unwrap_or(plugin.blueprint.mode);
+    plugin.spec.mode = section.parse("mode", parse_mode)?.unwrap_or(plugin.spec.mode);
     let permit = section.section("permit", PERMIT_KEYS)?;
     let hosts = permit.items("http")?.into_iter().map(|host| host.parse(parse_destination));
-    plugin.blueprint.permit = Permit {
-        store: permit.parse("store", parse_bool)?.unwrap_or(plugin.blueprint.permit.store),
+    plugin.spec.permissions = Permissions {
+        store: permit.parse("store", parse_bool)?.unwrap_or(plugin.spec.permissions.store),
         rewrite: permit.parse("rewrite", parse_bool)?.unwrap_or(false),
         http: hosts.collect::<Result<_, _>>()?,
     };
-    plugin.blueprint.isolation = section.parse("isolation", parse_isolation)?.unwrap_or_default();
+    plugin.spec.isolation = section.parse("isolation", parse_isolation)?.unwrap_or_default();
     let (limits, default) = (section.section("limits", LIMIT_KEYS)?, PluginLimits::default());
-    plugin.blueprint.limits = PluginLimits {
+    plugin.spec.limits = PluginLimits {
         time: limits.parse("time", parse_duration)?.unwrap_or(default.time),
         memory: limits.parse("memory", parse_size)?.unwrap_or(default.memory),
     };
@@ -132,7 +131,7 @@ fn check_pin(pin: Field, code: &Code) -> Result<(), ConfigError> {
     let Code::Component(wasm) = code else {
         return Err(pin.error("a built-in plugin has no file to pin").help("remove `sha256`"));
     };
-    let actual: [u8; 32] = Sha256::digest(wasm).into();
+    let actual: [u8; 32] = sha256(wasm);
     if actual == pinned {
         return Ok(());
     }
@@ -203,16 +202,16 @@ fn find(
         }
     };
     Ok(PluginConfig {
-        blueprint: blueprint(name, code),
+        spec: spec(name, code),
         origin: PluginOrigin { file, ..PluginOrigin::default() },
     })
 }
 
-fn blueprint(name: String, code: Code) -> Blueprint {
-    Blueprint {
-        permit: Permit {
+fn spec(name: String, code: Code) -> PluginSpec {
+    PluginSpec {
+        permissions: Permissions {
             store: matches!(code, Code::BuiltIn("pin" | "flow")),
-            ..Permit::default()
+            ..Permissions::default()
         },
         name,
         code,
@@ -229,7 +228,7 @@ pub(super) fn check_unique<'a>(
 ) -> Result<(), ConfigError> {
     let mut names = std::collections::HashSet::new();
     for plugin in chain {
-        if !names.insert(&plugin.blueprint.name) {
+        if !names.insert(&plugin.spec.name) {
             return Err(plugin.locate("another plugin in the same chain has this name").help(
                 "give one of them its own `name` in the gateway file; a policy is named `rules`",
             ));

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::document::Value;
+use wicket_document::Value;
+
 use super::field::Field;
 use super::{ConfigError, Snapshot};
 

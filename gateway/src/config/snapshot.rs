@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
+use wicket_base::digest::sha256;
+use wicket_document::{Document, MAX_FILE_BYTES};
 
 use super::ConfigError;
-use super::document::{Document, MAX_FILE_BYTES};
 use super::field::NamedPath;
 
 /// The files that one load read or tried to read.
@@ -125,8 +125,7 @@ fn observe(path: &Path, max_bytes: u64) -> (FileState, io::Result<Vec<u8>>) {
     // The stamp comes first: a write during the read then leaves it outdated, and is noticed.
     let stamp = stamp(path);
     let content = read_bounded(path, max_bytes);
-    let digest =
-        content.as_ref().map(|content| Sha256::digest(content).into()).map_err(io::Error::kind);
+    let digest = content.as_ref().map(sha256).map_err(io::Error::kind);
     (FileState { path: path.to_owned(), max_bytes, stamp, digest }, content)
 }
 

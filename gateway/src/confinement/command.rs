@@ -1,6 +1,6 @@
 //! Finds the paths in a command's text. It knows a shell's quotes and the common file commands.
 
-use super::mentions::{Intent, MAX_MENTIONS, Mentions, is_among};
+use super::mentions::{Intent, MAX_MENTIONS, Mentions};
 
 /// Quoted text may be a command in turn, as after `sh -c`.
 const MAX_DEPTH: usize = 4;
@@ -128,4 +128,8 @@ impl<'a> Reader<'a> {
 /// By which `/bin/rm` and `shutil.rmtree` are known.
 fn last_part(word: &str) -> &str {
     word.rsplit(['/', '.']).next().unwrap_or_default()
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|it| it == word)
 }

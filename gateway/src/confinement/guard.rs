@@ -1,26 +1,27 @@
 //! What keeps one server from the gateway's files.
 
+use wicket_decision::Veto;
 use std::ffi::CString;
 use std::net::UdpSocket;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use tokio::task::spawn_blocking;
+use wicket_host::{Call, Category};
+use wicket_store::status::ServerProtection;
 
 use super::mentions::Mentions;
 use super::names::{Names, Place};
 use super::walk::real;
 use super::{Confinement, program};
 use crate::config::{StdioConfig, UpstreamConfig};
-use crate::plugin::{Call, Category};
-use crate::store::status::ServerProtection;
 
 /// Larger arguments are searched away from the threads that serve calls.
 const QUICK_BYTES: usize = 16 << 10;
 
-pub struct Guard {
+pub struct FileGuard {
     confinement: Arc<Confinement>,
     /// Why it does not run in the namespace.
     outside: Option<String>,
@@ -29,7 +30,7 @@ pub struct Guard {
     place: Place,
 }
 
-impl Guard {
+impl FileGuard {
     /// Blocks for the first server that is to run in the namespace.
     pub fn new(confinement: Arc<Confinement>, name: &str, config: &UpstreamConfig) -> Arc<Self> {
         let (outside, place) = match config {
@@ -69,31 +70,6 @@ impl Guard {
         Ok(())
     }
 
-    /// Sees that the mounts are in place, and gives the reason if `call` must be denied.
-    pub async fn check(self: &Arc<Self>, call: &Arc<Call>) -> Result<(), String> {
-        if self.is_remote.load(Relaxed) {
-            return Ok(());
-        }
-        if !self.is_behind() {
-            if call.category == Category::Read && self.has_kernel() {
-                return Ok(());
-            }
-            let mentions = (call.arguments.len() <= QUICK_BYTES).then(|| Mentions::of(call));
-            if let Some(mentions) = mentions.filter(Mentions::are_quick) {
-                return self.check_names(&mentions);
-            }
-        }
-        let (this, call) = (self.clone(), call.clone());
-        let checked = spawn_blocking(move || {
-            this.catch_up();
-            if call.category == Category::Read && this.has_kernel() {
-                return Ok(());
-            }
-            this.check_names(&Mentions::of(&call))
-        });
-        checked.await.unwrap_or_else(|error| Err(format!("The call could not be checked: {error}")))
-    }
-
     fn check_names(&self, mentions: &Mentions) -> Result<(), String> {
         Names::new(&self.confinement.layout.load(), &self.place, self.has_kernel()).check(mentions)
     }
@@ -126,6 +102,31 @@ impl Guard {
             reason => ("names", reason),
         };
         ServerProtection { server: server.into(), kind: kind.into(), reason }
+    }
+}
+
+impl Veto for FileGuard {
+    fn check_quickly(&self, call: &Call) -> Option<Result<(), String>> {
+        if self.is_remote.load(Relaxed) {
+            return Some(Ok(()));
+        }
+        if self.is_behind() {
+            return None;
+        }
+        if call.category == Category::Read && self.has_kernel() {
+            return Some(Ok(()));
+        }
+        let mentions = (call.arguments.as_str().len() <= QUICK_BYTES).then(|| Mentions::of(call));
+        mentions.filter(Mentions::are_quick).map(|mentions| self.check_names(&mentions))
+    }
+
+    /// Also sees that the mounts are in place.
+    fn check(&self, call: &Call) -> Result<(), String> {
+        self.catch_up();
+        if call.category == Category::Read && self.has_kernel() {
+            return Ok(());
+        }
+        self.check_names(&Mentions::of(call))
     }
 }
 

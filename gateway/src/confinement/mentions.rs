@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use wicket_host::{Call, Category, Kind};
+
 use super::command;
-use crate::plugin::{Call, Category, Kind};
+use super::words::*;
 
 /// Each costs a few system calls. A call with more cannot be checked.
 pub const MAX_MENTIONS: usize = 50_000;
@@ -14,23 +16,6 @@ pub const MAX_FOLDERS: usize = 32;
 
 /// Longer text cannot be opened, unless a server first shortens it.
 pub const PATH_MAX: usize = 4096;
-
-// The last word of a parameter's name tells what it holds.
-const REMARKS: &str = "comment description explanation message note reason summary title";
-const CONTENT: &str = "body content contents pattern patterns query regex str string text";
-const COMMANDS: &str = "args arguments argv cmd cmdline command commands keys script shell";
-const FOLDERS: &str = "dir directory folder";
-const PATHS: &str = "file filename filepath files from input location name output path paths \
-                     source sources src target uri url";
-// Any of its words does for these.
-const WORKING_FOLDERS: &str = "base cwd project repo repository root workdir working workspace";
-const DESTINATIONS: &str = "dest destination dst new target to";
-// A word of the tool's name, or its `action`, tells what it does.
-const RUNS: &str = "bash command eval exec execute run shell";
-const MOVES: &str = "move mv rename";
-const DELETES: &str = "del delete destroy erase purge remove rm rmdir rmtree trash unlink";
-const COPIES: &str = "copy cp";
-const FILES: &str = "file files fs path paths rm rmdir rmtree mv cp unlink";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Intent {
@@ -52,52 +37,9 @@ pub struct Mentions {
     pub is_cut_short: bool,
 }
 
-pub fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|it| it == word)
-}
-
-/// The words of a name in snake or camel case.
-struct Words(Vec<String>);
-
-impl Words {
-    fn of(name: &str) -> Self {
-        let (mut words, mut last) = (vec![String::new()], ' ');
-        for letter in name.chars().take(128) {
-            if !letter.is_alphanumeric() || letter.is_uppercase() && last.is_lowercase() {
-                words.push(String::new());
-            }
-            if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
-                word.push(letter.to_ascii_lowercase());
-            }
-            last = letter;
-        }
-        Self(words)
-    }
-
-    /// `path_str` holds a path, and `old_str` content.
-    fn of_parameter(name: &str) -> Self {
-        let mut words = Self::of(name);
-        if let [.., kind, last] = &words.0[..]
-            && is_among(last, "str string")
-            && [PATHS, FOLDERS, COMMANDS].iter().any(|list| is_among(kind, list))
-        {
-            words.0.pop();
-        }
-        words
-    }
-
-    fn any(&self, list: &str) -> bool {
-        self.0.iter().any(|word| is_among(word, list))
-    }
-
-    fn ends(&self, list: &str) -> bool {
-        self.0.last().is_some_and(|word| is_among(word, list))
-    }
-}
-
 impl Mentions {
     pub fn of(call: &Call) -> Self {
-        let mut found = Self::in_arguments(&call.name, call.category, &call.arguments);
+        let mut found = Self::in_arguments(&call.name, call.category, call.arguments.as_str());
         if call.kind == Kind::Resource {
             found.add(&call.name, Intent::Use);
         }
@@ -107,15 +49,15 @@ impl Mentions {
     pub fn in_arguments(tool: &str, category: Category, arguments: &str) -> Self {
         let mut tool = Words::of(tool);
         each_string(arguments, "", |key, text| {
-            if key.is_some_and(|key| is_among(key, "action op operation")) && tool.0.len() < 64 {
-                tool.0.extend(Words::of(&decode(text)).0);
+            if key.is_some_and(|key| matches!(key, "action" | "op" | "operation")) && tool.count < 64 {
+                tool.extend(&decode(text));
             }
         });
         let runs = category == Category::Execute || tool.any(RUNS);
         let (moves, deletes) = (tool.any(MOVES), tool.any(DELETES));
         let places = moves || tool.any(COPIES);
         // `remove_user` and `delete_label` take names that a folder may have too.
-        let is_on_files = tool.0.len() == 1 || tool.any(FILES) || tool.any(FOLDERS);
+        let is_on_files = tool.count == 1 || tool.any(ON_FILES | ON_PATHS | FOLDERS);
         let mut found = Self::default();
         // A program and its arguments often come as separate strings.
         let mut line = String::new();
@@ -132,15 +74,15 @@ impl Mentions {
                 return;
             }
             let text = decode(raw);
-            let is_working = key.any(WORKING_FOLDERS) && !key.any("file name");
+            let is_working = key.any(WORKING_FOLDERS) && !key.any(FILE | NAME);
             if is_working || key.ends(FOLDERS) {
                 found.add_folder(&text);
-                let is_subject = !is_working && !tool.any("file files") && !key.any(DESTINATIONS);
+                let is_subject = !is_working && !tool.any(ON_FILES) && !key.any(DESTINATIONS);
                 let is_removed = is_subject && (moves || deletes);
                 found.add(&text, if is_removed { Intent::Remove } else { Intent::Change });
-            } else if key.ends("diff patch") {
+            } else if key.ends(PATCHES) {
                 found.add_patch(&text);
-            } else if runs || key.ends(COMMANDS) || key.ends("query sql") {
+            } else if runs || key.ends(COMMANDS | QUERY | SQL) {
                 command::search(&text, &mut found);
                 found.add(&text, if key.ends(PATHS) { Intent::Change } else { Intent::Use });
                 line.extend([&*shlex::try_quote(&text).unwrap_or_default(), " "]);
@@ -215,11 +157,11 @@ impl Mentions {
 }
 
 fn may_be_path(key: &Words, text: &str) -> bool {
-    key.ends(PATHS) && !key.ends("name") || text.contains(['.', '/', '~'])
+    key.ends(PATHS) && !key.ends(NAME) || text.contains(['.', '/', '~'])
 }
 
 fn is_sql_on_files(key: &Words, text: &str) -> bool {
-    key.ends("query") && ["attach", "vacuum"].iter().any(|it| text.to_lowercase().contains(it))
+    key.ends(QUERY) && ["attach", "vacuum"].iter().any(|it| text.to_lowercase().contains(it))
 }
 
 /// Some servers parse a string that holds a list or an object, so its strings are visited as well.

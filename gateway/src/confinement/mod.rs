@@ -1,7 +1,7 @@
 //! Keeps servers from the gateway's own files.
 //!
 //! `layout` finds the files, `namespace` has the kernel cover them, and `names` checks calls for
-//! them. A [`Guard`] applies both to one server.
+//! them. A [`FileGuard`] applies both to one server.
 
 mod command;
 mod guard;
@@ -16,6 +16,7 @@ mod program;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod words;
 
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -23,13 +24,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use parking_lot::Mutex;
-
-pub use guard::Guard;
+pub use guard::FileGuard;
 #[cfg(target_os = "linux")]
 pub use helper::run_if_called as run_helper_if_called;
 use layout::{Access, Layout, Wanted};
 use namespace::Namespace;
+use parking_lot::Mutex;
 pub use program::find as find_program;
 
 use crate::config::{Config, OwnFiles, Snapshot};

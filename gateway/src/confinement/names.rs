@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
+use wildmatch::WildMatch;
 
 use super::layout::{Access, Layout, is_state_file};
 use super::mentions::{Intent, Mentions, PATH_MAX};
@@ -187,21 +188,6 @@ impl<'a> Names<'a> {
 
 /// Whether a shell's pattern with `*` and `?` matches the last part of `path`.
 fn matches(pattern: &str, path: &Path) -> bool {
-    let name: Vec<char> = path.file_name().unwrap_or_default().to_string_lossy().chars().collect();
-    if name.first() == Some(&'.') && !pattern.starts_with('.') {
-        return false;
-    }
-    // Which beginnings of the name the pattern so far can stand for, by their length.
-    let mut reached: Vec<bool> = (0..=name.len()).map(|length| length == 0).collect();
-    for wanted in pattern.chars() {
-        if wanted == '*' {
-            (1..reached.len()).for_each(|length| reached[length] |= reached[length - 1]);
-        } else {
-            for (at, letter) in name.iter().enumerate().rev() {
-                reached[at + 1] = reached[at] && (wanted == '?' || wanted == *letter);
-            }
-            reached[0] = false;
-        }
-    }
-    reached[name.len()]
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (pattern.starts_with('.') || !name.starts_with('.')) && WildMatch::new(pattern).matches(&name)
 }

@@ -3,12 +3,12 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use wicket_host::Category;
 
 use super::layout::{Access, Layout, Wanted};
 use super::mentions::{MAX_MENTIONS, Mentions};
 use super::names::{Names, Place};
 use super::walk::real;
-use crate::plugin::Category;
 
 /// A home with a project in it, whose policy is `conf/policy.yaml`.
 struct Home {

@@ -1,5 +1,7 @@
 //! Serves a client that has one channel each way for all its messages.
 
+use crate::methods;
+use crate::methods::ReplyFuture;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,19 +9,21 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::{AbortHandle, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, Stream, StreamExt};
+use futures_util::Stream;
+use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-
-use super::accept::{self, Answer};
-use super::slot::Slot;
-use crate::protocol::{
+use wicket_base::{drain, token};
+use wicket_protocol::{
     Frame, Incoming, Json, Message, Refusal, Request, Response, RpcError, code, meta,
 };
-use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless};
-use crate::{drain, token};
+
+use crate::auth::Caller;
+use crate::methods::Stateless;
+use crate::runtime::{Gateway, Outlet};
+use crate::session::{ServerScope, Session};
 
 /// Messages that wait for the client to read them. Past this their senders wait.
 const OUTPUT_QUEUE: usize = 32;
@@ -35,7 +39,7 @@ pub(super) struct Duplex {
     gateway: Arc<Gateway>,
     /// The sender of the latest message.
     caller: Caller,
-    route: Route,
+    scope: ServerScope,
     client: u64,
     outlet: mpsc::Sender<Bytes>,
     /// Ends the wait of calls that are held for approval.
@@ -55,7 +59,7 @@ impl Duplex {
     pub fn new(
         gateway: Arc<Gateway>,
         caller: Caller,
-        route: Route,
+        scope: ServerScope,
     ) -> (Self, mpsc::Receiver<Bytes>) {
         let (outlet, queue) = mpsc::channel(OUTPUT_QUEUE);
         let (input_ended, closed, session, stateless, running) = Default::default();
@@ -63,7 +67,7 @@ impl Duplex {
             Self {
                 gateway,
                 caller,
-                route,
+                scope,
                 client: token::serial(),
                 outlet,
                 input_ended,
@@ -82,7 +86,7 @@ impl Duplex {
         let (gateway, opener) = (self.gateway.clone(), self.caller.clone());
         tokio::select! {
             biased;
-            _ = gateway.until_refused(&opener) => self.wind_down(&opener).await,
+            _ = gateway.auth.until_refused(&opener) => self.wind_down(&opener).await,
             () = self.serve(frames) => {}
         }
         self.closed.cancel();
@@ -96,7 +100,7 @@ impl Duplex {
         tokio::select! {
             biased;
             _ = self.running.by_ref().count() => {}
-            () = self.gateway.until_cut_off(opener) => {}
+            () = self.gateway.auth.until_cut_off(opener) => {}
         }
     }
 
@@ -136,13 +140,7 @@ impl Duplex {
     }
 
     fn stream(&self) -> Outlet {
-        Outlet {
-            sender: self.outlet.clone(),
-            is_stream: true,
-            leaving: Some(self.input_ended.clone()),
-            closed: Some(self.closed.clone()),
-            parent: Default::default(),
-        }
+        Outlet::shared(self.outlet.clone(), self.input_ended.clone(), self.closed.clone())
     }
 
     /// Requests in flight go on meanwhile: they may be ahead in the queue for the output.
@@ -225,16 +223,16 @@ impl Duplex {
             }
             (Incoming::One(Message::Request(request)), None) => self.begin_stateless(request),
             (Incoming::One(Message::Notification(notification)), None) => {
-                gateway.notify(None, notification)
+                methods::notify(&gateway, None, notification)
             }
             (_, None) => Err(RpcError::invalid_request("Send initialize first")),
             (incoming, Some(session)) => {
-                if let Some(answer) = accept::in_session(
+                if let Some(answer) = methods::accept_in_session(
                     &gateway,
                     &session,
                     &self.caller,
                     incoming,
-                    Some(self.stream()),
+                    self.stream(),
                 )? {
                     self.deliver(answer, None);
                 }
@@ -248,7 +246,7 @@ impl Duplex {
         let (id, gateway, caller) =
             (request.id().clone(), self.gateway.clone(), self.caller.clone());
         let (session, response) =
-            self.meanwhile(gateway.initialize(caller, self.route.clone(), request)).await?;
+            self.meanwhile(methods::open_local_session(&gateway, caller, self.scope.clone(), request)).await?;
         self.send(response.encode(&id)).await;
         let (mut stream, outlet) = (session.stream().boxed(), self.outlet.clone());
         let passing_on = tokio::spawn(async move {
@@ -265,20 +263,19 @@ impl Duplex {
             (request.id().canonical(), request.method() == "subscriptions/listen");
         let from = Stateless {
             caller: self.caller.clone(),
-            route: self.route.clone(),
+            scope: self.scope.clone(),
             client: self.client,
             param_headers: None,
         };
-        let slot = Slot::take(&request)?;
-        let (answer, handle) =
-            abortable(self.gateway.stateless_request(from, request, Some(self.stream()))?);
+        let answer = methods::accept_stateless(&self.gateway, from, request, self.stream())?;
+        let (answer, handle) = abortable(answer);
         let key = token::serial();
         self.stateless.insert(key, (id, handle, is_endless));
-        self.deliver(slot.until(answer.map(Result::ok)), Some(key));
+        self.deliver(Box::pin(async { answer.await.ok()? }), Some(key));
         Ok(())
     }
 
-    fn deliver(&mut self, answer: Answer, key: Option<u64>) {
+    fn deliver(&mut self, answer: ReplyFuture, key: Option<u64>) {
         let outlet = self.outlet.clone();
         self.running.push(Box::pin(async move {
             if let Some(answered) = answer.await {

@@ -1,7 +1,5 @@
-//! The ways in which clients reach the gateway.
+//! The transports by which clients reach the gateway. They authenticate, parse and frame.
 
-mod accept;
 mod duplex;
 pub mod http;
-mod slot;
 pub mod stdio;

@@ -7,12 +7,14 @@ use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-
-use super::duplex::{DRAIN, Duplex};
-use crate::protocol::{
+use wicket_protocol::{
     Frame, Incoming, Json, LineReader, Message, Refusal, Response, RpcError, code, to_line,
 };
-use crate::relay::{Caller, Gateway, Route};
+
+use super::duplex::{DRAIN, Duplex};
+use crate::auth::Caller;
+use crate::runtime::Gateway;
+use crate::session::ServerScope;
 
 /// Serves until the input ends and is answered, the output breaks, the caller's grant ends, or
 /// `server_gone` resolves.
@@ -22,7 +24,7 @@ pub async fn serve(
     (input, output): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     server_gone: impl Future<Output = ()>,
 ) {
-    let (duplex, queue) = Duplex::new(gateway.clone(), caller.clone(), Route::All);
+    let (duplex, queue) = Duplex::new(gateway.clone(), caller.clone(), ServerScope::All);
     let frames = stream::unfold(LineReader::new(input), |mut lines| async {
         Some((lines.next(|| gateway.current().limits.message).await.ok()??, lines))
     });
@@ -47,7 +49,7 @@ async fn answer_in_doubt(gateway: &Gateway, caller: &Caller, frame: &Frame) -> O
     if caller.is_local() {
         return None;
     }
-    let doubt = gateway.can_check_callers().await.err()?;
+    let doubt = gateway.auth.can_check_callers().await.err()?;
     let Frame::Whole(bytes) = frame else { return None };
     let id = match Incoming::parse(bytes.clone(), gateway.current().limits.depth).ok()? {
         Incoming::One(Message::Request(request)) if request.method() == "ping" => {
@@ -67,7 +69,7 @@ fn confirmed<'a>(
     mut queue: mpsc::Receiver<Bytes>,
 ) -> impl Stream<Item = Bytes> + 'a {
     stream::poll_fn(move |context| queue.poll_recv(context))
-        .take_while(|_| gateway.may_answer(caller))
+        .take_while(|_| gateway.auth.may_answer(caller))
 }
 
 async fn write(

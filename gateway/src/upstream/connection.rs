@@ -2,25 +2,26 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::StreamExt;
 use http::HeaderMap;
 use tokio_util::sync::DropGuard;
-
-use super::switchboard::Ticket;
-use super::wire::{Attempt, Replies, Wire};
-use super::{Event, Failure, Origin};
-use crate::protocol::meta::Profile;
-use crate::protocol::{
+use wicket_base::token;
+use wicket_protocol::meta::Profile;
+use wicket_protocol::{
     Json, Message, Notification, Object, Request, Response, Revision, Tool, bridge, headers,
 };
-use crate::telemetry::Span;
-use crate::token;
+use wicket_telemetry::Span;
+
+use super::multiplexer::PendingRequest;
+use super::transport::{Attempt, Replies, Transport};
+use super::{Event, Failure, Requester};
 
 /// Closes when the last link or request that uses it is gone.
 pub(super) struct Connection {
-    pub wire: Wire,
+    pub transport: Transport,
     /// Added to each id.
     first_id: AtomicU64,
     _close: DropGuard,
@@ -28,11 +29,11 @@ pub(super) struct Connection {
 
 /// How a request is to be sent.
 #[derive(Clone, Copy)]
-pub(super) struct Manner<'a> {
+pub(super) struct SendOptions<'a> {
     pub revision: Revision,
     /// Whom a stateless server is told that the request is from.
     pub client: &'a Profile,
-    pub origin: Option<&'a Arc<Origin>>,
+    pub requester: Option<&'a Arc<Requester>>,
     /// The client's own `Mcp-Param-*` headers, if they are to be passed on.
     pub param_headers: Option<&'a HeaderMap>,
     pub tool: Option<&'a Tool>,
@@ -40,9 +41,24 @@ pub(super) struct Manner<'a> {
     pub attempt: Attempt,
 }
 
+impl<'a> SendOptions<'a> {
+/// For a request of the gateway's own.
+pub fn own(revision: Revision, client: &'a Profile) -> Self {
+    Self {
+        revision,
+        client,
+        requester: None,
+        param_headers: None,
+        tool: None,
+        span: None,
+        attempt: Attempt::Harmless,
+    }
+}
+}
+
 impl Connection {
-    pub fn new(wire: Wire, close: DropGuard) -> Arc<Self> {
-        Arc::new(Self { wire, first_id: AtomicU64::new(0), _close: close })
+    pub fn new(transport: Transport, close: DropGuard) -> Arc<Self> {
+        Arc::new(Self { transport, first_id: AtomicU64::new(0), _close: close })
     }
 
     /// For a session in which other gateways send requests too.
@@ -51,75 +67,83 @@ impl Connection {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.wire.context().closed.is_cancelled()
+        self.transport.context().closed.is_cancelled()
     }
 
     pub async fn send(
         self: &Arc<Self>,
         request: &Request,
-        manner: Manner<'_>,
-    ) -> Result<Flight, Failure> {
+        options: SendOptions<'_>,
+    ) -> Result<InFlight, Failure> {
         // Sessions share pooled connections, so no two use one id, or a late reply could pass for another's.
         let id = self.first_id.load(Relaxed) + token::serial();
         let mut request = Cow::Borrowed(request);
-        bridge::request_for_server(&mut request, manner.client, manner.revision);
+        bridge::request_for_server(&mut request, options.client, options.revision);
         let mut progress_token = request.meta().get("progressToken").map(Json::canonical);
         if let Some(token) =
-            progress_token.as_mut().filter(|_| self.wire.context().audience.source.is_shared)
+            progress_token.as_mut().filter(|_| self.transport.context().listeners.source.is_shared)
         {
             *token = Json::of(&id);
             request.to_mut().params.edit("_meta", |meta| meta.set("progressToken", token.clone()));
         }
-        let stateless_http = manner.revision.is_stateless() && matches!(self.wire, Wire::Http(_));
+        let stateless_http =
+            options.revision.is_stateless() && matches!(self.transport, Transport::Http(_));
         let mut extra = HeaderMap::new();
         if stateless_http {
-            extra = manner.param_headers.cloned().unwrap_or_default();
-            headers::mirror(&mut extra, &request, manner.revision, manner.tool);
+            extra = options.param_headers.cloned().unwrap_or_default();
+            headers::mirror(&mut extra, &request, options.revision, options.tool);
         }
-        if let Some(span) = manner.span {
+        if let Some(span) = options.span {
             span.pass_on(&mut request.to_mut().params, &mut extra);
         }
-        let origin = manner.origin.cloned();
+        let requester = options.requester.cloned();
         let is_listen = request.method() == "subscriptions/listen";
         let task = request.params.text("taskId").filter(|_| request.method().starts_with("tasks/"));
-        let attempt = manner.attempt;
-        let ticket =
-            Ticket { id, progress_token, origin: origin.clone(), task, is_listen, attempt };
-        let replies = self.wire.request(request.encode(&Json::of(&id)), extra, ticket).await?;
+        let attempt = options.attempt;
+        let pending = PendingRequest {
+            id,
+            progress_token,
+            requester: requester.clone(),
+            task,
+            is_listen,
+            attempt,
+        };
+        let replies =
+            self.transport.request(request.encode(&Json::of(&id)), extra, pending).await?;
         // Over stateless HTTP, hanging up is the cancellation.
         let needs_cancelling =
             !stateless_http && !matches!(request.method(), "initialize" | "server/discover");
-        Ok(Flight { connection: self.clone(), id, replies, origin, needs_cancelling })
+        Ok(InFlight { connection: self.clone(), id, replies, requester, needs_cancelling })
     }
 
     /// Sends a request of the gateway's own and waits for the response.
     pub async fn call(
         self: &Arc<Self>,
         request: &Request,
-        manner: Manner<'_>,
+        options: SendOptions<'_>,
     ) -> Result<Response, Failure> {
-        let mut flight = self.send(request, manner).await?;
+        let mut in_flight = self.send(request, options).await?;
         loop {
-            match flight.next().await? {
+            match in_flight.next().await? {
                 Event::Response(response) => return Ok(response),
-                Event::Unprompted(message) => self.wire.context().audience.tell(message),
+                Event::ServerMessage(message) => self.transport.context().listeners.tell(message),
             }
         }
     }
 }
 
 /// A request that has been sent. Dropping it before its response cancels it at the server.
-pub(super) struct Flight {
+pub(super) struct InFlight {
     connection: Arc<Connection>,
     id: u64,
     replies: Replies,
-    origin: Option<Arc<Origin>>,
+    requester: Option<Arc<Requester>>,
     needs_cancelling: bool,
 }
 
-impl Flight {
+impl InFlight {
     pub async fn next(&mut self) -> Result<Event, Failure> {
-        let wire = &self.connection.wire;
+        let transport = &self.connection.transport;
         loop {
             let reply = self
                 .replies
@@ -132,9 +156,11 @@ impl Flight {
                     return Ok(Event::Response(response));
                 }
                 Ok(message) => {
-                    let in_call = self.origin.is_some();
-                    if let Some(message) = wire.context().audience.receive(message, wire, in_call) {
-                        return Ok(Event::Unprompted(message));
+                    let in_call = self.requester.is_some();
+                    if let Some(message) =
+                        transport.context().listeners.receive(message, transport, in_call)
+                    {
+                        return Ok(Event::ServerMessage(message));
                     }
                 }
                 Err(failure) => {
@@ -146,17 +172,18 @@ impl Flight {
     }
 }
 
-impl Drop for Flight {
+impl Drop for InFlight {
     fn drop(&mut self) {
         if self.needs_cancelling {
-            let given = self.origin.as_ref().and_then(|origin| origin.cancellation.get().cloned());
+            let given =
+                self.requester.as_ref().and_then(|requester| requester.cancellation.get().cloned());
             let mut params = given.unwrap_or_else(|| {
                 Object::default().with("reason", "Nobody waits for it any more")
             });
             params.set("requestId", Json::of(&self.id));
             let message = Notification::new("notifications/cancelled", params).encode();
             // This may be the connection's last user, and it must not close before the server hears.
-            self.connection.wire.post_holding(message, self.connection.clone());
+            self.connection.transport.post_holding(message, self.connection.clone());
         }
     }
 }

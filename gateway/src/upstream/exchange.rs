@@ -1,33 +1,35 @@
 //! One request on a link, from sending to its response.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::HeaderMap;
 use tokio::time::{Instant, timeout_at};
+use wicket_decision::{ListEntry, Permit};
+use wicket_protocol::meta::Profile;
+use wicket_protocol::{Object, Response, Revision};
+use wicket_telemetry::UpstreamWatch;
 
-use super::connection::{Flight, Manner};
-use super::{Attempt, Cleared, Entry, Failure, Link, Peer, Unprompted};
-use crate::protocol::meta::Profile;
-use crate::protocol::{Object, Response, Revision};
-use crate::telemetry::UpstreamWatch;
+use super::connection::{InFlight, SendOptions};
+use super::{Attempt, Failure, Link, Outbound, Peer, ServerMessage};
 
 /// How many connections one request may find ended before it is sent.
 const MAX_RECONNECTS: u32 = 2;
 
 pub enum Event {
-    Unprompted(Unprompted),
+    ServerMessage(ServerMessage),
     Response(Response),
 }
 
 /// The client's side of a relayed request.
 #[derive(Debug)]
-pub struct Origin {
+pub struct Requester {
     /// Equal for requests that are known to come from one client.
     pub client: u64,
     /// Whose the request is: a session, or a grant where there are no sessions.
-    pub party: Arc<str>,
+    pub owner: Arc<str>,
     pub profile: Profile,
     pub param_headers: HeaderMap,
     /// The `params` of the client's `notifications/cancelled`, to be passed on.
@@ -38,17 +40,17 @@ pub struct Origin {
     pub may_have_missed_a_question: AtomicBool,
 }
 
-impl Origin {
+impl Requester {
     pub fn new(
         client: u64,
-        party: Arc<str>,
+        owner: Arc<str>,
         profile: Profile,
         param_headers: HeaderMap,
     ) -> Arc<Self> {
         let (cancellation, was_sent, may_have_missed_a_question) = Default::default();
         Arc::new(Self {
             client,
-            party,
+            owner,
             profile,
             param_headers,
             cancellation,
@@ -67,13 +69,15 @@ impl Origin {
 /// Dropping it before the response cancels the request.
 pub struct Exchange {
     link: Arc<Link>,
-    request: Cleared,
-    origin: Option<Arc<Origin>>,
-    entry: Option<Arc<Entry>>,
+    request: Outbound,
+    requester: Option<Arc<Requester>>,
+    entry: Option<Arc<ListEntry>>,
     attempt: Attempt,
+    /// Whether to make sure of the session and the token first, as a call that cannot be repeated needs.
     is_checked_first: bool,
+    /// An approved call takes none of the client's headers along, since the person saw none.
     is_approved: bool,
-    flight: Option<Flight>,
+    in_flight: Option<InFlight>,
     revision: Option<Revision>,
     timeout: Duration,
     deadline: Instant,
@@ -84,23 +88,24 @@ impl Exchange {
     /// Sends nothing until [`Self::next`] is called.
     pub fn new(
         link: Arc<Link>,
-        request: Cleared,
-        origin: Option<Arc<Origin>>,
+        request: Outbound,
+        requester: Option<Arc<Requester>>,
         timeout: Duration,
     ) -> Self {
         let (now, server) = (Instant::now(), &link.server);
-        let watch = UpstreamWatch::new(server.metrics, &server.name, request.0.method(), now);
+        let watch =
+            UpstreamWatch::new(server.metrics, &server.name, request.request().method(), now);
         let deadline = now + timeout;
         let is_harmless = request.is_harmless();
         Self {
             link,
             request,
-            origin,
+            requester,
             entry: None,
             attempt: if is_harmless { Attempt::Harmless } else { Attempt::First },
             is_checked_first: !is_harmless,
             is_approved: false,
-            flight: None,
+            in_flight: None,
             revision: None,
             timeout,
             deadline,
@@ -108,23 +113,10 @@ impl Exchange {
         }
     }
 
-    /// Names the tool whose definition says which arguments also travel in headers.
-    pub fn calling(self, entry: Option<Arc<Entry>>) -> Self {
-        Self { entry, ..self }
-    }
-
-    /// Whether to make sure of the session and the token first, as a call that cannot be repeated needs.
-    pub fn check_first(self, is_checked_first: bool) -> Self {
-        Self { is_checked_first, ..self }
-    }
-
-    /// An approved call takes none of the client's headers along, since the person saw none.
-    pub fn approved(self, is_approved: bool) -> Self {
-        Self { is_approved, ..self }
-    }
-
-    pub fn attempt(self, attempt: Attempt) -> Self {
-        Self { attempt, ..self }
+    /// For a call to `entry`, whose definition says which arguments also travel in headers.
+    pub fn of_call(self, permit: &Permit, entry: Option<Arc<ListEntry>>, attempt: Attempt) -> Self {
+        let is_checked_first = !permit.may_repeat() && attempt == Attempt::First;
+        Self { entry, attempt, is_checked_first, is_approved: permit.call().is_approved, ..self }
     }
 
     /// The revision in which the request was sent.
@@ -148,7 +140,7 @@ impl Exchange {
     pub async fn next(&mut self) -> Result<Event, Failure> {
         let event = match timeout_at(self.deadline, self.advance()).await {
             Ok(event) => event,
-            Err(_) if self.flight.is_some() => Err(Failure::TimedOut(self.timeout)),
+            Err(_) if self.in_flight.is_some() => Err(Failure::TimedOut(self.timeout)),
             Err(_) => {
                 Err(Failure::Unreachable("it timed out before the request could be sent".into()))
             }
@@ -156,13 +148,13 @@ impl Exchange {
         match &event {
             Ok(Event::Response(_)) => self.link.server.health.note_answer(),
             // One slow call, or a full gateway, says little about the server.
-            Ok(Event::Unprompted(_)) | Err(Failure::TimedOut(_) | Failure::NoRoom(_)) => {}
+            Ok(Event::ServerMessage(_)) | Err(Failure::TimedOut(_) | Failure::NoRoom(_)) => {}
             Err(Failure::NoRoots(_) | Failure::AwaitsRoots) => {}
-            Err(failure) if failure.is_mended() => {}
+            Err(failure) if failure.is_retryable() => {}
             Err(failure) => self.link.server.health.note_failure(failure),
         }
         match &event {
-            Ok(Event::Unprompted(_)) => {}
+            Ok(Event::ServerMessage(_)) => {}
             Ok(Event::Response(it)) if it.result().is_some() => self.watch.finish("ok"),
             Ok(Event::Response(_)) => self.watch.finish("error"),
             Err(Failure::TimedOut(_)) => self.watch.finish("timeout"),
@@ -177,14 +169,14 @@ impl Exchange {
         loop {
             match self.next().await? {
                 Event::Response(response) => return Ok(response),
-                Event::Unprompted(message) => self.link.audience.tell(message),
+                Event::ServerMessage(message) => self.link.listeners.tell(message),
             }
         }
     }
 
     async fn advance(&mut self) -> Result<Event, Failure> {
-        if let Some(flight) = &mut self.flight {
-            return flight.next().await;
+        if let Some(in_flight) = &mut self.in_flight {
+            return in_flight.next().await;
         }
         // A connection may turn out to have ended. A call that it may have carried is not sent again here.
         let mut reconnects = 0;
@@ -193,24 +185,27 @@ impl Exchange {
             self.revision = Some(peer.revision);
             let event = self.start(&peer).await;
             let may_retry = event.as_ref().is_err_and(|failure| {
-                failure.never_left() || self.attempt == Attempt::Harmless && failure.is_mended()
+                failure.never_left() || self.attempt == Attempt::Harmless && failure.is_retryable()
             });
             if !may_retry || !peer.connection.is_closed() || reconnects == MAX_RECONNECTS {
                 return event;
             }
-            self.flight = None;
+            self.in_flight = None;
             reconnects += 1;
         }
     }
 
     async fn start(&mut self, peer: &Peer) -> Result<Event, Failure> {
-        let origin = self.origin.as_ref();
+        let requester = self.requester.as_ref();
         if self.is_checked_first {
             Box::pin(peer.check()).await?;
         }
         if !peer.revision.is_stateless()
-            && matches!(self.request.0.method(), "tools/call" | "resources/read" | "prompts/get")
-            && origin.is_some_and(|origin| origin.has_roots())
+            && matches!(
+                self.request.request().method(),
+                "tools/call" | "resources/read" | "prompts/get"
+            )
+            && requester.is_some_and(|requester| requester.has_roots())
             && !peer.connection.is_closed()
         {
             Box::pin(self.link.deliver_roots(peer)).await?;
@@ -218,21 +213,23 @@ impl Exchange {
         if peer.connection.is_closed() {
             return Err(Failure::Unreachable("the connection has ended".into()));
         }
-        let manner = Manner {
+        let options = SendOptions {
             revision: peer.revision,
-            client: origin.map_or(&peer.client, |origin| &origin.profile),
-            origin,
-            param_headers: origin.filter(|_| !self.is_approved).map(|it| &it.param_headers),
-            tool: self.entry.as_deref().map(Entry::tool),
+            client: requester.map_or(&peer.client, |requester| &requester.profile),
+            requester,
+            param_headers: requester.filter(|_| !self.is_approved).map(|it| &it.param_headers),
+            tool: self.entry.as_deref().map(ListEntry::tool),
             span: self.watch.span(),
             attempt: self.attempt,
         };
-        let flight = self.flight.insert(peer.connection.send(&self.request.0, manner).await?);
-        let newly_sent = origin.filter(|origin| !origin.was_sent.swap(true, Relaxed));
-        let event = flight.next().await;
-        if let Some(origin) = newly_sent.filter(|_| event.as_ref().is_err_and(Failure::never_left))
+        let in_flight =
+            self.in_flight.insert(peer.connection.send(self.request.request(), options).await?);
+        let newly_sent = requester.filter(|requester| !requester.was_sent.swap(true, Relaxed));
+        let event = in_flight.next().await;
+        if let Some(requester) =
+            newly_sent.filter(|_| event.as_ref().is_err_and(Failure::never_left))
         {
-            origin.was_sent.store(false, Relaxed);
+            requester.was_sent.store(false, Relaxed);
         }
         event
     }

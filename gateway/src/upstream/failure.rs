@@ -1,14 +1,11 @@
 //! Why a server gave no answer.
 
-use std::error::Error;
 use std::time::Duration;
 
 use http::StatusCode;
+use wicket_protocol::RpcError;
 
 use crate::capacity::Full;
-use crate::protocol::RpcError;
-
-pub const MAY_HAVE_ACTED: &str = "The tool may have acted";
 
 /// Each text continues the sentence "Server NAME …".
 #[derive(Debug, Clone, thiserror::Error)]
@@ -56,7 +53,7 @@ impl Failure {
     }
 
     /// Whether the next request will go with another session, token or headers.
-    pub fn is_mended(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         matches!(
             self,
             Self::SessionExpired
@@ -75,9 +72,4 @@ impl Failure {
             bytesize::ByteSize(limit as u64)
         ))
     }
-}
-
-/// The innermost cause, which is the one that says something: "connection refused".
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -8,35 +8,37 @@ use std::time::Duration;
 
 use http::StatusCode;
 use tokio::time::timeout;
+use wicket_protocol::meta::Profile;
+use wicket_protocol::{Json, Notification, Object, Request, Revision, code};
 
-use super::audience::Audience;
-use super::connection::{Connection, Manner};
-use super::wire::Wire;
-use super::{Attempt, Failure, Peer, Server};
+use super::connection::{Connection, SendOptions};
+use super::listeners::Listeners;
+use super::transport::Transport;
+use super::Failure;
+use super::Peer;
+use super::Server;
 use crate::config::HttpTransport::{Sse, Streamable};
-use crate::protocol::meta::Profile;
-use crate::protocol::{Json, Notification, Object, Request, Revision, code};
 
 /// Some session-based servers never answer a method that they do not know.
 const PROBE_WAIT: Duration = Duration::from_secs(2);
 
 /// Whom a link speaks for.
 #[derive(Clone)]
-pub struct Greeting {
+pub struct ClientHandshake {
     pub client: Profile,
     pub initialize: Request,
 }
 
 pub(super) struct Handshake<'a> {
     pub server: &'a Server,
-    pub audience: &'a Arc<Audience>,
-    pub greeting: &'a Greeting,
+    pub listeners: &'a Arc<Listeners>,
+    pub greeting: &'a ClientHandshake,
 }
 
 impl Handshake<'_> {
     pub async fn run(&self) -> Result<Peer, Failure> {
         if !self.server.is_process() && !self.server.may_use(Streamable) {
-            return self.initialize(&self.server.dial(self.audience, Sse).await?).await;
+            return self.initialize(&self.server.dial(self.listeners, Sse).await?).await;
         }
         let connection = self.dial().await?;
         let outcome = if self.greeting.client.revision.is_stateless()
@@ -52,7 +54,7 @@ impl Handshake<'_> {
                     && self.server.may_use(Sse)
                     && suggests_other_era(&failure) =>
             {
-                let connection = self.server.dial(self.audience, Sse).await.map_err(|other| {
+                let connection = self.server.dial(self.listeners, Sse).await.map_err(|other| {
                     if matches!(other, Failure::Unauthorized(_)) { other } else { failure }
                 })?;
                 self.initialize(&connection).await
@@ -62,7 +64,7 @@ impl Handshake<'_> {
     }
 
     async fn dial(&self) -> Result<Arc<Connection>, Failure> {
-        self.server.dial(self.audience, Streamable).await
+        self.server.dial(self.listeners, Streamable).await
     }
 
     /// A process that lives is kept. Over HTTP a fresh start costs nothing.
@@ -87,7 +89,7 @@ impl Handshake<'_> {
 
     async fn stateless_first(&self, connection: Arc<Connection>) -> Result<Peer, Failure> {
         // Other session-based servers exit on such a method, which is then no crash.
-        let probing = &connection.wire.context().probing;
+        let probing = &connection.transport.context().probing;
         probing.store(true, Relaxed);
         let mut discovery = std::pin::pin!(self.discover(&connection));
         let peer = match timeout(PROBE_WAIT, &mut discovery).await {
@@ -135,7 +137,7 @@ impl Handshake<'_> {
         match (discovered, initialized) {
             // It speaks both eras, and this connection may now be bound to the older.
             (Ok(_), Ok(_)) => {
-                connection.wire.context().closed.cancel();
+                connection.transport.context().closed.cancel();
                 self.discover(&self.dial().await?).await
             }
             (Ok(peer), Err(_)) => Ok(peer),
@@ -146,23 +148,14 @@ impl Handshake<'_> {
         }
     }
 
-    pub fn manner(&self, revision: Revision) -> Manner<'_> {
-        let (client, attempt) = (&self.greeting.client, Attempt::Harmless);
-        Manner {
-            revision,
-            client,
-            origin: None,
-            param_headers: None,
-            tool: None,
-            span: None,
-            attempt,
-        }
+    pub fn options(&self, revision: Revision) -> SendOptions<'_> {
+        SendOptions::own(revision, &self.greeting.client)
     }
 
     async fn discover(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
         let request = Request::new("server/discover", Object::default());
-        let welcome = connection.call(&request, self.manner(Revision::LATEST)).await?;
-        let result = welcome.open().map_err(Failure::Declined)?;
+        let introduction = connection.call(&request, self.options(Revision::LATEST)).await?;
+        let result = introduction.open().map_err(Failure::Declined)?;
         let versions: Vec<String> =
             result.get("supportedVersions").and_then(Json::read).unwrap_or_default();
         let revision = versions
@@ -172,17 +165,18 @@ impl Handshake<'_> {
             .max();
         let revision = revision
             .ok_or_else(|| Failure::Unreadable("it names no known protocol version".into()))?;
-        if let Wire::Http(streamable) = &connection.wire {
+        if let Transport::Http(streamable) = &connection.transport {
             streamable.set_revision(revision);
         }
-        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
+        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), introduction))
     }
 
     async fn initialize(&self, connection: &Arc<Connection>) -> Result<Peer, Failure> {
         let request = &self.greeting.initialize;
-        let welcome = connection.call(request, self.manner(Revision::LATEST_WITH_SESSIONS)).await?;
+        let introduction =
+            connection.call(request, self.options(Revision::LATEST_WITH_SESSIONS)).await?;
         let version =
-            welcome.open().map_err(Failure::Declined)?.text("protocolVersion").unwrap_or_default();
+            introduction.open().map_err(Failure::Declined)?.text("protocolVersion").unwrap_or_default();
         let revision = Revision::parse(&version)
             .filter(|revision| !revision.is_stateless())
             .ok_or_else(|| {
@@ -192,23 +186,23 @@ impl Handshake<'_> {
             })?;
         let has_roots = self.greeting.client.check_can_answer("roots/list").is_ok();
         if has_roots {
-            self.audience.roots.expect();
+            self.listeners.roots.expect();
         }
         let mut is_listening = false;
-        if let Wire::Http(streamable) = &connection.wire {
+        if let Transport::Http(streamable) = &connection.transport {
             streamable.set_revision(revision);
             // A request for roots follows `initialized` at once, and is lost if it finds no stream.
             is_listening = has_roots && streamable.listen().await;
         }
         connection
-            .wire
+            .transport
             .post(Notification::new("notifications/initialized", Object::default()).encode())
             .await?;
-        if let (Wire::Http(streamable), false) = (&connection.wire, is_listening) {
+        if let (Transport::Http(streamable), false) = (&connection.transport, is_listening) {
             streamable.listen().await;
         }
-        self.audience.roots.note_opened();
-        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
+        self.listeners.roots.note_opened();
+        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), introduction))
     }
 }
 

@@ -1,14 +1,15 @@
 //! What all the links to a server have last seen of it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use wicket_base::clock;
 
 use super::roots::Habit;
 use super::{Failure, List};
-use crate::clock;
 
 #[derive(Default)]
 pub struct Health {

@@ -9,16 +9,17 @@ use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
+use wicket_protocol::Notification;
 
-use super::audience::Audience;
-use super::catalog::Catalog;
 use super::handshake::Handshake;
+use super::listeners::Listeners;
+use super::lists::ListCache;
 use super::roots::{ROOTS_CHANGED, Roots};
-use super::standing::Standing;
+use super::subscriptions::Subscriptions;
 use super::{
-    Failure, Greeting, Hold, Listener, Origin, Peer, Registry, Server, Source, Unprompted,
+    ClientHandshake, Failure, Hold, Listener, Peer, Registry, Requester, Server, ServerMessage,
+    Source,
 };
-use crate::protocol::Notification;
 
 /// Long enough for a package runner to download the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -32,10 +33,10 @@ type Attempt = Shared<BoxFuture<'static, Result<Arc<Peer>, Failure>>>;
 
 pub struct Link {
     pub server: Arc<Server>,
-    pub(super) audience: Arc<Audience>,
-    pub(super) catalog: Catalog,
-    pub(super) standing: Mutex<Standing>,
-    greeting: Greeting,
+    pub(super) listeners: Arc<Listeners>,
+    pub(super) lists: ListCache,
+    pub(super) subscriptions: Mutex<Subscriptions>,
+    greeting: ClientHandshake,
     registry: Option<Arc<dyn Registry>>,
     state: Mutex<State>,
 }
@@ -47,84 +48,72 @@ struct State {
 }
 
 impl Link {
-    pub fn new(server: Arc<Server>, greeting: Greeting, is_shared: bool) -> Arc<Self> {
-        Self::build(server, greeting, is_shared, None)
-    }
-
-    /// A link for one client, whom other gateways serve too if there is a `registry`.
-    pub fn of_session(
+    /// Other gateways serve its client too if there is a `registry`.
+    pub fn new(
         server: Arc<Server>,
-        greeting: Greeting,
-        registry: Option<Arc<dyn Registry>>,
-    ) -> Arc<Self> {
-        Self::build(server, greeting, false, registry)
-    }
-
-    fn build(
-        server: Arc<Server>,
-        greeting: Greeting,
+        greeting: ClientHandshake,
         is_shared: bool,
         registry: Option<Arc<dyn Registry>>,
     ) -> Arc<Self> {
-        let audience = Arc::new(Audience::new(
+        let listeners = Arc::new(Listeners::new(
             Source { server: server.name.clone(), is_shared },
             server.is_muted.clone(),
             Roots::new(server.health.roots.clone(), server.is_shared()),
         ));
-        let (catalog, standing, state) = Default::default();
-        Arc::new(Self { server, audience, catalog, standing, greeting, registry, state })
+        let (lists, subscriptions, state) = Default::default();
+        Arc::new(Self { server, listeners, lists, subscriptions, greeting, registry, state })
     }
 
     pub fn source(&self) -> &Source {
-        &self.audience.source
+        &self.listeners.source
     }
 
     /// `listener` hears what the server says outside requests, for as long as it lives.
     pub fn join(&self, listener: Weak<dyn Listener>) {
-        self.audience.join(listener);
+        self.listeners.join(listener);
     }
 
     /// Passes to the listeners what came with a request but is not about it.
     pub fn broadcast(&self, notification: Notification) {
-        self.audience.tell(Unprompted::Notification(notification));
+        self.listeners.tell(ServerMessage::Notification(notification));
     }
 
     pub fn hold(&self) -> Hold {
-        self.audience.hold()
+        self.listeners.hold()
     }
 
     /// Whether something would be lost if the link were dropped. A process ends by its own idle limit.
     pub fn is_in_use(&self) -> bool {
-        self.audience.is_held() || self.server.is_process() && self.connected().is_some()
+        self.listeners.is_held() || self.server.is_process() && self.connected().is_some()
     }
 
     /// Whether the server has asked a question that only an otherwise idle link could place.
     pub fn has_asked(&self) -> bool {
-        self.audience.has_asked.load(Relaxed)
+        self.listeners.has_asked.load(Relaxed)
     }
 
     /// Whether a call that another client gave up may still speak, so that `origin` can be asked nothing.
-    pub fn is_in_doubt(&self, origin: &Origin) -> bool {
+    pub fn is_in_doubt(&self, requester: &Requester) -> bool {
         let Some(peer) = self.connected() else { return false };
-        peer.connection.wire.switchboard().is_some_and(|it| it.is_in_doubt(origin))
+        peer.connection.transport.multiplexer().is_some_and(|it| it.is_in_doubt(requester))
     }
 
     /// The same, where a subscription or a task rules out [`Self::restart_if_unused`].
-    pub fn stays_in_doubt(&self, origin: &Origin) -> bool {
-        self.audience.is_held() && self.is_in_doubt(origin)
+    pub fn stays_in_doubt(&self, requester: &Requester) -> bool {
+        self.listeners.is_held() && self.is_in_doubt(requester)
     }
 
     /// Ends the process or session, so that the next request gets a new one. False if it is needed.
     pub fn restart_if_unused(&self) -> bool {
         let Some(peer) = self.connected() else { return true };
         let connection = &peer.connection;
-        match connection.wire.switchboard() {
-            _ if self.audience.is_held() => false,
-            Some(switchboard) => switchboard.close_if_unused(),
+        match connection.transport.multiplexer() {
+            _ if self.listeners.is_held() => false,
+            Some(multiplexer) => multiplexer.close_if_unused(),
             // Each request in flight has a clone.
             None if Arc::strong_count(connection) > 1 => false,
             None => {
-                connection.wire.context().closed.cancel();
+                connection.transport.context().closed.cancel();
                 true
             }
         }
@@ -132,11 +121,11 @@ impl Link {
 
     /// Whether the last client to need this server was answered without it.
     pub fn is_lagging(&self) -> bool {
-        self.audience.was_missed.load(Relaxed)
+        self.listeners.was_missed.load(Relaxed)
     }
 
     pub fn set_lagging(&self, lagging: bool) {
-        self.audience.was_missed.store(lagging, Relaxed);
+        self.listeners.was_missed.store(lagging, Relaxed);
     }
 
     /// The live connection, opened first if there is none.
@@ -171,16 +160,16 @@ impl Link {
                 now
             }
         };
-        let (server, audience, greeting) =
-            (self.server.clone(), self.audience.clone(), self.greeting.clone());
-        let (standing, registry) = (self.standing.lock().clone(), self.registry.clone());
+        let (server, listeners, greeting) =
+            (self.server.clone(), self.listeners.clone(), self.greeting.clone());
+        let (subscriptions, registry) = (self.subscriptions.lock().clone(), self.registry.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             if start > now {
                 sleep_until(start).await;
             }
             let opening = open(
-                Handshake { server: &server, audience: &audience, greeting: &greeting },
-                standing,
+                Handshake { server: &server, listeners: &listeners, greeting: &greeting },
+                subscriptions,
                 registry,
             );
             let peer = timeout(START_TIMEOUT, opening)
@@ -202,9 +191,9 @@ impl Link {
     pub fn notify(&self, notification: &Notification) {
         if let Some(peer) = self.connected().filter(|peer| !peer.revision.is_stateless()) {
             if notification.method() == ROOTS_CHANGED {
-                self.audience.roots.note_change();
+                self.listeners.roots.note_change();
             }
-            peer.connection.wire.offer(notification.encode());
+            peer.connection.transport.offer(notification.encode());
         }
     }
 }
@@ -215,16 +204,16 @@ fn outcome(attempt: &Attempt) -> Option<Result<Arc<Peer>, Failure>> {
 
 async fn open(
     handshake: Handshake<'_>,
-    standing: Standing,
+    subscriptions: Subscriptions,
     registry: Option<Arc<dyn Registry>>,
 ) -> Result<Peer, Failure> {
-    handshake.audience.outdate_lists();
+    handshake.listeners.outdate_lists();
     let peer = match &registry {
         Some(registry) => Box::pin(handshake.run_with(registry)).await?,
         None => handshake.run().await?,
     };
     peer.follow_lists().await;
-    standing.restore(&peer).await?;
-    handshake.audience.announce_arrival(&peer.capabilities);
+    subscriptions.restore(&peer).await?;
+    handshake.listeners.announce_arrival(&peer.capabilities);
     Ok(peer)
 }

@@ -1,45 +1,46 @@
 //! Reaches MCP servers.
 //!
-//! A [`Server`] is one configured upstream. A [`Link`] is one conversation with it, which outlives
-//! crashes by connecting to a new [`Peer`]. An [`Exchange`] is one request on a link.
+//! A [`Server`] is one configured upstream. A [`Link`] is one client's way to it, which outlives
+//! crashes by connecting to a new [`Peer`]: a process or an HTTP session. An [`Exchange`] is one
+//! request on a link, and takes an [`Outbound`] request.
 
-mod audience;
-mod catalog;
-mod cleared;
+mod outbound;
 mod connection;
 mod credentials;
-mod entry;
 mod exchange;
 mod failure;
 mod handshake;
 mod health;
 mod http;
 mod link;
+mod listeners;
+mod lists;
+mod multiplexer;
 mod muting;
 mod peer;
+mod pool;
 mod roots;
 mod server;
 mod sharing;
-mod standing;
 mod stdio;
-mod switchboard;
-mod wire;
+mod subscriptions;
+mod transport;
 
-pub use audience::{Ask, Hold, Listener, Source, Unprompted};
-pub use catalog::List;
-pub use cleared::Cleared;
+pub use outbound::Outbound;
 pub use credentials::SignIn;
-pub use entry::{Entry, Family};
-pub use exchange::{Event, Exchange, Origin};
-pub use failure::{Failure, MAY_HAVE_ACTED};
-pub use handshake::Greeting;
+pub use pool::{LinkLease, LinkPool};
+pub use exchange::{Event, Exchange, Requester};
+pub use failure::Failure;
+pub use handshake::ClientHandshake;
 pub use health::Health;
 pub use http::EndpointError;
 pub use link::Link;
+pub use listeners::{Hold, Listener, ServerMessage, ServerRequest, Source};
+pub use lists::List;
+pub use multiplexer::UNROUTABLE_REQUEST;
 pub use peer::Peer;
 pub use roots::MAX_ROOTS_BYTES;
 pub use server::{Server, Upstreams};
 pub use sharing::Registry;
-pub use standing::{Subscription, Topic};
-pub use switchboard::UNPLACED;
-pub use wire::Attempt;
+pub use subscriptions::{Subscription, Topic};
+pub use transport::Attempt;

@@ -1,7 +1,7 @@
 //! Takes the text out of notifications, which would otherwise be a way round the result hooks.
 
-use crate::protocol::meta::{self, LogLevel};
-use crate::protocol::{Json, Listing, Notification, Object};
+use wicket_protocol::meta::LogLevel;
+use wicket_protocol::{Json, Listing, Notification, Object, meta};
 
 const WITHHELD: &str =
     "[withheld: the gateway checks this server's results, and cannot check its log]";

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -10,11 +11,14 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
+use wicket_protocol::meta::Profile;
+use wicket_protocol::{Json, Listing, Message, Object, Request, Response, Revision, meta};
 
-use super::connection::{Connection, Manner};
-use super::{Attempt, Event, Failure, Topic, Unprompted};
-use crate::protocol::meta::{self, Profile};
-use crate::protocol::{Json, Listing, Message, Object, Request, Response, Revision};
+use super::connection::{Connection, SendOptions};
+use super::Event;
+use super::Failure;
+use super::ServerMessage;
+use super::Topic;
 
 /// How long a new link waits until it is sure to hear of changes to the lists.
 const ACKNOWLEDGE_WAIT: Duration = Duration::from_millis(250);
@@ -31,7 +35,7 @@ pub struct Peer {
     pub revision: Revision,
     pub(super) client: Profile,
     /// The server's answer to `initialize` or `server/discover`.
-    pub welcome: Response,
+    pub introduction: Response,
     pub capabilities: Object,
     pub info: Option<Json>,
     /// The open `subscriptions/listen` requests. The one for the lists has no topic.
@@ -47,14 +51,14 @@ impl Peer {
         connection: Arc<Connection>,
         revision: Revision,
         client: Profile,
-        welcome: Response,
+        introduction: Response,
     ) -> Self {
         // A copy, since it is kept and must not count as a buffered message.
-        let welcome = match Message::parse(welcome.clone().encode(&Json::of(&0))) {
+        let introduction = match Message::parse(introduction.clone().encode(&Json::of(&0))) {
             Ok(Message::Response(copy)) => copy,
-            _ => welcome,
+            _ => introduction,
         };
-        let result = welcome.open().unwrap_or_default();
+        let result = introduction.open().unwrap_or_default();
         let in_meta = || result.object("_meta")?.get(meta::SERVER_INFO).cloned();
         let info = result.get("serverInfo").cloned().or_else(in_meta);
         let capabilities = result.object("capabilities").unwrap_or_default();
@@ -62,7 +66,7 @@ impl Peer {
             connection,
             revision,
             client,
-            welcome,
+            introduction,
             capabilities,
             info,
             streams: Mutex::default(),
@@ -71,7 +75,7 @@ impl Peer {
     }
 
     pub(super) async fn call(&self, request: &Request) -> Result<Response, Failure> {
-        self.connection.call(request, manner(self.revision, &self.client)).await
+        self.connection.call(request, SendOptions::own(self.revision, &self.client)).await
     }
 
     /// Any answer will do, and so will silence.
@@ -85,7 +89,7 @@ impl Peer {
 
     /// Before a call that is sent only once: renews a dead token, and closes a session that has ended.
     pub(super) async fn check(&self) -> Result<(), Failure> {
-        if !self.connection.wire.may_be_stale().await? {
+        if !self.connection.transport.may_be_stale().await? {
             return Ok(());
         }
         let mut outcome = self.ping().await;
@@ -140,18 +144,6 @@ impl Peer {
     }
 }
 
-fn manner(revision: Revision, client: &Profile) -> Manner<'_> {
-    Manner {
-        revision,
-        client,
-        origin: None,
-        param_headers: None,
-        tool: None,
-        span: None,
-        attempt: Attempt::Harmless,
-    }
-}
-
 async fn keep_listening(
     connection: Arc<Connection>,
     revision: Revision,
@@ -159,27 +151,27 @@ async fn keep_listening(
     request: Request,
     acknowledge: oneshot::Sender<Acknowledgement>,
 ) {
-    let audience = &connection.wire.context().audience;
+    let listeners = &connection.transport.context().listeners;
     let (mut acknowledge, mut wait) = (Some(acknowledge), FIRST_RETRY);
     let mut report = |outcome| drop(acknowledge.take().map(|waiting| waiting.send(outcome)));
     while !connection.is_closed() {
         let stream = async {
-            let mut flight = connection.send(&request, manner(revision, &client)).await?;
+            let mut in_flight = connection.send(&request, SendOptions::own(revision, &client)).await?;
             loop {
-                match flight.next().await? {
+                match in_flight.next().await? {
                     Event::Response(response) => return Ok(Some(response)),
-                    Event::Unprompted(Unprompted::Notification(it))
+                    Event::ServerMessage(ServerMessage::Notification(it))
                         if it.method() == "notifications/cancelled" =>
                     {
                         return Ok(None);
                     }
-                    Event::Unprompted(Unprompted::Notification(it))
+                    Event::ServerMessage(ServerMessage::Notification(it))
                         if it.method().ends_with("/acknowledged") =>
                     {
                         wait = FIRST_RETRY;
                         report(Ok(Ok(it.params.object("notifications").unwrap_or_default())));
                     }
-                    Event::Unprompted(message) => audience.tell(message),
+                    Event::ServerMessage(message) => listeners.tell(message),
                 }
             }
         };
@@ -191,7 +183,7 @@ async fn keep_listening(
             Ok(_) => report(Err(Failure::Lost("the subscription ended".into()))),
         }
         // Changes in the gap go unheard.
-        audience.outdate_lists();
+        listeners.outdate_lists();
         sleep(wait).await;
         wait = (wait * 2).min(MAX_RETRY);
     }

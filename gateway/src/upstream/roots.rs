@@ -8,10 +8,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
+use wicket_base::token;
+use wicket_protocol::{Json, Notification, Object, Response};
 
 use super::{Failure, Link, Peer};
-use crate::protocol::{Json, Notification, Object, Response};
-use crate::token;
 
 /// How long a server that may not use roots at all is given to ask for them.
 const GRACE: Duration = Duration::from_millis(500);
@@ -191,7 +191,7 @@ impl Roots {
 impl Link {
     /// Whether the server is session-based, and asks for roots.
     pub async fn uses_roots(&self) -> bool {
-        let roots = &self.audience.roots;
+        let roots = &self.listeners.roots;
         if roots.habit() == Habit::Never
             || !self.peer().await.is_ok_and(|peer| !peer.revision.is_stateless())
         {
@@ -203,11 +203,11 @@ impl Link {
 
     /// Those of the stateless clients whom the link serves.
     pub fn roots(&self) -> Option<Json> {
-        self.audience.roots.state.lock().kept.clone()
+        self.listeners.roots.state.lock().kept.clone()
     }
 
     pub fn set_roots(&self, given: &Json) {
-        let roots = &self.audience.roots;
+        let roots = &self.listeners.roots;
         let mut state = roots.state.lock();
         if state.kept.as_ref() != Some(given) {
             state.kept = Some(given.detached());
@@ -220,7 +220,7 @@ impl Link {
 
     /// Waits until the server's open request for roots, if it has one, is answered or given up.
     pub async fn until_roots_are_answered(&self) {
-        let roots = &self.audience.roots;
+        let roots = &self.listeners.roots;
         if let phase @ Phase::Asked(_) = roots.phase() {
             roots.leave(phase).await;
         }
@@ -228,7 +228,7 @@ impl Link {
 
     /// Ends when `peer` has applied the roots, does not want them, or has been closed to start afresh.
     pub(super) async fn deliver_roots(&self, peer: &Peer) -> Result<(), Failure> {
-        let roots = &self.audience.roots;
+        let roots = &self.listeners.roots;
         let mut has_reminded = false;
         loop {
             roots.let_it_ask().await;
@@ -257,7 +257,7 @@ impl Link {
                     if roots.advance(phase, next) {
                         has_reminded = true;
                         let notice = Notification::new(ROOTS_CHANGED, Object::default());
-                        peer.connection.wire.post_later(notice.encode());
+                        peer.connection.transport.post_later(notice.encode());
                     }
                 }
                 // It asks when it needs them, and waits for the answer.

@@ -1,22 +1,24 @@
 //! One configured server, and what all servers have in common.
 
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use wicket_store::Store;
+use wicket_telemetry::metrics;
+use wicket_telemetry::metrics::ServerMetrics;
 
-use super::audience::Audience;
 use super::connection::Connection;
 use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
+use super::listeners::Listeners;
 use super::stdio::{Launcher, Traces};
-use super::wire::{Context, Wire};
+use super::transport::{TransportState, Transport};
 use super::{Failure, Health};
 use crate::config::{HttpTransport, UpstreamConfig};
-use crate::confinement::{Confinement, Guard};
-use crate::store::Store;
-use crate::telemetry::metrics::{self, ServerMetrics};
+use crate::confinement::{Confinement, FileGuard};
 
 /// Owns the background work of every connection, so that shutdown can end it and wait for it.
 pub struct Upstreams {
@@ -59,7 +61,7 @@ pub struct Server {
     pub config: UpstreamConfig,
     pub health: Health,
     /// Absent in the commands that make no calls.
-    pub guard: Option<Arc<Guard>>,
+    pub guard: Option<Arc<FileGuard>>,
     pub metrics: &'static ServerMetrics,
     pub(super) upstreams: Arc<Upstreams>,
     /// Set once a process has shown that it has only sessions, to spare later ones the probe.
@@ -80,7 +82,7 @@ impl Server {
         config: UpstreamConfig,
         upstreams: Arc<Upstreams>,
     ) -> Result<Self, EndpointError> {
-        let guard = upstreams.confinement.get().map(|it| Guard::new(it.clone(), name, &config));
+        let guard = upstreams.confinement.get().map(|it| FileGuard::new(it.clone(), name, &config));
         let dialer = match &config {
             UpstreamConfig::Stdio(stdio) => {
                 Dialer::Stdio(Launcher::new(name.into(), stdio.clone(), guard.clone()))
@@ -171,7 +173,7 @@ impl Server {
 
     pub(super) async fn dial(
         &self,
-        audience: &Arc<Audience>,
+        listeners: &Arc<Listeners>,
         http: HttpTransport,
     ) -> Result<Arc<Connection>, Failure> {
         let closed = self.upstreams.shutdown.child_token();
@@ -179,18 +181,18 @@ impl Server {
             return Err(Failure::Unreachable("the gateway is shutting down".into()));
         }
         let guard = closed.clone().drop_guard();
-        let (upstreams, audience) = (self.upstreams.clone(), audience.clone());
+        let (upstreams, listeners) = (self.upstreams.clone(), listeners.clone());
         let (probing, posts_waiting) = Default::default();
-        let context = Context { upstreams, audience, closed, probing, posts_waiting };
-        let wire = match (&self.dialer, http) {
-            (Dialer::Stdio(launcher), _) => Wire::Stdio(launcher.launch(context).await?),
+        let context = TransportState { upstreams, listeners, closed, probing, posts_waiting };
+        let transport = match (&self.dialer, http) {
+            (Dialer::Stdio(launcher), _) => Transport::Stdio(launcher.launch(context).await?),
             (Dialer::Http(endpoint), HttpTransport::Streamable) => {
-                Wire::Http(Streamable::open(endpoint.clone(), context))
+                Transport::Http(Streamable::open(endpoint.clone(), context))
             }
             (Dialer::Http(endpoint), HttpTransport::Sse) => {
-                Wire::Sse(LegacySse::open(endpoint.clone(), context).await?)
+                Transport::Sse(LegacySse::open(endpoint.clone(), context).await?)
             }
         };
-        Ok(Connection::new(wire, guard))
+        Ok(Connection::new(transport, guard))
     }
 }

@@ -7,14 +7,14 @@ use async_trait::async_trait;
 use http::HeaderValue;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
+use wicket_base::token;
+use wicket_protocol::{Json, Object, Request, Response, Revision};
 
 use super::handshake::Handshake;
-use super::wire::Wire;
+use super::transport::Transport;
 use super::{Failure, Peer, Server};
 use crate::config::HttpTransport::Streamable;
 use crate::config::UpstreamConfig;
-use crate::protocol::{Json, Object, Request, Response, Revision};
-use crate::token;
 
 /// A server that ignores pings is taken to know the session.
 const PING_WAIT: Duration = Duration::from_secs(2);
@@ -64,14 +64,14 @@ impl Handshake<'_> {
             }
         }
         let peer = self.run().await?;
-        let Wire::Http(streamable) = &peer.connection.wire else {
+        let Transport::Http(streamable) = &peer.connection.transport else {
             return registry.bind().await.map(|()| peer);
         };
         let Some(session) = streamable.session_id() else { return Ok(peer) };
         let own = entry_of(&peer, &session)?;
-        let standing = registry.replace(&server, known.as_deref(), &own).await?;
-        if standing != own {
-            return self.resume(&standing, registry).await;
+        let subscriptions = registry.replace(&server, known.as_deref(), &own).await?;
+        if subscriptions != own {
+            return self.resume(&subscriptions, registry).await;
         }
         streamable.share(registry.clone());
         Ok(peer)
@@ -80,21 +80,23 @@ impl Handshake<'_> {
     async fn resume(&self, entry: &str, registry: &Arc<dyn Registry>) -> Result<Peer, Failure> {
         // One that cannot be read is replaced, like one that has ended.
         let (session, revision, capabilities) = read(entry).ok_or(Failure::SessionExpired)?;
-        let connection = self.server.dial(self.audience, Streamable).await?;
-        let Wire::Http(streamable) = &connection.wire else { return Err(Failure::SessionExpired) };
+        let connection = self.server.dial(self.listeners, Streamable).await?;
+        let Transport::Http(streamable) = &connection.transport else {
+            return Err(Failure::SessionExpired);
+        };
         streamable.share(registry.clone());
         streamable.resume(session, revision);
         connection.number_from(token::far_number());
         let ping = Request::new("ping", Object::default());
         if let Ok(Err(failure)) =
-            timeout(PING_WAIT, connection.call(&ping, self.manner(revision))).await
+            timeout(PING_WAIT, connection.call(&ping, self.options(revision))).await
             && (failure.never_left() || matches!(failure, Failure::SessionExpired))
         {
             return Err(failure);
         }
         streamable.listen().await;
-        let welcome = Response::success(Object::default().with("capabilities", capabilities));
-        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), welcome))
+        let introduction = Response::success(Object::default().with("capabilities", capabilities));
+        Ok(Peer::new(connection.clone(), revision, self.greeting.client.clone(), introduction))
     }
 }
 

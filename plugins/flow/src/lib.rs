@@ -4,15 +4,8 @@ mod auto;
 mod labelled;
 mod mark;
 mod patterns;
-// Shared, so that a name means the same here as in a policy.
-#[path = "../../rules/src/matching/qualified.rs"]
-mod qualified;
 mod settings;
 mod text;
-// Shared, so that a URI means the same here as in a policy.
-#[allow(dead_code)]
-#[path = "../../rules/src/matching/uri.rs"]
-mod uri;
 
 use serde::Deserialize;
 use wicket_sdk::{Call, ConfigError, Interests, Kind, Plugin, Reason, Refused, Review, Verdict};

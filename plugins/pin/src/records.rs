@@ -1,4 +1,4 @@
-//! What is kept in the store. `gateway/src/store/pins.rs` reads and writes the same records.
+//! What is kept in the store. `gateway/src/tools/guards/pin.rs` reads and writes the same records.
 //!
 //! A server's tools are spread over shelves by name, so that a call reads one small key and a whole
 //! list is written in few. Each `pin/KIND/SHELF/SERVER` holds a JSON object by tool.

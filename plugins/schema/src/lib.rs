@@ -4,9 +4,6 @@
 mod cache;
 mod compile;
 mod explain;
-// Shared, so that a name means the same here as in a policy.
-#[path = "../../rules/src/matching/qualified.rs"]
-mod qualified;
 mod spelling;
 mod value;
 
@@ -21,7 +18,7 @@ use wicket_sdk::{fold_case, pointer_to};
 
 use cache::Cache;
 use compile::Formats;
-use qualified::qualified_names;
+use wicket_names::qualified_names;
 use spelling::Spellings;
 use value::{Document, ReadError};
 

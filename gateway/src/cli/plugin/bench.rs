@@ -1,17 +1,26 @@
 //! `wicket plugin bench`
 
+use wicket_protocol::Json;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::anyhow;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use wicket_host::Call;
+use wicket_host::Code;
+use wicket_host::Destination;
+use wicket_host::Host;
+use wicket_host::Kind;
+use wicket_host::Permissions;
+use wicket_host::Plugin;
+use wicket_host::Verdict;
+use wicket_store::Store;
 
-use crate::decision::{Categories, PluginKeys};
-use crate::plugin::{Call, Code, Destination, Host, Kind, LoadError, Permit, Plugin, Verdict};
-use crate::store::Store;
-use crate::{config, token};
+use crate::config;
+use wicket_decision::{Categories, PluginKeys};
 
 /// Enough for a steady median and 99th percentile.
 const MAX_STARTS: usize = 20;
@@ -32,7 +41,7 @@ pub struct Flags {
     tool: String,
     /// The call's arguments
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = parse_object)]
-    arguments: String,
+    arguments: Json,
     /// A host that the plugin may send requests to, in each of thousands of calls
     #[arg(long, value_name = "HOST[:PORT]")]
     permit_http: Vec<Destination>,
@@ -68,28 +77,25 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 async fn measure(flags: &Flags) -> anyhow::Result<Report> {
     let mut entry = config::load_plugin(&flags.plugin)?;
     if let Some(config) = &flags.config {
-        entry.blueprint.config.clone_from(config);
-    } else if entry.blueprint.code == Code::BuiltIn("rules") {
+        entry.spec.config.clone_from(config);
+    } else if entry.spec.code == Code::BuiltIn("rules") {
         // It refuses an empty policy.
-        entry.blueprint.config = r#"{"default":"allow"}"#.into();
+        entry.spec.config = r#"{"default":"allow"}"#.into();
     }
-    entry.blueprint.permit = Permit { store: true, rewrite: true, http: flags.permit_http.clone() };
-    let explain = |error| match error {
-        LoadError::Rejected(rejection) => entry.explain(&rejection),
-        other => entry.locate(&other.to_string()),
-    };
+    entry.spec.permissions = Permissions { store: true, rewrite: true, http: flags.permit_http.clone() };
+    let explain = |error| entry.load_error(error);
 
     // Without the cache, which would hide the compilation.
     let host = Host::new(None)?;
     let began = Instant::now();
-    host.inspect(&entry.blueprint.code).await.map_err(explain)?;
+    host.inspect(&entry.spec.code).await.map_err(explain)?;
     let compile = began.elapsed();
 
-    let keys = Arc::new(PluginKeys::new(Store::in_memory()?, None, &entry.blueprint.name));
-    let plugin = host.load(entry.blueprint.clone(), keys).await.map_err(explain)?;
+    let keys = Arc::new(PluginKeys::new(Store::in_memory()?, None, &entry.spec.name));
+    let plugin = host.load(entry.spec.clone(), keys).await.map_err(explain)?;
     let starts = sample(MAX_STARTS, async || {
         let began = Instant::now();
-        plugin.rehearse_start().await.map_err(explain)?;
+        plugin.start_spare().await.map_err(explain)?;
         Ok(began.elapsed())
     })
     .await?;
@@ -129,22 +135,9 @@ async fn time_call(
     seen: &mut Verdicts,
 ) -> anyhow::Result<Duration> {
     let call = Arc::new(Call {
-        catalog: None,
-        unrecorded: Default::default(),
-        is_approved: false,
-        dry_run: None,
-        id: token::unique(),
-        kind: Kind::Tool,
-        server: "bench".into(),
-        name: flags.tool.clone(),
-        definition: None,
-        category: Categories::default().of(&flags.tool, None),
-        classified: Categories::classified(&flags.tool, None),
-        grant: "local".into(),
-        session: None,
-        claims: "{}".into(),
-        time: SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?,
-        arguments: flags.arguments.as_str().into(),
+        category: Categories::classified(&flags.tool, None),
+        arguments: flags.arguments.clone(),
+        ..Call::new(Kind::Tool, "bench".into(), flags.tool.clone(), "local".into())
     });
     let began = Instant::now();
     let answer = plugin.on_call(&call).await;
@@ -174,7 +167,7 @@ fn parse_json(text: &str) -> Result<String, String> {
     Ok(value.get().to_owned())
 }
 
-fn parse_object(text: &str) -> Result<String, String> {
-    let json = parse_json(text)?;
-    if json.starts_with('{') { Ok(json) } else { Err("write a JSON object".to_owned()) }
+fn parse_object(text: &str) -> Result<Json, String> {
+    let json = Json::parse(parse_json(text)?.into()).ok().filter(Json::is_object);
+    json.ok_or_else(|| "write a JSON object".to_owned())
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 
-use crate::authoring::Project;
+use crate::tools::authoring::Project;
 
 #[derive(clap::Args)]
 pub struct Flags {

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use bytesize::ByteSize;
+use wicket_host::Inspection;
 
 use crate::cli::running::host;
 use crate::config;
-use crate::plugin::Inspection;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -20,7 +20,7 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let plugin = config::load_plugin(&flags.plugin)?;
-    let inspection = host()?.inspect(&plugin.blueprint.code).await;
+    let inspection = host()?.inspect(&plugin.spec.code).await;
     let inspection = inspection.map_err(|error| plugin.locate(&error.to_string()))?;
     let text = if flags.json { serde_json::to_string(&inspection)? } else { table(&inspection) };
     Ok(writeln!(io::stdout(), "{text}")?)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::authoring::{Language, Project};
+use crate::tools::authoring::{Language, Project};
 
 #[derive(clap::Args)]
 pub struct Flags {

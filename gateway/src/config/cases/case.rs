@@ -1,14 +1,14 @@
 //! The keys of one case.
 
+use wicket_base::clock;
+use wicket_document::{Value, suggestion};
+use wicket_host::{Call, Category, Kind};
+use wicket_protocol::Json;
+
 use super::{Case, Ending, Outcome, values};
 use crate::config::ConfigError;
-use crate::config::document::Value;
-use crate::config::error::suggestion;
 use crate::config::field::{Field, Section};
 use crate::config::values::parse_bool;
-use crate::plugin::{Call, Category, Kind};
-use crate::protocol::Json;
-use crate::store::AuditRow;
 
 const CASE_KEYS: &[&str] = &[
     "name",
@@ -51,23 +51,17 @@ pub fn read(
 
     let (kind, name) = target(item, &section)?;
     let category = section.get("category").map(values::category).transpose()?;
+    let server = server(item, &section, servers)?.into();
     let call = Call {
-        catalog: None,
-        unrecorded: Default::default(),
-        is_approved: false,
-        dry_run: None,
         id: text("id")?.unwrap_or_else(|| format!("case-{}", earlier.len() + 1)).into(),
-        kind,
-        server: server(item, &section, servers)?.into(),
-        name,
         definition: object("definition")?.map(|it| it.into_source().into()),
         category: category.unwrap_or(Category::Read),
         classified: category.unwrap_or(Category::Read),
-        grant: text("grant")?.as_deref().unwrap_or("local").into(),
         session: text("session")?.map(Into::into),
         claims: object("claims")?.unwrap_or(Json::EMPTY_OBJECT).into_source(),
         time: time(&section, earlier.last())?,
-        arguments: object("arguments")?.unwrap_or(Json::EMPTY_OBJECT).into_source(),
+        arguments: object("arguments")?.unwrap_or(Json::EMPTY_OBJECT),
+        ..Call::new(kind, server, name, text("grant")?.as_deref().unwrap_or("local").into())
     };
     let expect = section.get("expect").ok_or_else(|| {
         item.error("this case has no `expect`").help("add `expect: allowed`, or another outcome")
@@ -134,15 +128,14 @@ fn time(section: &Section, previous: Option<&Case>) -> Result<u64, ConfigError> 
             return Err(after.key_error("this case has both `time` and `after`").help("keep one"));
         }
     };
-    if time > AuditRow::LAST_TIME {
+    if time > clock::LAST {
         return Err(field.error("this is after the year 9999").help("choose an earlier time"));
     }
     if let Some(previous) = previous.filter(|_| time < before) {
-        let before = std::time::UNIX_EPOCH + std::time::Duration::from_millis(before);
         return Err(field.error("time goes backwards").help(format!(
             "the case on line {} is at {}; put the cases in order, or give the first one a `time`",
             previous.line,
-            humantime::format_rfc3339_millis(before)
+            clock::rfc3339(before)
         )));
     }
     Ok(time)

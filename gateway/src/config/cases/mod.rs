@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use model::{Case, CaseFile, Ending, Outcome};
+use wicket_document::{Document, MAX_FILE_BYTES};
 
-use super::document::{Document, MAX_FILE_BYTES};
 use super::field::{Context, Field, NamedPath, Section};
 use super::{Config, ConfigError, Snapshot, Sources, load_policy_alone, plugins};
 

@@ -1,8 +1,10 @@
 //! A cases file, checked and with defaults filled in.
 
+use strum::{IntoStaticStr, VariantArray};
+use wicket_host::Call;
+use wicket_protocol::Json;
+
 use crate::config::Config;
-use crate::plugin::Call;
-use crate::protocol::Json;
 
 pub struct CaseFile {
     pub config: Config,
@@ -52,7 +54,8 @@ impl From<Outcome> for Ending {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Outcome {
     Allowed,
     Denied,
@@ -61,28 +64,4 @@ pub enum Outcome {
     Failed,
     Hidden,
     Withheld,
-}
-
-impl Outcome {
-    pub(super) const ALL: [Self; 7] = [
-        Self::Allowed,
-        Self::Denied,
-        Self::Limited,
-        Self::Asked,
-        Self::Failed,
-        Self::Hidden,
-        Self::Withheld,
-    ];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Allowed => "allowed",
-            Self::Denied => "denied",
-            Self::Limited => "limited",
-            Self::Asked => "asked",
-            Self::Failed => "failed",
-            Self::Hidden => "hidden",
-            Self::Withheld => "withheld",
-        }
-    }
 }

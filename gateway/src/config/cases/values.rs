@@ -1,11 +1,13 @@
 //! The single values of a case. They are taken as written: `${NAME}` means nothing in them.
 
+use strum::VariantArray;
+use wicket_document::suggestion;
+use wicket_host::Category;
+use wicket_protocol::Json;
+
 use super::Outcome;
 use crate::config::ConfigError;
-use crate::config::error::suggestion;
 use crate::config::field::Field;
-use crate::plugin::Category;
-use crate::protocol::Json;
 
 /// Enough to fill any limit worth testing call by call, in well under a minute.
 const MAX_REPEAT: usize = 100_000;
@@ -30,18 +32,15 @@ pub fn object(field: Field) -> Result<Json, ConfigError> {
 }
 
 pub fn outcome(field: Field) -> Result<Outcome, ConfigError> {
-    word(field, "outcome", &Outcome::ALL.map(|outcome| (outcome.as_str(), outcome)))
+    word(
+        field,
+        "outcome",
+        &Outcome::VARIANTS.iter().map(|it| (it.into_str(), *it)).collect::<Vec<_>>(),
+    )
 }
 
 pub fn category(field: Field) -> Result<Category, ConfigError> {
-    let known = [
-        ("read", Category::Read),
-        ("write", Category::Write),
-        ("execute", Category::Execute),
-        ("destructive", Category::Destructive),
-        ("financial", Category::Financial),
-    ];
-    word(field, "category", &known)
+    word(field, "category", &Category::ALL.map(|it| (it.into_str(), it)))
 }
 
 fn word<T: Copy>(field: Field, what: &str, known: &[(&str, T)]) -> Result<T, ConfigError> {
@@ -65,8 +64,8 @@ pub fn repeat(field: Field) -> Result<usize, ConfigError> {
 
 /// Milliseconds since the Unix epoch.
 pub fn moment(field: Field) -> Result<u64, ConfigError> {
-    let moment = chrono::DateTime::parse_from_rfc3339(field.written()?).ok();
-    moment.and_then(|moment| moment.timestamp_millis().try_into().ok()).ok_or_else(|| {
+    let moment = wicket_base::clock::parse_rfc3339(field.written()?);
+    moment.and_then(|moment| moment.try_into().ok()).ok_or_else(|| {
         invalid(
             field,
             "write a time from 1970 on, such as 2026-01-05T09:00:00Z or 2026-01-05T10:00:00+01:00",

@@ -1,7 +1,7 @@
 use super::*;
 
 fn json(content: impl AsRef<[u8]>) -> String {
-    Folder::new().load(content).unwrap().plugins.remove(0).blueprint.config
+    Folder::new().load(content).unwrap().plugins.remove(0).spec.config
 }
 
 #[test]
@@ -71,11 +71,9 @@ fn json_as_editors_save_it() {
 #[test]
 fn a_broken_json_file_is_not_read_as_yaml() {
     let folder = Folder::new();
-    for (content, position) in [
-        ("{\n  \"é\": 1\n  \"b\": 2}", (3, 3)),
-        ("{\"é\": [,]}", (1, 8)),
-        ("{\"a\": tru}", (1, 10)),
-    ] {
+    for (content, position) in
+        [("{\n  \"é\": 1\n  \"b\": 2}", (2, 9)), ("{\"é\": [,]}", (1, 8)), ("{\"a\": tru}", (1, 7))]
+    {
         folder.write("policy.json", content);
         let error = load_policy_alone(&folder.sources("policy.json")).unwrap_err();
         assert_eq!(error.position(), Some(position), "{error}");
@@ -104,7 +102,7 @@ fn what_is_ambiguous_is_refused_with_its_cause() {
         ("a: \"\\d+\"", (1, 4), "single quotes"),
         ("a: 1\nb: 2\n'a': 3", (3, 1), "first given on line 1"),
         ("{\"a\": 1,\n \"\\u0061\": 2}", (2, 2), "repeated key \"a\""),
-        ("{\"a\": \"\\ud83d\"}", (1, 14), "not valid JSON"),
+        ("{\"a\": \"\\ud83d\"}", (1, 8), "not valid JSON"),
         ("a: {<<: {}, <<: {}}", (1, 13), "repeated key"),
         ("a: {<<: 1}", (1, 5), "merges only mappings"),
         ("```yaml\na: 1\n```", (1, 1), "Markdown code fence"),

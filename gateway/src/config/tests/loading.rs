@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use wicket_host::{Code, Isolation, Permissions, PluginLimits, PluginSpec};
+
 use super::*;
-use crate::plugin::{Blueprint, Code, Isolation, Permit, PluginLimits};
 
 const GATEWAY: &str = r#"
 x-common: &common {timeout: 5s}
@@ -54,7 +55,7 @@ fn every_key_of_a_gateway_file_is_read() {
     assert_eq!((&*local.name, &local.upstream), ("local", &UpstreamConfig::Stdio(expected)));
     assert_eq!((local.timeout.as_secs(), remote.timeout.as_secs()), (5, 600));
     for server in [local, remote] {
-        let policy = &server.policy.as_ref().unwrap().blueprint;
+        let policy = &server.policy.as_ref().unwrap().spec;
         assert_eq!((&*policy.name, &policy.code), ("rules", &Code::BuiltIn("rules")));
         assert_eq!(policy.config, r#"{"description":"${TOKEN}"}"#);
     }
@@ -64,20 +65,20 @@ fn every_key_of_a_gateway_file_is_read() {
     assert_eq!(http.headers["authorization"], "Bearer hunter2");
     assert!(http.headers["authorization"].is_sensitive());
 
-    let late = Blueprint {
+    let late = PluginSpec {
         name: "late".into(),
         code: Code::Component("code".into()),
         config: r#"{"key":"hunter2","n":1.0}"#.into(),
-        permit: Permit { store: true, ..Permit::default() },
+        permissions: Permissions { store: true, ..Permissions::default() },
         isolation: Isolation::Pooled,
         mode: Default::default(),
         limits: PluginLimits { time: Duration::from_millis(20), memory: 1_048_576 },
     };
-    assert_eq!(remote.plugins[0].blueprint, late);
-    let (permit, limits) = Default::default();
+    assert_eq!(remote.plugins[0].spec, late);
+    let (permissions, limits) = Default::default();
     assert_eq!(
-        config.plugins[0].blueprint,
-        Blueprint { name: "hours".into(), config: "{}".into(), permit, limits, ..late }
+        config.plugins[0].spec,
+        PluginSpec { name: "hours".into(), config: "{}".into(), permissions, limits, ..late }
     );
     assert_eq!(
         config.limits,
@@ -120,7 +121,7 @@ fn flags_beat_the_file() {
         (vec!["b".into()], vec!["http://c".into()])
     );
     assert_eq!(
-        config.plugins.iter().map(|plugin| &*plugin.blueprint.name).collect::<Vec<_>>(),
+        config.plugins.iter().map(|plugin| &*plugin.spec.name).collect::<Vec<_>>(),
         ["hours", "rules"]
     );
 }
@@ -143,7 +144,7 @@ fn a_policy_needs_an_upstream_and_a_gateway_file_refuses_one() {
     );
 
     let alone = load_policy_alone(&policy).unwrap();
-    assert_eq!((alone.servers.len(), &*alone.plugins[0].blueprint.name), (0, "rules"));
+    assert_eq!((alone.servers.len(), &*alone.plugins[0].spec.name), (0, "rules"));
 
     let sources = Sources { upstream, ..policy };
     let config = load(&sources).0.unwrap();
@@ -164,7 +165,7 @@ fn paths_are_relative_to_the_file_as_named() {
     folder.write("elsewhere/p.yaml", "beside: target");
     folder.write("p.yaml", "beside: link");
     let server = load(&folder.sources("g.yaml")).0.unwrap().servers.remove(0);
-    assert_eq!(server.policy.unwrap().blueprint.config, r#"{"beside":"link"}"#);
+    assert_eq!(server.policy.unwrap().spec.config, r#"{"beside":"link"}"#);
     let UpstreamConfig::Stdio(stdio) = server.upstream else { panic!("not stdio") };
     assert_eq!((stdio.command, stdio.cwd), (vec!["x".into()], Some(folder.path(""))));
 }

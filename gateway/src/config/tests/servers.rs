@@ -1,5 +1,5 @@
 use super::*;
-use crate::tls::tests::issue;
+use crate::front::http::tls::tests::issue;
 
 /// A file whose third line is `keys`.
 fn file(upstream: &str, keys: &str) -> String {

@@ -7,11 +7,11 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
+use wicket_protocol::{Frame, Glimpse};
 
 use super::reply::Rejection;
 use crate::capacity::{ARRIVING, Buffer, Full};
 use crate::config::Limits;
-use crate::protocol::{Frame, Glimpse};
 
 /// A body gets a second more for each of these that has come. A poor mobile link manages it.
 const BYTES_PER_SECOND: usize = 32 << 10;
@@ -24,7 +24,7 @@ const DISCARD_FOR: Duration = Duration::from_secs(10);
 const DISCARD_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) async fn read(mut body: Incoming, limits: &Limits) -> Result<Frame, Rejection> {
-    let _place = match ARRIVING.claim(1) {
+    let _place = match ARRIVING.reserve(1) {
         Ok(place) => place,
         Err(full) => return Err(Box::pin(refuse(body, Bytes::new(), full)).await),
     };

@@ -18,10 +18,10 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use wicket_base::drain;
 
 use super::activity::{Activity, Phase, Sending, Watched};
 use crate::config::Limits;
-use crate::drain;
 
 /// Between requests. It outlasts the pools of common clients and proxies.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -46,14 +46,14 @@ const MAX_READ_BUFFER: usize = 64 << 10;
 pub(super) type BoxError = Box<dyn Error + Send + Sync>;
 
 /// What one connection is held to.
-pub(super) struct Terms {
+pub(super) struct Timeouts {
     header_timeout: Duration,
     send_timeout: Duration,
     /// From then on it closes as soon as that drops no request.
     closing: CancellationToken,
 }
 
-impl Terms {
+impl Timeouts {
     pub fn new(limits: &Limits, closing: CancellationToken) -> Self {
         let send_timeout = limits.body_timeout * SEND_TIMEOUTS_PER_BODY_TIMEOUT;
         Self { header_timeout: limits.header_timeout, send_timeout, closing }
@@ -120,24 +120,24 @@ impl Connections {
     pub async fn serve<F, B>(
         &self,
         stream: TcpStream,
-        terms: Terms,
+        timeouts: Timeouts,
         handle: impl Fn(Request<Incoming>) -> F,
     ) -> Result<(), BoxError>
     where
         F: Future<Output = Result<Response<B>, Infallible>> + Send + 'static,
         B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
     {
-        let Some(tls) = &self.tls else { return self.serve_http(stream, terms, handle).await };
+        let Some(tls) = &self.tls else { return self.serve_http(stream, timeouts, handle).await };
         // Boxed, so that a plain connection's task is not as large as the state of TLS.
-        let handshake = timeout(terms.header_timeout, Box::pin(tls.accept(stream)));
+        let handshake = timeout(timeouts.header_timeout, Box::pin(tls.accept(stream)));
         let stream = Box::new(handshake.await.map_err(|_| "the TLS handshake timed out")??);
-        self.serve_http(stream, terms, handle).await
+        self.serve_http(stream, timeouts, handle).await
     }
 
     async fn serve_http<F, B>(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
-        terms: Terms,
+        timeouts: Timeouts,
         handle: impl Fn(Request<Incoming>) -> F,
     ) -> Result<(), BoxError>
     where
@@ -145,7 +145,7 @@ impl Connections {
         B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
     {
         let activity = Arc::<Activity>::default();
-        if terms.closing.is_cancelled() {
+        if timeouts.closing.is_cancelled() {
             activity.note_closing();
         }
         let service = service_fn(|request: Request<Incoming>| {
@@ -163,8 +163,8 @@ impl Connections {
         tokio::select! {
             biased;
             outcome = &mut connection => return outcome,
-            () = terms.closing.cancelled() => activity.note_closing(),
-            verdict = terms.watch(&activity, false) => {
+            () = timeouts.closing.cancelled() => activity.note_closing(),
+            verdict = timeouts.watch(&activity, false) => {
                 verdict?;
                 activity.note_closing();
                 connection.as_mut().graceful_shutdown();
@@ -177,14 +177,16 @@ impl Connections {
         tokio::select! {
             biased;
             outcome = &mut connection => return outcome,
-            verdict = terms.watch(&activity, true) => verdict?,
+            verdict = timeouts.watch(&activity, true) => verdict?,
         }
         if !activity.is_multiplexed() {
             return Ok(());
         }
         // A response may still wait for the client's flow control.
         connection.as_mut().graceful_shutdown();
-        timeout(terms.send_timeout, connection).await.map_err(|_| "its client stopped reading")?
+        timeout(timeouts.send_timeout, connection)
+            .await
+            .map_err(|_| "its client stopped reading")?
     }
 }
 
@@ -195,12 +197,13 @@ mod tests {
 
     use super::*;
     use crate::config::load_ca;
-    use crate::tls::{self, tests::issue};
+    use crate::front::http::tls::tests::issue;
+    use crate::front::http::tls::{self};
 
     const SHORT: Duration = Duration::from_millis(200);
 
-    fn terms(header_timeout: Duration) -> Terms {
-        Terms::new(&Limits { header_timeout, ..Limits::default() }, CancellationToken::new())
+    fn timeouts(header_timeout: Duration) -> Timeouts {
+        Timeouts::new(&Limits { header_timeout, ..Limits::default() }, CancellationToken::new())
     }
 
     async fn connected() -> (TcpStream, TcpStream) {
@@ -227,7 +230,8 @@ mod tests {
             let connections = Connections::new(tls);
             let (mut client, server) = connected().await;
             client.write_all(sent.as_bytes()).await.unwrap();
-            let error = connections.serve(server, terms(SHORT), answer_slowly).await.unwrap_err();
+            let error =
+                connections.serve(server, timeouts(SHORT), answer_slowly).await.unwrap_err();
             assert!(error.to_string().contains(words), "{sent:?}: {error}");
         }
     }
@@ -237,7 +241,7 @@ mod tests {
         let connections = Connections::new(None);
         let (mut client, server) = connected().await;
         client.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
-        connections.serve(server, terms(SHORT), answer_slowly).await.unwrap();
+        connections.serve(server, timeouts(SHORT), answer_slowly).await.unwrap();
         let mut answer = String::new();
         client.read_to_string(&mut answer).await.unwrap();
         assert!(answer.ends_with("done"), "{answer}");
@@ -251,13 +255,14 @@ mod tests {
         roots.add_parsable_certificates(load_ca(&cert).unwrap());
         let connections = Connections::new(Some(tls::acceptor(cert, key).unwrap()));
         for protocol in ["h2", "http/1.1"].map(str::as_bytes) {
-            let mut config =
-                tls::client().with_root_certificates(roots.clone()).with_no_client_auth();
+            let mut config = wicket_base::tls::client()
+                .with_root_certificates(roots.clone())
+                .with_no_client_auth();
             config.alpn_protocols = vec![protocol.to_vec()];
             let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
             let (client, server) = connected().await;
             tokio::select! {
-                ended = connections.serve(server, terms(IDLE_TIMEOUT), answer_slowly) => panic!("{ended:?}"),
+                ended = connections.serve(server, timeouts(IDLE_TIMEOUT), answer_slowly) => panic!("{ended:?}"),
                 client = connector.connect("127.0.0.1".try_into().unwrap(), client) => {
                     assert_eq!(client.unwrap().get_ref().1.alpn_protocol(), Some(protocol));
                 }

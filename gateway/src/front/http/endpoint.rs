@@ -7,26 +7,27 @@ use http::header::{self, ORIGIN};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use hyper::body::Incoming as Body;
+use wicket_base::drain;
+use wicket_protocol::Frame;
+use wicket_protocol::headers::METHOD;
 
-use super::body;
-use super::guard::{self, Guard};
-use super::health;
-use super::identity::Identities;
+use super::authenticator::Authenticator;
 use super::legacy_sse::Streams;
-use super::pass::Pass;
+use super::origin_check::{self, OriginCheck};
+use super::access::Access;
 use super::reply::{self, Rejection, Reply};
 use super::resource::{METADATA_PATH, Resource};
-use super::streamable::Visit;
+use super::streamable::McpRequest;
+use super::{body, health};
+use crate::auth::Caller;
 use crate::capacity::Full;
-use crate::drain;
-use crate::protocol::Frame;
-use crate::protocol::headers::METHOD;
-use crate::relay::{Caller, Gateway, Generation, Route};
+use crate::runtime::{Gateway, Generation};
+use crate::session::ServerScope;
 
 pub(super) struct Endpoint {
     pub gateway: Arc<Gateway>,
-    pub guard: Guard,
-    pub identities: Identities,
+    pub origin_check: OriginCheck,
+    pub authenticator: Authenticator,
     pub legacy_streams: Arc<Streams>,
 }
 
@@ -35,9 +36,11 @@ impl Endpoint {
         let (request, body) = request.into_parts();
         let generation = self.gateway.current();
         let mut reply =
-            self.route(&request, body, &generation).await.unwrap_or_else(Rejection::into_reply);
-        if let Some(origin) =
-            request.headers.get(ORIGIN).filter(|it| guard::is_listed(it, &generation.allow_origins))
+            self.dispatch(&request, body, &generation).await.unwrap_or_else(Rejection::into_reply);
+        if let Some(origin) = request
+            .headers
+            .get(ORIGIN)
+            .filter(|it| origin_check::is_listed(it, &generation.allow_origins))
         {
             allow_cross_origin(&mut reply, &request, origin);
         }
@@ -47,49 +50,49 @@ impl Endpoint {
     /// Answers on a connection that there is no room for.
     pub async fn turn_away(&self, request: http::Request<Body>, full: Full) -> Reply {
         let (head, body) = request.into_parts();
-        match health::answer(head.uri.path(), &self.gateway, &self.identities).await {
+        match health::answer(head.uri.path(), &self.gateway, &self.authenticator).await {
             Some(reply) => reply,
             None => body::refuse(body, Bytes::new(), full).await.into_reply(),
         }
     }
 
-    async fn route(
+    async fn dispatch(
         &self,
         request: &Parts,
         body: Body,
         generation: &Generation,
     ) -> Result<Reply, Rejection> {
         let path = request.uri.path();
-        if let Some(reply) = health::answer(path, &self.gateway, &self.identities).await {
+        if let Some(reply) = health::answer(path, &self.gateway, &self.authenticator).await {
             return Ok(reply);
         }
-        self.guard.check_site(request, generation)?;
+        self.origin_check.check_site(request, generation)?;
         if let Some(path) = path.strip_prefix(METADATA_PATH) {
             return self.metadata(request, path, generation);
         }
-        let target = Target::at(path, generation).ok_or_else(nothing_here)?;
+        let target = Path::at(path, generation).ok_or_else(nothing_here)?;
         if request.method == Method::OPTIONS {
             return Ok(reply::plain(StatusCode::NO_CONTENT, ""));
         }
         let refuse = |why| self.resource(request, &target.resource(), generation).refuse(why);
-        let identified = self.identities.identify(&request.headers, generation, target.prefix);
+        let identified = self.authenticator.identify(&request.headers, generation, target.prefix);
         let caller = identified.await.map_err(refuse)?;
-        if !generation.serves(&target.route) {
+        if !generation.serves(&target.scope) {
             return Err(nothing_here());
         }
-        if !self.gateway.current_for(&caller).serves(&target.route) {
+        if !self.gateway.current_for(&caller).serves(&target.scope) {
             return Err(Rejection::new(
                 StatusCode::FORBIDDEN,
                 "The caller's grant does not cover any server at this endpoint",
             ));
         }
-        let pass = Pass { gateway: self.gateway.clone(), caller: caller.clone() };
+        let access = Access { gateway: self.gateway.clone(), caller: caller.clone() };
         let body = tokio::select! {
             biased;
             body = body::read(body, &generation.limits) => body?,
-            why = pass.ended() => return Err(refuse(why)),
+            why = access.ended() => return Err(refuse(why)),
         };
-        pass.check().map_err(refuse)?;
+        access.check().map_err(refuse)?;
         let is_endless = match request.method {
             Method::GET => target.leaf == "mcp",
             _ => request.headers.get(METHOD).is_some_and(|it| it == "subscriptions/listen"),
@@ -97,17 +100,17 @@ impl Endpoint {
         let serving = self.serve(request, body, caller, &target, generation);
         if !is_endless {
             // No 401 from here on: a client would repeat its call, and the tool may have acted.
-            return pass.deliver(serving.await?).await;
+            return access.deliver(serving.await?).await;
         }
         let reply = tokio::select! {
             biased;
-            why = pass.ended() => return Err(refuse(why)),
+            why = access.ended() => return Err(refuse(why)),
             reply = serving => reply?,
         };
         // A `subscriptions/listen` has a last message, with which it ends by itself.
         let stop = if request.method == Method::GET { &drain::CLOSED } else { &drain::CUT_OFF };
-        Ok(reply::until(pass.clone().pause_in_doubt(reply), async move {
-            stop.run_until_cancelled(pass.stream_ended()).await;
+        Ok(reply::until(access.clone().pause_in_doubt(reply), async move {
+            stop.run_until_cancelled(access.stream_ended()).await;
         }))
     }
 
@@ -117,7 +120,7 @@ impl Endpoint {
         path: &str,
         generation: &'a Generation,
     ) -> Resource<'a> {
-        Resource::new(&generation.auth, path, || self.guard.origin_of(request))
+        Resource::new(&generation.auth, path, || self.origin_check.origin_of(request))
     }
 
     /// Answers for any server's name, since it answers anyone.
@@ -129,7 +132,7 @@ impl Endpoint {
     ) -> Result<Reply, Rejection> {
         let path = match path.trim_end_matches('/') {
             root if root.is_empty() || root == public_path(generation) => String::new(),
-            path => Target::at(path, generation).ok_or_else(nothing_here)?.resource(),
+            path => Path::at(path, generation).ok_or_else(nothing_here)?.resource(),
         };
         let document = self.resource(request, &path, generation).metadata();
         let document = document.ok_or_else(nothing_here)?;
@@ -145,27 +148,29 @@ impl Endpoint {
         request: &Parts,
         body: Frame,
         caller: Caller,
-        target: &Target<'_>,
+        target: &Path<'_>,
         generation: &Generation,
     ) -> Result<Reply, Rejection> {
-        let route = target.route.clone();
-        let visit = |caller, route| Visit {
+        let scope = target.scope.clone();
+        let request_from = |caller, scope| McpRequest {
             gateway: &self.gateway,
             headers: &request.headers,
             caller,
-            route,
+            scope,
         };
         match (target.leaf, &request.method) {
-            ("mcp", &Method::POST) => visit(caller, route).post(body, generation.limits).await,
-            ("mcp", &Method::GET) => visit(caller, route).get().await,
-            ("mcp", &Method::DELETE) => visit(caller, route).delete().await,
+            ("mcp", &Method::POST) => {
+                request_from(caller, scope).post(body, generation.limits).await
+            }
+            ("mcp", &Method::GET) => request_from(caller, scope).get().await,
+            ("mcp", &Method::DELETE) => request_from(caller, scope).delete().await,
             ("sse", &Method::GET) => {
                 let prefix = format!("{}{}", public_path(generation), target.prefix);
-                self.legacy_streams.open(&self.gateway, caller, route, &prefix)
+                self.legacy_streams.open(&self.gateway, caller, scope, &prefix)
             }
             ("message", &Method::POST) => {
                 let query = request.uri.query().unwrap_or_default();
-                Box::pin(self.legacy_streams.post(query, caller, &route, body)).await
+                Box::pin(self.legacy_streams.post(query, caller, &scope, body)).await
             }
             _ => Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, "This method has no use here")),
         }
@@ -173,13 +178,13 @@ impl Endpoint {
 }
 
 /// A path of the form `PREFIX/LEAF`. Both parts are plain enough to repeat in a header.
-struct Target<'a> {
+struct Path<'a> {
     prefix: &'a str,
     leaf: &'a str,
-    route: Route,
+    scope: ServerScope,
 }
 
-impl<'a> Target<'a> {
+impl<'a> Path<'a> {
     /// A proxy may pass the public URL's path on, or take it off.
     fn at(path: &'a str, generation: &Generation) -> Option<Self> {
         Self::parse(path).or_else(|| Self::parse(path.strip_prefix(public_path(generation))?))
@@ -190,11 +195,11 @@ impl<'a> Target<'a> {
         let is_plain = |name: &&str| {
             name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
         };
-        let route = match prefix {
-            "" => Route::All,
-            _ => Route::One(prefix.strip_prefix("/servers/").filter(is_plain)?.into()),
+        let scope = match prefix {
+            "" => ServerScope::All,
+            _ => ServerScope::One(prefix.strip_prefix("/servers/").filter(is_plain)?.into()),
         };
-        matches!(leaf, "mcp" | "sse" | "message").then_some(Self { prefix, leaf, route })
+        matches!(leaf, "mcp" | "sse" | "message").then_some(Self { prefix, leaf, scope })
     }
 
     /// The path that a client is configured with.

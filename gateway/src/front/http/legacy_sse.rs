@@ -8,12 +8,15 @@ use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
+use wicket_base::token;
+use wicket_protocol::Frame;
 
 use super::reply::{self, Rejection, Reply};
+use crate::auth::Caller;
 use crate::front::duplex::Duplex;
-use crate::protocol::Frame;
-use crate::relay::{Caller, Gateway, Route, check_room};
-use crate::token;
+use crate::runtime::Gateway;
+use crate::session::ServerScope;
+use crate::session::table::check_room;
 
 /// The open streams by their secret id, each with the grant that opened it, and where.
 #[derive(Default)]
@@ -22,7 +25,7 @@ pub(super) struct Streams(Mutex<HashMap<Arc<str>, Inlet>>);
 #[derive(Clone)]
 struct Inlet {
     grant: Arc<str>,
-    route: Route,
+    scope: ServerScope,
     frames: mpsc::Sender<(Frame, Caller)>,
 }
 
@@ -45,7 +48,7 @@ impl Streams {
         self: &Arc<Self>,
         gateway: &Arc<Gateway>,
         caller: Caller,
-        route: Route,
+        scope: ServerScope,
         prefix: &str,
     ) -> Result<Reply, Rejection> {
         let (id, (inlet, mut frames)) = (token::secret(), mpsc::channel(1));
@@ -55,9 +58,9 @@ impl Streams {
             .map_err(|error| Rejection::of(StatusCode::SERVICE_UNAVAILABLE, None, error))?;
         streams.insert(
             id.clone(),
-            Inlet { grant: caller.grant.clone(), route: route.clone(), frames: inlet },
+            Inlet { grant: caller.grant.clone(), scope: scope.clone(), frames: inlet },
         );
-        let (duplex, mut queue) = Duplex::new(gateway.clone(), caller, route);
+        let (duplex, mut queue) = Duplex::new(gateway.clone(), caller, scope);
         let serving =
             tokio::spawn(duplex.run(stream::poll_fn(move |context| frames.poll_recv(context))));
         let first = format!("event: endpoint\ndata: {prefix}/message?sessionId={id}\n\n");
@@ -73,7 +76,7 @@ impl Streams {
         &self,
         query: &str,
         caller: Caller,
-        route: &Route,
+        scope: &ServerScope,
         body: Frame,
     ) -> Result<Reply, Rejection> {
         let ended = || {
@@ -81,7 +84,7 @@ impl Streams {
         };
         let inlet = query.strip_prefix("sessionId=").and_then(|id| self.0.lock().get(id).cloned());
         let inlet =
-            inlet.filter(|it| it.grant == caller.grant && it.route == *route).ok_or_else(ended)?;
+            inlet.filter(|it| it.grant == caller.grant && it.scope == *scope).ok_or_else(ended)?;
         inlet.frames.send((body, caller)).await.map_err(|_| ended())?;
         Ok(reply::plain(StatusCode::ACCEPTED, ""))
     }

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{BoxError, Connections, Terms};
+use super::connection::{BoxError, Connections, Timeouts};
 use crate::config::Limits;
 
 /// Connections that the kernel holds until they are accepted.
@@ -64,10 +64,10 @@ impl Listener {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
             let place = room.clone().acquire_owned().await;
-            let terms = Terms::new(&Limits::default(), CancellationToken::new());
+            let timeouts = Timeouts::new(&Limits::default(), CancellationToken::new());
             let (accepted, handle) = (self.accept().await, handle.clone());
             tokio::spawn(async move {
-                accepted.serve(terms, handle).await;
+                accepted.serve(timeouts, handle).await;
                 drop(place);
             });
         }
@@ -106,7 +106,7 @@ pub(super) struct Accepted {
 impl Accepted {
     pub fn serve<F, B>(
         self,
-        terms: Terms,
+        timeouts: Timeouts,
         handle: impl Fn(Request<Incoming>) -> F + Send + Sync + 'static,
     ) -> BoxFuture<'static, ()>
     where
@@ -116,7 +116,7 @@ impl Accepted {
         Box::pin(async move {
             let _ = self.stream.set_nodelay(true);
             let Ok(stream) = TcpStream::from_std(self.stream) else { return };
-            if let Err(error) = self.connections.serve(stream, terms, handle).await {
+            if let Err(error) = self.connections.serve(stream, timeouts, handle).await {
                 tracing::debug!("a connection ended: {error}");
             }
         })

@@ -1,5 +1,7 @@
 //! Builds HTTP responses: one JSON message, or a stream of events.
 
+use std::task::Poll;
+use tokio::task::unconstrained;
 use std::convert::Infallible;
 use std::future::ready;
 use std::time::Duration;
@@ -12,13 +14,13 @@ use http::{HeaderValue, StatusCode};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::Frame;
 use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
+use wicket_protocol::{Json, Refusal, RpcError, code, sse};
 
 use crate::capacity::{self, Cap, RETRY_AFTER_SECONDS};
-use crate::front::accept::Answer;
-use crate::protocol::{Json, Refusal, RpcError, code, sse};
-use crate::relay::Answered;
+use crate::methods::ReplyFuture;
+use crate::methods::EncodedReply;
 
 /// Proxies close a connection that stays silent for 30 to 60 s.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -123,7 +125,7 @@ pub(super) enum Hangup {
     Cancel,
 }
 
-struct Running(Option<Answer>, Hangup);
+struct Running(Option<ReplyFuture>, Hangup);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -146,20 +148,21 @@ pub(super) fn status_for(error_code: Option<i64>) -> StatusCode {
     }
 }
 
-fn whole(answered: Answered) -> Reply {
+fn whole(answered: EncodedReply) -> Reply {
     json(status_for(answered.error_code), answered.message)
 }
 
 /// The far end of a request's outlet. It is held even where nothing can be sent, to show that the client waits.
-pub(super) struct Ahead {
-    pub messages: mpsc::Receiver<Bytes>,
+pub(super) struct OutletReceiver {
+    /// Gives the channel once there is a message to send ahead of the answer.
+    pub opened: oneshot::Receiver<mpsc::Receiver<Bytes>>,
     pub is_stream: bool,
 }
 
 /// Replies with JSON if the answer comes first and soon, otherwise with a stream that the answer ends.
 pub(super) async fn answer(
-    answer: Answer,
-    Ahead { messages: mut ahead, is_stream }: Ahead,
+    answer: ReplyFuture,
+    OutletReceiver { opened, is_stream }: OutletReceiver,
     hangup: Hangup,
 ) -> Reply {
     let mut running = Running(Some(answer), hangup);
@@ -169,17 +172,23 @@ pub(super) async fn answer(
         running.0 = None;
         return last.map_or_else(|| plain(StatusCode::ACCEPTED, ""), whole);
     }
+    let mut ahead = opened.into_stream().flat_map(|opened| {
+        let mut messages = opened.ok();
+        stream::poll_fn(move |it| messages.as_mut().map_or(Poll::Ready(None), |all| all.poll_recv(it)))
+    });
     let first = tokio::select! {
         biased;
         last = answer => {
             running.0 = None;
-            let earlier: Vec<Bytes> = std::iter::from_fn(|| ahead.try_recv().ok()).collect();
+            // Unconstrained, or a task that has used up its turn would find nothing.
+            let next = || unconstrained(ahead.next()).now_or_never().flatten();
+            let earlier: Vec<Bytes> = std::iter::from_fn(next).collect();
             return match last {
                 Some(last) if earlier.is_empty() => whole(last),
                 last => events(stream::iter(earlier.into_iter().chain(last.map(|last| last.message)))),
             };
         }
-        first = tokio::time::timeout(KEEP_ALIVE, ahead.recv()) => first.ok().flatten(),
+        first = tokio::time::timeout(KEEP_ALIVE, ahead.next()) => first.ok().flatten(),
     };
     // In a task of its own, the call can time out and settle however slowly the client reads.
     let rest = tokio::spawn(running.0.take().expect("it has not finished"));
@@ -189,9 +198,5 @@ pub(super) async fn answer(
     };
     let last =
         stream::once(rest).filter_map(|last| ready(last.ok().flatten().map(|last| last.message)));
-    events(
-        stream::iter(first)
-            .chain(stream::poll_fn(move |context| ahead.poll_recv(context)))
-            .chain(last),
-    )
+    events(stream::iter(first).chain(ahead).chain(last))
 }

@@ -6,13 +6,13 @@ use http::{HeaderValue, StatusCode};
 use serde_json::json;
 
 use super::reply::{self, Rejection, Reply};
+use crate::auth::Refused;
 use crate::config::auth::{AuthConfig, OAuthConfig, PublicUrl};
-use crate::relay::Refused;
 
 pub(super) const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
 /// Why a caller is not let in, or not any longer.
-pub(super) enum Unwelcome {
+pub(super) enum AuthError {
     /// No bearer token came, and one is needed.
     NoToken(&'static str),
     SeveralTokens,
@@ -21,7 +21,7 @@ pub(super) enum Unwelcome {
     Unavailable(String),
 }
 
-impl From<Refused> for Unwelcome {
+impl From<Refused> for AuthError {
     fn from(refused: Refused) -> Self {
         match refused {
             Refused::Invalid(reason) => Self::InvalidToken(reason),
@@ -60,23 +60,23 @@ impl<'a> Resource<'a> {
         Some(reply::json(StatusCode::OK, document.to_string().into()))
     }
 
-    pub fn refuse(&self, why: Unwelcome) -> Rejection {
+    pub fn refuse(&self, why: AuthError) -> Rejection {
         let (status, error, message) = match why {
-            Unwelcome::NoToken(message) => (StatusCode::UNAUTHORIZED, None, message.to_owned()),
-            Unwelcome::SeveralTokens => (
+            AuthError::NoToken(message) => (StatusCode::UNAUTHORIZED, None, message.to_owned()),
+            AuthError::SeveralTokens => (
                 StatusCode::BAD_REQUEST,
                 Some("invalid_request"),
                 "Send one Authorization header, not several".to_owned(),
             ),
-            Unwelcome::InvalidToken(reason) => {
+            AuthError::InvalidToken(reason) => {
                 (StatusCode::UNAUTHORIZED, Some("invalid_token"), reason)
             }
-            Unwelcome::InsufficientScope => (
+            AuthError::InsufficientScope => (
                 StatusCode::FORBIDDEN,
                 Some("insufficient_scope"),
                 "The token lacks a scope that this gateway requires".to_owned(),
             ),
-            Unwelcome::Unavailable(reason) => {
+            AuthError::Unavailable(reason) => {
                 return Rejection::new(StatusCode::SERVICE_UNAVAILABLE, reason);
             }
         };

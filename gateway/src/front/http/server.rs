@@ -11,15 +11,16 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use wicket_base::{drain, workers};
 
 use super::Listener;
-use super::connection::Terms;
+use super::connection::Timeouts;
 use super::endpoint::Endpoint;
-use super::guard::Guard;
-use super::identity::{Anonymous, Identities};
+use super::authenticator::{Anonymous, Authenticator};
 use super::listener::Accepted;
-use crate::relay::Gateway;
-use crate::{capacity, drain, workers};
+use super::origin_check::OriginCheck;
+use crate::capacity;
+use crate::runtime::Gateway;
 
 /// Connections past the cap that are being told so. Further ones wait in the kernel's backlog.
 const MAX_SURPLUS: usize = 1024;
@@ -51,8 +52,8 @@ impl HttpFront {
             (false, false) => Anonymous::Never,
         };
         let endpoint = Endpoint {
-            guard: Guard::new(on_loopback, listener.scheme()),
-            identities: Identities::new(gateway.clone(), anonymous),
+            origin_check: OriginCheck::new(on_loopback, listener.scheme()),
+            authenticator: Authenticator::new(gateway.clone(), anonymous),
             gateway,
             legacy_streams: Arc::default(),
         };
@@ -66,24 +67,24 @@ impl HttpFront {
     /// Ends once it has drained.
     pub async fn serve(self) {
         let Self { listener, endpoint, workers } = self;
-        let reception =
-            Reception { endpoint: endpoint.clone(), workers, turn: 0, open: TaskTracker::new() };
+        let acceptor =
+            Acceptor { endpoint: endpoint.clone(), workers, turn: 0, open: TaskTracker::new() };
         tokio::select! {
-            never = endpoint.identities.review() => match never {},
-            () = reception.run(listener) => {}
+            never = endpoint.authenticator.review() => match never {},
+            () = acceptor.run(listener) => {}
         }
     }
 }
 
 /// Gives each connection to the next worker.
-struct Reception {
+struct Acceptor {
     endpoint: Arc<Endpoint>,
     workers: Vec<Handle>,
     turn: usize,
     open: TaskTracker,
 }
 
-impl Reception {
+impl Acceptor {
     async fn run(mut self, listener: Listener) {
         let surplus = Arc::new(Semaphore::new(MAX_SURPLUS));
         let next = || async { (surplus.clone().acquire_owned().await, listener.accept().await) };
@@ -105,17 +106,17 @@ impl Reception {
         self.turn = (self.turn + 1) % self.workers.len();
         let (endpoint, worker) = (self.endpoint.clone(), &self.workers[self.turn]);
         let limits = endpoint.gateway.current().limits;
-        match capacity::CONNECTIONS.claim(1) {
-            Ok(claim) => {
+        match capacity::CONNECTIONS.reserve(1) {
+            Ok(reservation) => {
                 let handle = move |request| {
                     let endpoint = endpoint.clone();
                     async move { Ok(endpoint.handle(request).await) }
                 };
                 let serving =
-                    accepted.serve(Terms::new(&limits, drain::CLOSED.child_token()), handle);
+                    accepted.serve(Timeouts::new(&limits, drain::CLOSED.child_token()), handle);
                 let serving = async move {
                     serving.await;
-                    drop(claim);
+                    drop(reservation);
                 };
                 self.open.spawn_on(serving, worker);
             }
@@ -126,7 +127,7 @@ impl Reception {
                 };
                 let closing = CancellationToken::new();
                 closing.cancel();
-                let serving = accepted.serve(Terms::new(&limits, closing), handle);
+                let serving = accepted.serve(Timeouts::new(&limits, closing), handle);
                 let refusing = async move {
                     let _ = timeout(SURPLUS_TIMEOUT, serving).await;
                     drop(spare);

@@ -1,41 +1,40 @@
 //! The rules of Streamable HTTP, for clients with and without sessions.
 
+use crate::methods;
+use crate::session::fleet;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use tokio::sync::mpsc;
+use wicket_base::token;
+use wicket_protocol::headers::{PROTOCOL_VERSION, SESSION_ID};
+use wicket_protocol::{Frame, Incoming, Message, Refusal, Request, Revision, headers, meta, sse};
+use wicket_telemetry::Parent;
 
-use super::reply::{self, Ahead, Hangup, Rejection, Reply};
+use super::reply::{self, OutletReceiver, Hangup, Rejection, Reply};
+use crate::auth::Caller;
 use crate::config::Limits;
-use crate::front::accept;
-use crate::front::slot::Slot;
-use crate::protocol::headers::{self, PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Frame, Incoming, Message, Refusal, Request, Revision, meta, sse};
-use crate::relay::{Caller, Gateway, Outlet, Route, Session, Stateless, Unserved};
-use crate::telemetry::Parent;
-use crate::token;
-
-/// Messages that wait for a client to read its request's stream. Past this the server waits.
-const STREAM_QUEUE: usize = 4;
+use crate::methods::Stateless;
+use crate::runtime::{Gateway, Outlet};
+use crate::session::fleet::Unserved;
+use crate::session::{ServerScope, Session};
 
 /// One HTTP request from a known caller to an endpoint that exists.
-pub(super) struct Visit<'a> {
+pub(super) struct McpRequest<'a> {
     pub gateway: &'a Arc<Gateway>,
     pub headers: &'a HeaderMap,
     pub caller: Caller,
-    pub route: Route,
+    pub scope: ServerScope,
 }
 
-impl Visit<'_> {
+impl McpRequest<'_> {
     pub async fn get(&self) -> Result<Reply, Rejection> {
         Ok(reply::events(self.named_session().await?.stream()))
     }
 
     pub async fn delete(&self) -> Result<Reply, Rejection> {
         let session = self.named_session().await?;
-        Box::pin(self.gateway.delete_session(&session)).await.map_err(unserved)?;
+        Box::pin(fleet::delete(self.gateway, &session)).await.map_err(unserved)?;
         Ok(reply::plain(StatusCode::OK, ""))
     }
 
@@ -58,7 +57,7 @@ impl Visit<'_> {
                 self.stateless(request).await
             }
             Incoming::One(Message::Notification(notification)) if says_stateless => {
-                self.gateway.notify(None, notification).map_err(bad_request)?;
+                methods::notify(self.gateway, None, notification).map_err(bad_request)?;
                 Ok(reply::plain(StatusCode::ACCEPTED, ""))
             }
             incoming => {
@@ -69,7 +68,7 @@ impl Visit<'_> {
                 let (outlet, ahead) = self.stream();
                 let id = incoming.request().map(|request| request.id().clone());
                 Ok(
-                    match accept::in_session(self.gateway, &session, &self.caller, incoming, outlet)
+                    match methods::accept_in_session(self.gateway, &session, &self.caller, incoming, outlet)
                         .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
                     {
                         Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
@@ -115,24 +114,17 @@ impl Visit<'_> {
         let param_headers = Some(headers::params_in(self.headers));
         let from = Stateless {
             caller: self.caller,
-            route: self.route,
+            scope: self.scope,
             client: token::serial(),
             param_headers,
         };
-        let slot = Slot::take(&request).map_err(refuse)?;
-        let answer = slot.until(
-            self.gateway.stateless_request(from, request, outlet).map_err(refuse)?.map(Some),
-        );
+        let answer = methods::accept_stateless(self.gateway, from, request, outlet).map_err(refuse)?;
         Ok(reply::answer(answer, ahead, Hangup::Cancel).await)
     }
 
     async fn initialize(self, request: Request) -> Reply {
         let id = request.id().clone();
-        let opening = async {
-            let _slot = Slot::take(&request)?;
-            self.gateway.open_session(self.caller, self.route, request).await
-        };
-        match opening.await {
+        match methods::open_session(self.gateway, self.caller, self.scope, request).await {
             Ok((session, response)) => {
                 let mut reply = reply::json(StatusCode::OK, response.encode(&id));
                 reply.headers_mut().insert(
@@ -146,14 +138,10 @@ impl Visit<'_> {
     }
 
     /// Both ends of the request's own stream.
-    fn stream(&self) -> (Option<Outlet>, Ahead) {
+    fn stream(&self) -> (Outlet, OutletReceiver) {
         let is_stream = self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, sse::MEDIA_TYPE));
-        let (sender, messages) = mpsc::channel(STREAM_QUEUE);
-        let parent = Parent::in_headers(self.headers);
-        (
-            Some(Outlet { sender, is_stream, leaving: None, closed: None, parent }),
-            Ahead { messages, is_stream },
-        )
+        let (outlet, opened) = Outlet::on_demand(is_stream, Parent::in_headers(self.headers));
+        (outlet, OutletReceiver { opened, is_stream })
     }
 
     fn header(&self, name: HeaderName) -> Option<&str> {
@@ -190,10 +178,10 @@ impl Visit<'_> {
                 "Mcp-Session-Id is missing: send initialize first",
             ));
         };
-        if let Some(session) = self.gateway.session(id, &self.caller, &self.route) {
+        if let Some(session) = self.gateway.session(id, &self.caller, &self.scope) {
             return Ok(session);
         }
-        Box::pin(self.gateway.adopt_session(id, &self.caller, &self.route)).await.map_err(unserved)
+        Box::pin(fleet::adopt(self.gateway, id, &self.caller, &self.scope)).await.map_err(unserved)
     }
 }
 

@@ -1,22 +1,21 @@
 //! Finds a server's authorization server, and carries rmcp's requests to it.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use parking_lot::Mutex;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, OAuthAddressPolicy, OAuthHttpClient,
     OAuthHttpClientFuture, OAuthHttpRequest,
 };
 use url::Url;
+use wicket_base::http_client::Client;
+use wicket_base::text;
+use wicket_protocol::sse;
+use wicket_store::logins::TokenEndpoint;
 
 use crate::config::HttpConfig;
-use crate::protocol::sse;
-use crate::store::logins::TokenEndpoint;
-use crate::{text, web};
 
 /// Far more than any metadata document or token.
 const MAX_REPLY_BYTES: usize = 256 << 10;
@@ -81,7 +80,7 @@ pub(super) struct Authority {
     token_url: Option<Url>,
     issuer: Option<String>,
     policy: OAuthAddressPolicy,
-    client: reqwest::Client,
+    client: Client,
     /// Why rmcp's last POST failed. Its own account would quote the reply.
     refusal: Mutex<Option<OAuthError>>,
 }
@@ -106,9 +105,12 @@ impl Authority {
         let token_url = token_url.map(|url| parse_url(&url.to_string())).transpose()?;
         let policy = OAuthAddressPolicy::new(&server).allowing_private_addresses();
         let named = token_url.iter().chain([&server]).filter_map(Url::host_str);
-        let resolver = Resolver { policy, named: named.map(Into::into).collect() };
-        let client = web::client(&config.ca).dns_resolver(Arc::new(resolver)).build();
-        let client = client.map_err(unreachable)?;
+        let named: Vec<String> = named.map(Into::into).collect();
+        // Names from a server's metadata stay away from loopback and link-local addresses.
+        let allows = move |name: &str, address| {
+            named.iter().any(|it| it == name) || policy.allows_resolved_ip(address)
+        };
+        let client = Client::new(&config.ca, Some(Arc::new(allows)));
         let issuer = oauth.and_then(|oauth| oauth.issuer.clone());
         Ok(Arc::new(Self { server, token_url, issuer, policy, client, refusal: Mutex::default() }))
     }
@@ -187,24 +189,26 @@ impl Authority {
     /// A POST that is refused is an error, so that nobody gets to quote its reply.
     pub async fn send(
         &self,
-        request: http::Request<Vec<u8>>,
+        mut request: http::Request<Vec<u8>>,
     ) -> Result<http::Response<Vec<u8>>, OAuthError> {
-        let mut request = reqwest::Request::try_from(request).map_err(unreachable)?;
+        let mut url = parse_url(&request.uri().to_string())?;
         // Discovery asks the server itself, which may need its query to answer.
-        if *request.url() == self.resource() {
-            request.url_mut().clone_from(&self.server);
+        if url == self.resource() {
+            url.clone_from(&self.server);
         }
-        self.check(request.url())?;
+        self.check(&url)?;
+        // In the spelling that was checked.
+        *request.uri_mut() =
+            url.as_str().parse().map_err(|_| OAuthError::Address("it is not a URL"))?;
         let is_post = request.method() == Method::POST;
-        let response = self.client.execute(request).await.map_err(unreachable)?;
-        let mut reply = http::Response::new(Vec::new());
-        (*reply.status_mut(), *reply.headers_mut()) =
-            (response.status(), response.headers().clone());
+        let reply = self.client.send(request).await.map_err(OAuthError::Unreachable)?;
         // Discovery asks the server itself first, whose stream would never end.
-        if !reply.headers().get(CONTENT_TYPE).is_some_and(|it| sse::is_media_type(it.as_bytes())) {
-            let body = web::read(response, MAX_REPLY_BYTES).await;
-            *reply.body_mut() = body.map_err(OAuthError::Unreachable)?;
-        }
+        let kind = reply.head.headers.get(CONTENT_TYPE);
+        let reply = if kind.is_some_and(|it| sse::is_media_type(it.as_bytes())) {
+            http::Response::from_parts(reply.head, Vec::new())
+        } else {
+            reply.read(MAX_REPLY_BYTES).await.map_err(OAuthError::Unreachable)?.map(Vec::from)
+        };
         if is_post {
             let body: serde_json::Value = serde_json::from_slice(reply.body()).unwrap_or_default();
             let code = body["error"].as_str();
@@ -240,10 +244,6 @@ impl OAuthHttpClient for Authority {
     }
 }
 
-fn unreachable(error: reqwest::Error) -> OAuthError {
-    OAuthError::Unreachable(web::describe(error))
-}
-
 /// The server's own name for itself (RFC 8707), which rmcp reveals only in an authorization URL.
 async fn resource(
     manager: &mut AuthorizationManager,
@@ -263,26 +263,4 @@ fn wants_secret_in_body(metadata: &AuthorizationMetadata) -> bool {
         methods.and_then(|it| it.as_array()).is_some_and(|all| all.iter().any(|it| it == name))
     };
     has("client_secret_post") && !has("client_secret_basic")
-}
-
-/// Keeps names from a server's metadata away from loopback and link-local addresses.
-struct Resolver {
-    policy: OAuthAddressPolicy,
-    /// The operator's own hosts.
-    named: Vec<String>,
-}
-
-impl Resolve for Resolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        let (policy, is_named) = (self.policy, self.named.iter().any(|it| it == name.as_str()));
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let allowed: Vec<SocketAddr> =
-                found.filter(|it| is_named || policy.allows_resolved_ip(it.ip())).collect();
-            if allowed.is_empty() {
-                return Err("its name leads to a loopback or reserved address".into());
-            }
-            Ok(Box::new(allowed.into_iter()) as Addrs)
-        })
-    }
 }

@@ -8,11 +8,11 @@ use bytes::Bytes;
 use parking_lot::RwLock;
 use regex::bytes::Regex;
 use serde_json::Value;
+use wicket_protocol::{Json, Message, Object};
 
 use super::known::Known;
 use super::secrets::{self, Parts};
 use crate::config::{HttpConfig, StdioConfig};
-use crate::protocol::{Json, Message, Object};
 
 /// Tokens and replaced headers to remember, since a slow call is answered after its token's time.
 const MAX_RECENT: usize = 8;

@@ -5,11 +5,11 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Request};
 use serde_json::Value;
 use url::form_urlencoded::{Serializer, byte_serialize};
+use wicket_base::clock;
+use wicket_store::logins::{Issued, Login, TokenEndpoint};
 
 use super::authority::{Authority, OAuthError};
-use crate::clock;
 use crate::config::{HttpConfig, Secret};
-use crate::store::logins::{Issued, Login, TokenEndpoint};
 
 /// A token is renewed this many milliseconds before its end, or in the last quarter of a short life.
 const RENEW_AHEAD: u64 = 60_000;

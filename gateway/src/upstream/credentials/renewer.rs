@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use wicket_base::token;
+use wicket_store::StoreError;
+use wicket_store::logins::{Issued, Login, LoginKey, TokenEndpoint};
+
 use super::authority::Authority;
 use super::grant::{self, Client};
 use super::tokens::Outcome;
 use super::{Concealer, OAuthError, Token};
 use crate::config::{HttpConfig, OAuthConfig, OAuthFlow, Secret};
-use crate::store::StoreError;
-use crate::store::logins::{Issued, Login, LoginKey, TokenEndpoint};
-use crate::token;
 use crate::upstream::{Failure, Upstreams};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rmcp::transport::auth::OAuthClientConfig;
 use url::Url;
+use wicket_base::{clock, token};
+use wicket_store::logins::Login;
 
 use super::authority::{Authority, Discovered, known_code, parse_url};
 use super::redirect::Redirect;
 use super::{OAuthError, grant};
 use crate::config::HttpConfig;
-use crate::store::logins::Login;
-use crate::{clock, token};
 
 /// Asks for a refresh token, where the authorization server knows the scope.
 const OFFLINE: &str = "offline_access";

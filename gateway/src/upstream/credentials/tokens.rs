@@ -1,17 +1,18 @@
 //! Hands a server's token to each request. However many need a new one, one task gets it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use http::HeaderValue;
 use tokio::sync::{Mutex, watch};
+use wicket_base::clock;
+use wicket_store::logins::Issued;
 
 use super::renewer::Renewer;
 use super::{Concealer, OAuthError, grant};
-use crate::clock;
 use crate::config::{HttpConfig, Secret};
-use crate::store::logins::Issued;
 use crate::upstream::{Failure, Upstreams};
 
 /// A login or a logout is noticed within this many milliseconds. A busy gateway looks after half

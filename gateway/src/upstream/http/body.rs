@@ -8,12 +8,13 @@ use flate2::write::{MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::CaptureConnection;
+use wicket_base::http_client::root_cause;
+use wicket_protocol::sse;
 
 use super::Reply;
 use super::plain::Receiving;
 use crate::capacity::Buffer;
-use crate::protocol::sse;
-use crate::upstream::failure::{Failure, root_cause};
+use crate::upstream::failure::Failure;
 
 /// Deflate expands at most a thousandfold, so one step yields at most about 1 MiB.
 const INFLATE_STEP: usize = 1024;
@@ -46,7 +47,7 @@ impl Source {
             Self::Plain(body) => body.chunk().await,
             Self::Secure(body, _) => match body.frame().await.transpose() {
                 Ok(frame) => Ok(frame.map(|frame| frame.into_data().unwrap_or_default())),
-                Err(error) => Err(Failure::Lost(root_cause(&error))),
+                Err(error) => Err(Failure::Lost(root_cause(&error).to_string())),
             },
         }
     }

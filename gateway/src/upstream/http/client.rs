@@ -1,27 +1,18 @@
 //! Sends one request to a server, with or without TLS.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::{Method, Uri, Version};
 use http_body_util::Full;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy;
-use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::client::legacy::connect::capture_connection;
+use rustls::RootCertStore;
+use wicket_base::http_client::{Pool, Setup, root_cause};
+use wicket_base::workers::PerWorker;
 
 use super::body::Source;
 use super::reply::Summary;
 use super::{EndpointError, Headers, Reply, plain};
 use crate::config::HttpConfig;
-use crate::upstream::failure::{Failure, root_cause};
-use crate::workers::PerWorker;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Node and uvicorn close an idle connection after 5 s. A request that crossed that close could
-/// not be sent again, since it might have run.
-pub(super) const POOL_IDLE: Duration = Duration::from_secs(4);
+use crate::upstream::failure::Failure;
 
 pub(super) const POOL_SIZE: usize = 1024;
 
@@ -31,31 +22,22 @@ pub(super) enum Client {
 }
 
 pub(super) struct Secure {
-    connector: HttpsConnector<HttpConnector>,
-    clients: PerWorker<legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>>,
+    setup: Setup,
+    pools: PerWorker<Pool>,
 }
 
 impl Client {
     pub fn new(config: &HttpConfig) -> Result<Self, EndpointError> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         if config.url.scheme_str() == Some("http") {
-            return Ok(Self::Plain(plain::Client::new(tcp)));
+            let connector = Setup::new(RootCertStore::empty()).connector();
+            return Ok(Self::Plain(plain::Client::new(connector)));
         }
-        let roots = crate::tls::roots(&config.ca);
+        let roots = wicket_base::tls::roots(&config.ca);
         if roots.is_empty() {
             return Err(EndpointError::NoRoots);
         }
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(
-                crate::tls::client().with_root_certificates(roots).with_no_client_auth(),
-            )
-            .https_only()
-            .enable_all_versions()
-            .wrap_connector(tcp);
-        Ok(Self::Secure(Secure { connector, clients: PerWorker::default() }))
+        let setup = Setup { pool_size: POOL_SIZE, offers_http2: true, ..Setup::new(roots) };
+        Ok(Self::Secure(Secure { setup, pools: PerWorker::default() }))
     }
 
     /// Redirects are not followed: they would carry the operator's headers elsewhere.
@@ -90,16 +72,10 @@ impl Secure {
         (*request.method_mut(), *request.uri_mut()) = (method.clone(), url.clone());
         *request.headers_mut() =
             headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let client = self.clients.get_or_init(|| {
-            legacy::Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(POOL_IDLE)
-                .pool_max_idle_per_host(POOL_SIZE)
-                .build(self.connector.clone())
-        });
+        let client = self.pools.get_or_init(|| self.setup.pool());
         let connection = capture_connection(&mut request);
         let response = client.request(request).await.map_err(|error| {
-            let cause = root_cause(&error);
+            let cause = root_cause(&error).to_string();
             if error.is_connect() { Failure::Unreachable(cause) } else { Failure::Lost(cause) }
         })?;
         let summary =

@@ -42,9 +42,7 @@ impl Endpoint {
         for name in &config.headers_from_files {
             headers.remove(name);
         }
-        headers
-            .entry(USER_AGENT)
-            .or_insert(HeaderValue::from_static(concat!("wicket/", env!("CARGO_PKG_VERSION"))));
+        headers.entry(USER_AGENT).or_insert(wicket_base::http_client::AGENT);
         // Over TLS it may be HTTP/2, which has no such header.
         if let Some(host) =
             config.url.authority().filter(|_| config.url.scheme_str() == Some("http"))

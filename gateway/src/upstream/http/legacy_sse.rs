@@ -7,18 +7,18 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode, Uri};
 use url::Url;
+use wicket_protocol::{Frame, sse};
 
 use super::Endpoint;
 use super::body::{Body, Events};
-use crate::protocol::{Frame, sse};
-use crate::upstream::switchboard::Switchboard;
-use crate::upstream::wire::{Context, Wire};
+use crate::upstream::multiplexer::Multiplexer;
+use crate::upstream::transport::{TransportState, Transport};
 use crate::upstream::{Attempt, Failure};
 
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
 pub struct LegacySse {
-    pub(in crate::upstream) switchboard: Arc<Switchboard>,
+    pub(in crate::upstream) multiplexer: Arc<Multiplexer>,
     pub(in crate::upstream) endpoint: Arc<Endpoint>,
     post_to: Uri,
 }
@@ -26,7 +26,7 @@ pub struct LegacySse {
 impl LegacySse {
     pub(in crate::upstream) async fn open(
         endpoint: Arc<Endpoint>,
-        context: Context,
+        context: TransportState,
     ) -> Result<Arc<Self>, Failure> {
         let mut headers = endpoint.headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static(sse::MEDIA_TYPE));
@@ -44,14 +44,14 @@ impl LegacySse {
                     "its stream does not begin with an endpoint on its own origin".into(),
                 )
             })?;
-        let this = Arc::new(Self { switchboard: Switchboard::new(context), endpoint, post_to });
+        let this = Arc::new(Self { multiplexer: Multiplexer::new(context), endpoint, post_to });
         tokio::spawn(this.clone().read(events));
         Ok(this)
     }
 
     async fn read(self: Arc<Self>, mut events: Events) {
-        let wire = Wire::Sse(self.clone());
-        let context = wire.context();
+        let transport = Transport::Sse(self.clone());
+        let context = transport.context();
         let why = loop {
             match context
                 .closed
@@ -60,7 +60,7 @@ impl LegacySse {
             {
                 Some(Ok(Some(event))) if event.name.is_empty() => {
                     let message = self.endpoint.concealer.conceal(event.data);
-                    self.switchboard.dispatch(Frame::Whole(message), &wire)
+                    self.multiplexer.dispatch(Frame::Whole(message), &transport)
                 }
                 Some(Ok(Some(_))) => {}
                 Some(Err(failure)) => break format!("it {failure}"),
@@ -68,7 +68,7 @@ impl LegacySse {
             }
             tokio::task::consume_budget().await;
         };
-        self.switchboard.close(&why);
+        self.multiplexer.close(&why);
     }
 
     pub async fn post(&self, message: Bytes, attempt: Attempt) -> Result<(), Failure> {
@@ -82,7 +82,7 @@ impl LegacySse {
             status if status.is_success() => Ok(()),
             // A tool's outcome travels on the stream, so this status can only be about the session.
             StatusCode::NOT_FOUND => {
-                self.switchboard.context.closed.cancel();
+                self.multiplexer.context.closed.cancel();
                 Err(Failure::SessionExpired)
             }
             status => Err(Failure::Status(status)),

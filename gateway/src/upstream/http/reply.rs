@@ -1,9 +1,9 @@
 //! A server's reply, of whose head only the parts that matter are kept.
 
 use http::{HeaderValue, StatusCode};
+use wicket_protocol::sse;
 
 use super::body::Source;
-use crate::protocol::sse;
 
 pub struct Reply {
     pub summary: Summary,

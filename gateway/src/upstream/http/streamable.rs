@@ -14,13 +14,13 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::RwLock;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
+use wicket_base::token;
+use wicket_protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
+use wicket_protocol::{Json, Message, Object, Request, Response, Revision, code};
 
 use super::body::{Body, Events};
 use super::{Endpoint, Headers};
-use crate::protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
-use crate::protocol::{Json, Message, Object, Request, Response, Revision, code};
-use crate::token;
-use crate::upstream::wire::{Context, Replies, Wire};
+use crate::upstream::transport::{TransportState, Replies, Transport};
 use crate::upstream::{Attempt, Failure, Registry};
 
 /// How long to spend on things that only save work: ending a session, reading a finished stream to its end.
@@ -39,7 +39,7 @@ const ABOUT_THE_REQUEST: [i64; 3] =
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
 pub struct Streamable {
-    pub context: Context,
+    pub context: TransportState,
     pub(in crate::upstream) endpoint: Arc<Endpoint>,
     /// The transport's headers and the session's.
     headers: RwLock<Arc<HeaderMap>>,
@@ -54,7 +54,7 @@ enum Progress {
 }
 
 impl Streamable {
-    pub fn open(endpoint: Arc<Endpoint>, context: Context) -> Arc<Self> {
+    pub fn open(endpoint: Arc<Endpoint>, context: TransportState) -> Arc<Self> {
         let mut headers = endpoint.headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -340,7 +340,7 @@ impl Streamable {
     }
 
     async fn keep_listening(self: Arc<Self>, opened: oneshot::Sender<bool>) {
-        let wire = Wire::Http(self.clone());
+        let transport = Transport::Http(self.clone());
         let (mut opened, mut last, mut wait) = (Some(opened), None, FIRST_RETRY);
         loop {
             let stream = Box::pin(self.get(last.as_deref())).await.map(Box::new);
@@ -349,7 +349,7 @@ impl Streamable {
             match opened.take() {
                 Some(opened) => drop(opened.send(!is_refused)),
                 // Another gateway may have had the stream until a while ago.
-                None if stream.is_ok() => self.context.audience.outdate_lists(),
+                None if stream.is_ok() => self.context.listeners.outdate_lists(),
                 None => {}
             }
             match stream {
@@ -359,10 +359,10 @@ impl Streamable {
                         if let Some(message) =
                             self.parse(event.data).ok().filter(|_| event.name.is_empty())
                         {
-                            self.context.audience.overhear(message, &wire);
+                            self.context.listeners.overhear(message, &transport);
                         }
                     }
-                    self.context.audience.outdate_lists();
+                    self.context.listeners.outdate_lists();
                     last = Some(events);
                 }
                 Err(_) if is_refused => return,

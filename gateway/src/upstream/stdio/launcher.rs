@@ -1,7 +1,8 @@
 //! Starts one server's processes, and keeps their number under its cap.
 
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use super::Traces;
 use super::pipe::{self, Pipe};
 use super::process::{Process, Streams};
 use crate::config::StdioConfig;
-use crate::confinement::Guard;
-use crate::upstream::wire::Context;
+use crate::confinement::FileGuard;
+use crate::upstream::transport::TransportState;
 use crate::upstream::{Failure, Upstreams};
 
 /// A process that has just been told to stop frees its place within this time.
@@ -29,7 +30,7 @@ type Started = (Process, Streams);
 pub struct Launcher {
     server: Arc<str>,
     config: StdioConfig,
-    guard: Option<Arc<Guard>>,
+    guard: Option<Arc<FileGuard>>,
     slots: Arc<Semaphore>,
     running: Mutex<Vec<Weak<Pipe>>>,
     in_foreground: AtomicBool,
@@ -42,7 +43,7 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(server: Arc<str>, config: StdioConfig, guard: Option<Arc<Guard>>) -> Arc<Self> {
+    pub fn new(server: Arc<str>, config: StdioConfig, guard: Option<Arc<FileGuard>>) -> Arc<Self> {
         let slots = Arc::new(Semaphore::new(config.max_processes.min(Semaphore::MAX_PERMITS)));
         let (running, in_foreground, spare, crashed, exit_status, traces) = Default::default();
         Arc::new(Self {
@@ -115,11 +116,11 @@ impl Launcher {
             let running: Vec<_> = self.running.lock().iter().filter_map(Weak::upgrade).collect();
             let open = running
                 .iter()
-                .map(|pipe| &pipe.switchboard)
+                .map(|pipe| &pipe.multiplexer)
                 .filter(|it| !it.context.closed.is_cancelled());
             let idlest =
                 open.max_by_key(|it| it.idle_for()).filter(|it| it.idle_for() >= EVICT_AFTER);
-            idlest.inspect(|switchboard| switchboard.context.closed.cancel());
+            idlest.inspect(|multiplexer| multiplexer.context.closed.cancel());
         }
         timeout(SLOT_WAIT, self.slots.clone().acquire_owned())
             .await
@@ -135,7 +136,7 @@ impl Launcher {
 
     pub(in crate::upstream) async fn launch(
         self: &Arc<Self>,
-        context: Context,
+        context: TransportState,
     ) -> Result<Arc<Pipe>, Failure> {
         let slot = self.slot().await?;
         let started = self.take_spare().await.map_or_else(|| self.start(), Ok)?;

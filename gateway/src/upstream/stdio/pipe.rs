@@ -9,14 +9,14 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{sleep, timeout};
+use wicket_protocol::{Frame, LineReader, to_line};
 
 use super::Launcher;
 use super::process::{Process, Streams};
-use crate::protocol::{Frame, LineReader, to_line};
 use crate::upstream::Failure;
 use crate::upstream::credentials::Concealer;
-use crate::upstream::switchboard::Switchboard;
-use crate::upstream::wire::{Context, Wire};
+use crate::upstream::multiplexer::Multiplexer;
+use crate::upstream::transport::{TransportState, Transport};
 
 /// Messages that wait for the process to read them. Past this their senders wait.
 const INPUT_QUEUE: usize = 256;
@@ -25,7 +25,7 @@ const INPUT_QUEUE: usize = 256;
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 pub struct Pipe {
-    pub(in crate::upstream) switchboard: Arc<Switchboard>,
+    pub(in crate::upstream) multiplexer: Arc<Multiplexer>,
     input: mpsc::Sender<Bytes>,
 }
 
@@ -46,22 +46,22 @@ impl Pipe {
 /// Runs the process until either side ends the connection, then sees that nothing of it is left.
 pub(super) fn attach(
     (mut process, Streams { stdin, stdout }): (Process, Streams),
-    context: Context,
+    context: TransportState,
     launcher: Arc<Launcher>,
     slot: OwnedSemaphorePermit,
 ) -> Arc<Pipe> {
     let (input, queue) = mpsc::channel(INPUT_QUEUE);
-    let pipe = Arc::new(Pipe { switchboard: Switchboard::new(context), input });
+    let pipe = Arc::new(Pipe { multiplexer: Multiplexer::new(context), input });
     let attached = pipe.clone();
-    attached.switchboard.context.upstreams.tasks.spawn(async move {
-        let switchboard = &pipe.switchboard;
-        let context = &switchboard.context;
+    attached.multiplexer.context.upstreams.tasks.spawn(async move {
+        let multiplexer = &pipe.multiplexer;
+        let context = &multiplexer.context;
         let mut reading =
             std::pin::pin!(read_output(stdout, pipe.clone(), process.concealer.clone()));
         let mut writing = Box::pin(write_input(stdin, queue));
         let (was_told, all_read) = tokio::select! {
             () = context.closed.cancelled() => (true, false),
-            () = idle(switchboard, launcher.idle_limit()) => (true, false),
+            () = idle(multiplexer, launcher.idle_limit()) => (true, false),
             () = &mut reading => (false, true),
             () = &mut writing => (false, false),
             () = process.exited() => (false, false),
@@ -80,28 +80,28 @@ pub(super) fn attach(
         if crashed {
             tracing::warn!(server = %context.server(), "the server's process ended: {ending}");
         }
-        switchboard.close(&format!("its process ended: {ending}"));
+        multiplexer.close(&format!("its process ended: {ending}"));
         launcher.report(status, crashed);
     });
     attached
 }
 
-async fn idle(switchboard: &Switchboard, limit: Option<Duration>) {
+async fn idle(multiplexer: &Multiplexer, limit: Option<Duration>) {
     let Some(limit) = limit else { return std::future::pending().await };
-    while let Some(left) = limit.checked_sub(switchboard.idle_for()) {
+    while let Some(left) = limit.checked_sub(multiplexer.idle_for()) {
         sleep(left).await;
     }
 }
 
 async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>, concealer: Arc<Concealer>) {
     let mut lines = LineReader::new(stdout);
-    let wire = Wire::Stdio(pipe.clone());
-    while let Ok(Some(frame)) = lines.next(|| wire.context().upstreams.message_limit()).await {
+    let transport = Transport::Stdio(pipe.clone());
+    while let Ok(Some(frame)) = lines.next(|| transport.context().upstreams.message_limit()).await {
         let frame = match frame {
             Frame::Whole(line) => Frame::Whole(concealer.conceal(line)),
             too_large => too_large,
         };
-        pipe.switchboard.dispatch_if_room(frame, &wire);
+        pipe.multiplexer.dispatch_if_room(frame, &transport);
         tokio::task::consume_budget().await;
     }
 }

@@ -8,11 +8,11 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
+use wicket_protocol::{Frame, LineReader};
 
 use super::Traces;
 use crate::config::{STATE_DSN_VARIABLE, StdioConfig};
-use crate::confinement::Guard;
-use crate::protocol::{Frame, LineReader};
+use crate::confinement::FileGuard;
 use crate::upstream::credentials::Concealer;
 
 /// What a program needs to run at all. None of it is a secret.
@@ -50,7 +50,7 @@ impl Process {
     /// Its standard error is logged under the name `log_as`, or else is the gateway's own.
     pub fn start(
         config: &StdioConfig,
-        guard: Option<&Guard>,
+        guard: Option<&FileGuard>,
         log_as: Option<Arc<str>>,
     ) -> io::Result<(Self, Streams)> {
         let grace = if log_as.is_some() { GRACE } else { FOREGROUND_GRACE };

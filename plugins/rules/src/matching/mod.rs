@@ -1,15 +1,12 @@
 //! Finds the entries for a name or URI, at a cost that does not grow with the policy.
 
-mod qualified;
-mod uri;
-
 use std::collections::{BTreeSet, HashMap};
 
 use wicket_sdk::fold_case;
 use wildmatch::WildMatchPattern;
 
-use qualified::qualified_names;
-use uri::Uri;
+use wicket_names::qualified_names;
+use wicket_names::Uri;
 
 /// `?` starts a URI's query, so only names have it as a wildcard. No URI that is judged has a NUL.
 type UriGlob = WildMatchPattern<'*', '\0'>;

@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 use bytes::Buf;
 use http::{Method, StatusCode, Uri};
 use httparse::{ParserConfig, Status};
+use wicket_protocol::framing::Framing;
 
 use super::duplex::Duplex;
-use super::framing::Framing;
 use super::{closed_early, malformed};
 use crate::upstream::Failure;
 use crate::upstream::http::Headers;

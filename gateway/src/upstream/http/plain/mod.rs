@@ -4,7 +4,6 @@
 //! stream open. Here a waiting connection is only its socket, and a request runs in its own task.
 
 mod duplex;
-mod framing;
 mod head;
 mod pool;
 mod receiving;
@@ -15,28 +14,28 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Method, Uri};
-use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::net::TcpStream;
 use tower_service::Service;
+use wicket_base::http_client::{Connector, root_cause};
+use wicket_base::workers::PerWorker;
 
 use self::duplex::Duplex;
 use self::pool::Pool;
 pub(super) use self::receiving::Receiving;
 use super::body::Source;
 use super::{Headers, Reply};
-use crate::upstream::failure::{Failure, root_cause};
-use crate::workers::PerWorker;
+use crate::upstream::failure::Failure;
 
 /// A body up to this size is copied behind its head, which is cheaper than a second write.
 const MAX_COPIED_BYTES: usize = 16 << 10;
 
 pub(super) struct Client {
-    connector: HttpConnector,
+    connector: Connector,
     pools: PerWorker<Arc<Pool>>,
 }
 
 impl Client {
-    pub fn new(connector: HttpConnector) -> Self {
+    pub fn new(connector: Connector) -> Self {
         Self { connector, pools: PerWorker::default() }
     }
 
@@ -66,7 +65,7 @@ impl Client {
     async fn connect(&self, url: &Uri) -> Result<TcpStream, Failure> {
         match self.connector.clone().call(url.clone()).await {
             Ok(stream) => Ok(stream.into_inner()),
-            Err(error) => Err(Failure::Unreachable(root_cause(&error))),
+            Err(error) => Err(Failure::Unreachable(root_cause(&error).to_string())),
         }
     }
 }

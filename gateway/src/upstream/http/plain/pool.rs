@@ -8,8 +8,9 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
+use wicket_base::http_client::POOL_IDLE;
 
-use crate::upstream::http::client::{POOL_IDLE, POOL_SIZE};
+use crate::upstream::http::client::POOL_SIZE;
 
 #[derive(Default)]
 pub struct Pool(Mutex<State>);

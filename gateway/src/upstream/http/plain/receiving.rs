@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use wicket_protocol::framing::{Framing, Step};
 
 use super::closed_early;
 use super::duplex::Duplex;
-use super::framing::{Framing, Step};
 use super::pool::Pool;
 use crate::upstream::Failure;
 
@@ -35,7 +35,7 @@ impl Receiving {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         let connection = self.connection.as_mut().expect("only dropping takes it");
         loop {
-            match self.framing.step(&mut connection.unread).inspect_err(|_| self.home = None)? {
+            match self.framing.step(&mut connection.unread).map_err(super::malformed).inspect_err(|_| self.home = None)? {
                 Step::Data(data) => return Ok(Some(data)),
                 Step::End => return Ok(None),
                 Step::NeedsMore => {}

@@ -1,8 +1,10 @@
 use http::HeaderMap;
+use rustls::RootCertStore;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
+use wicket_base::http_client::Setup;
+use wicket_protocol::framing::{Framing, Step};
 
-use super::framing::{Framing, Step};
 use super::*;
 use crate::upstream::http::body::Body;
 
@@ -20,7 +22,7 @@ impl Pair {
     async fn new() -> Self {
         let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/mcp?a=1", server.local_addr().unwrap()).parse().unwrap();
-        Self { client: Client::new(HttpConnector::new()), server, url }
+        Self { client: Client::new(Setup::new(RootCertStore::empty()).connector()), server, url }
     }
 
     async fn post(&self, body: &[u8]) -> Result<(u16, Bytes), Failure> {
@@ -150,10 +152,10 @@ async fn a_server_may_answer_before_it_has_read_the_request() {
 
 #[test]
 fn chunks_are_read_however_they_are_cut() {
-    let wire = b"5;x\r\nhello\r\nA\r\n0\r\n\r\nworld\r\n0\r\nlate: 1\r\n\r\n";
-    for size in 1..=wire.len() {
+    let transport = b"5;x\r\nhello\r\nA\r\n0\r\n\r\nworld\r\n0\r\nlate: 1\r\n\r\n";
+    for size in 1..=transport.len() {
         let (mut framing, mut unread, mut body) = (Framing::ChunkSize, Bytes::new(), Vec::new());
-        for piece in wire.chunks(size) {
+        for piece in transport.chunks(size) {
             unread = [&unread[..], piece].concat().into();
             while let Step::Data(data) = framing.step(&mut unread).unwrap() {
                 body.extend(data);

@@ -1,0 +1,11 @@
+//! What every layer of the gateway uses. Nothing here knows MCP or policy.
+
+pub mod clock;
+pub mod digest;
+pub mod drain;
+pub mod http_client;
+pub mod mailbox;
+pub mod text;
+pub mod tls;
+pub mod token;
+pub mod workers;

@@ -1,0 +1,172 @@
+//! Finds or asks for the approval that a plugin wants for a call.
+
+use std::time::Duration;
+
+use wicket_base::clock;
+use wicket_base::digest::sha256;
+use wicket_host::{Call, Kind};
+use wicket_protocol::{Object, Request};
+use wicket_store::approvals::{Approval, ApprovalLookup, ApprovalRequest, Ask, Coverage, State};
+use wicket_store::{AuditRow, Outcome};
+
+use crate::hooks::ApprovalNeed;
+use crate::{Committer, Denial, Evaluation, Evaluator, Lookup, Needs, Purpose, extras};
+
+/// A plugin cannot keep an approval alive for longer than this.
+const MAX_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
+
+/// How one request may get an approval.
+pub struct ApprovalTerms {
+    /// Unless the plugin that asks says otherwise.
+    pub lifetime: Duration,
+    pub max_pending: usize,
+    /// Stands for the webhook that is to hear of it.
+    pub webhook: Option<String>,
+    /// The approval that the request has been held for.
+    pub waited_for: Option<String>,
+}
+
+/// An approval that nobody has decided yet. The call is on record as held.
+pub struct PendingApproval {
+    pub id: String,
+    /// What the agent is told if the wait ends first.
+    pub denial: Denial,
+    row: AuditRow,
+}
+
+impl Evaluation {
+    pub fn needs_approval(&self) -> bool {
+        self.purpose == Purpose::Use && self.outcome().is_ok_and(|it| !it.approvals.is_empty())
+    }
+}
+
+impl Committer {
+    /// Gives the approval to wait for. Otherwise `evaluation` is ready for its commit: with the
+    /// approval that lets it through, or with the denial.
+    pub async fn seek_approval(
+        &self,
+        evaluation: &mut Evaluation,
+        request: &Request,
+        (evaluator, lookup): (&Evaluator, Lookup<'_>),
+        terms: ApprovalTerms,
+    ) -> Result<Option<PendingApproval>, Denial> {
+        let given = Call { arguments: evaluation.given.clone(), ..Call::clone(&evaluation.call) };
+        let extras = extras::of(&request.params, name_key(&given));
+        let fingerprint = fingerprint(request.method(), &given, extras.as_deref());
+        let recorder = self.store.recorder();
+        let first_try = self.store.held_call(fingerprint).await.map_err(|error| {
+            Denial::unrecorded(recorder.note_failure(self.row(evaluation), error))
+        })?;
+        // Only now is it known to be a retry, for which plugins are promised the id of the first try.
+        if let Some(id) = first_try.filter(|id| **id != *given.id) {
+            *evaluation = evaluator.evaluate(Call { id: id.into(), ..given }, lookup, Purpose::Use).await;
+        }
+        let held = AuditRow { outcome: Outcome::Held, ..self.row(evaluation) };
+        let Ok(needs) = &evaluation.outcome else { return Ok(None) };
+        let why = format!("who cannot be shown over {} KiB of `_meta`", extras::MAX_BYTES >> 10);
+        let is_too_large = extras.as_ref().is_some_and(|it| it.len() > extras::MAX_BYTES);
+        if let Some(denial) = needs.unanswerable(&why).filter(|_| is_too_large) {
+            evaluation.outcome = Err(denial);
+            return Ok(None);
+        }
+        let lifetimes = needs.approvals.iter().map(|it| it.approval.expires_in_seconds);
+        let lifetimes = lifetimes.map(|it| it.map_or(terms.lifetime, |it| Duration::from_secs(it.into())));
+        let request = ApprovalRequest {
+            fingerprint,
+            coverage: Coverage { extras, ..coverage(&evaluation.call, needs) },
+            arguments: evaluation.call.arguments.compact(),
+            lifetime: lifetimes.min().unwrap_or_default().clamp(Duration::from_secs(1), MAX_LIFETIME),
+            waited_for: terms.waited_for,
+            max_pending: terms.max_pending,
+            webhook: terms.webhook,
+        };
+        let found = recorder.request_approval(request, held, needs.charges()).await;
+        let denial = match found.map_err(Denial::unrecorded)? {
+            ApprovalLookup::Unasked => return Ok(None),
+            ApprovalLookup::Limited { charge, retry_after } => needs.quotas[charge].exceeded(retry_after),
+            ApprovalLookup::Crowded => {
+                let message = "Too many calls are waiting for a person's approval. \
+                               Try again when some have been decided.";
+                Denial::by_the_gateway(Outcome::Denied, "too-many-approvals", message.into())
+            }
+            ApprovalLookup::Found(approval) => {
+                let approval = evaluation.approval.insert(approval);
+                let Some(denial) = refusal(approval) else { return Ok(None) };
+                let denial = Denial { cause: needs.first_ask().unwrap_or(denial.cause), ..denial };
+                if approval.state == State::Pending {
+                    let id = approval.id.clone();
+                    return Ok(Some(PendingApproval { id, denial, row: self.take_row(evaluation) }));
+                }
+                denial
+            }
+        };
+        evaluation.outcome = Err(denial);
+        Ok(None)
+    }
+
+    /// Records that a held call ends because its caller is no longer let in.
+    pub async fn dismiss(&self, pending: PendingApproval, why: String) -> Denial {
+        let denial = Denial::by_the_gateway(Outcome::Denied, "grant", why);
+        self.refuse(AuditRow { time: clock::now(), ..pending.row }, denial).await
+    }
+}
+
+/// The same for each retry of a call. `call` has the arguments that the agent gave.
+fn fingerprint(method: &str, call: &Call, extras: Option<&str>) -> [u8; 32] {
+    let arguments = call.arguments.sorted();
+    // The same subject at another issuer is another person.
+    let issuer = Object::parse(call.claims.clone().into_bytes()).ok().and_then(|it| it.text("iss"));
+    let extras = extras.and_then(extras::lasting);
+    let parts = [&*call.grant, &call.server, method, &call.name, &arguments];
+    let parts = parts.into_iter().chain(issuer.as_deref()).chain(extras.as_deref());
+    let framed = parts.map(|part| [&(part.len() as u64).to_be_bytes(), part.as_bytes()].concat());
+    sha256(framed.collect::<Vec<_>>().concat())
+}
+
+/// The key of `params` that names what is used.
+pub(crate) fn name_key(call: &Call) -> &'static str {
+    if call.kind == Kind::Resource { "uri" } else { "name" }
+}
+
+pub(crate) fn coverage(call: &Call, needs: &Needs) -> Coverage {
+    let ask = |ApprovalNeed { plugin, approval, basis }: &ApprovalNeed| Ask {
+        basis: basis.map(hex::encode),
+        plugin: plugin.name().to_string(),
+        rule: approval.reason.rule.clone(),
+        message: approval.reason.message.clone(),
+    };
+    let arguments_digest = hex::encode(sha256(call.arguments.sorted()));
+    Coverage { asks: needs.approvals.iter().map(ask).collect(), arguments_digest, extras: None }
+}
+
+/// None if it lets the call through.
+fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Option<Denial> {
+    let message = match (state, reason) {
+        (State::Pending, _) => {
+            let asks: Vec<_> = coverage.asks.iter().map(|ask| ask.message.as_str()).collect();
+            format!(
+                "This call has not run. It is pending a person's approval ({id}). To pick the \
+                 approval up, repeat the call with the same arguments. Why it needs one: {}",
+                asks.join(" ")
+            )
+        }
+        (State::Denied, Some(reason)) => format!("A person refused this call: {reason}"),
+        (State::Denied, None) => "A person refused this call.".into(),
+        (State::Expired, _) => {
+            format!(
+                "Approval {id} expired before this call could run. Repeat the call to ask again."
+            )
+        }
+        (State::Approved, _) => return None,
+        (State::Used, _) => return Some(spent(id)),
+    };
+    let outcome = if *state == State::Pending { Outcome::Held } else { Outcome::Denied };
+    Some(Denial { approval: Some(id.clone()), ..Denial::by_the_gateway(outcome, "approval", message) })
+}
+
+pub(crate) fn spent(id: &str) -> Denial {
+    let message = format!(
+        "Approval {id} was good for one call, and an identical call has used it. This one has not run."
+    );
+    Denial { approval: Some(id.into()), ..Denial::by_the_gateway(Outcome::Denied, "approval", message) }
+}

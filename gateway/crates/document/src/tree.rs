@@ -1,0 +1,112 @@
+//! The parsed form of a document, and its JSON text.
+
+use std::sync::Arc;
+
+use crate::ConfigError;
+
+/// A range of bytes in a [`Source`](super::Source).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn point(offset: usize) -> Self {
+        Self { start: offset, end: offset }
+    }
+}
+
+/// Cheap to clone. What came through an alias has the span of its anchor.
+#[derive(Clone)]
+pub struct Node {
+    pub span: Span,
+    pub value: Value,
+}
+
+#[derive(Clone)]
+pub enum Value {
+    /// The text as written, without quotes and escapes, and what it means.
+    Scalar(Arc<str>, Scalar),
+    List(Arc<[Node]>),
+    Map(Arc<[Entry]>),
+}
+
+#[derive(Clone)]
+pub enum Scalar {
+    Null,
+    Bool(bool),
+    /// In JSON's syntax. It never passes through a float, so every digit survives.
+    Number(Arc<str>),
+    String,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub key: Arc<str>,
+    pub key_span: Span,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        match &self.value {
+            Value::Map(entries) => entries.iter().find(|entry| &*entry.key == key),
+            _ => None,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self.value {
+            Value::Scalar(_, Scalar::Null) => "nothing",
+            Value::Scalar(_, Scalar::Bool(_)) => "a boolean",
+            Value::Scalar(_, Scalar::Number(_)) => "a number",
+            Value::Scalar(_, Scalar::String) => "a string",
+            Value::List(_) => "a list",
+            Value::Map(_) => "a mapping",
+        }
+    }
+
+    /// Follows a JSON Pointer. Gives the node and, in a mapping, the span of its key.
+    pub fn resolve(&self, pointer: &str) -> Option<(&Node, Option<Span>)> {
+        let mut segments = pointer.split('/');
+        if segments.next() != Some("") {
+            return None;
+        }
+        segments.try_fold((self, None), |(node, _), segment| match &node.value {
+            Value::List(items) => Some((items.get(segment.parse::<usize>().ok()?)?, None)),
+            _ => {
+                let entry = node.entry(&segment.replace("~1", "/").replace("~0", "~"))?;
+                Some((&entry.value, Some(entry.key_span)))
+            }
+        })
+    }
+
+    /// Compact JSON, with each string value passed through `string`.
+    pub fn to_json(
+        &self,
+        string: &mut impl FnMut(&str, Span) -> Result<String, ConfigError>,
+    ) -> Result<String, ConfigError> {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        Ok(match &self.value {
+            Value::Scalar(_, Scalar::Null) => "null".to_owned(),
+            Value::Scalar(_, Scalar::Bool(value)) => value.to_string(),
+            Value::Scalar(_, Scalar::Number(number)) => number.to_string(),
+            Value::Scalar(text, Scalar::String) => quoted(&string(text, self.span)?),
+            Value::List(items) => {
+                let items: Result<Vec<_>, _> =
+                    items.iter().map(|item| item.to_json(string)).collect();
+                format!("[{}]", items?.join(","))
+            }
+            Value::Map(entries) => {
+                let member = |entry: &Entry| {
+                    Ok(format!("{}:{}", quoted(&entry.key), entry.value.to_json(string)?))
+                };
+                format!(
+                    "{{{}}}",
+                    entries.iter().map(member).collect::<Result<Vec<_>, ConfigError>>()?.join(",")
+                )
+            }
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Builds the built-in plugins as WebAssembly components, for the gateway to embed.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+/// Each is the package `wicket-NAME` in `plugins/NAME`.
+const BUILT_INS: &[&str] = &["rules", "schema", "redact", "pin", "flow"];
+/// Nearly every gateway runs it, so a release build has its machine code too and starts at once.
+const PRECOMPILED: &str = "rules";
+/// What every built-in depends on besides its own folder.
+const SHARED_INPUTS: &[&str] =
+    &["gateway/crates/codegen", "plugins/names", "plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"];
+const WASM_TARGET: &str = "wasm32-wasip2";
+/// Meant for the outer build. They would break the nested one, or make clippy and plain builds
+/// undo each other's work.
+const OUTER_SETTINGS: &[&str] =
+    &["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS"];
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    match embed_built_ins() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn embed_built_ins() -> Result<()> {
+    let package = path_from("CARGO_MANIFEST_DIR")?;
+    let workspace = package.ancestors().nth(3).ok_or("the package is not inside its workspace")?;
+    let out = path_from("OUT_DIR")?;
+    let target_dir = outer_target_dir(&out)?.join("plugins");
+
+    let own_inputs = BUILT_INS.iter().map(|name| workspace.join("plugins").join(name));
+    for input in SHARED_INPUTS.iter().map(|path| workspace.join(path)).chain(own_inputs) {
+        println!("cargo::rerun-if-changed={}", input.display());
+    }
+    // The tests build their components in the same folder.
+    println!("cargo::rustc-env=WICKET_PLUGIN_TARGET_DIR={}", target_dir.display());
+    println!("cargo::rustc-env=WICKET_TARGET={}", env::var("TARGET")?);
+
+    require_wasm_target()?;
+    // The compiler is built for this machine's architecture alone, and that takes minutes.
+    let precompiles = env::var("PROFILE")? == "release" && env::var("TARGET")? == env::var("HOST")?;
+    let mut table = String::new();
+    for name in BUILT_INS {
+        let component = out.join(format!("{name}.wasm"));
+        fs::copy(build(name, workspace, &target_dir)?, &component)?;
+        let code = if precompiles && *name == PRECOMPILED {
+            format!("Some(include_bytes!({:?}))", precompile(&component, workspace, &target_dir)?)
+        } else {
+            "None".into()
+        };
+        let wasm = format!("include_bytes!({component:?})");
+        write!(table, "BuiltIn {{ name: {name:?}, wasm: {wasm}, code: {code} }},")?;
+    }
+    Ok(fs::write(out.join("built_ins.rs"), format!("&[{table}]"))?)
+}
+
+fn build(name: &str, workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
+    let package = format!("wicket-{name}");
+    let mut cargo = nested_cargo("build", workspace, target_dir)?;
+    cargo.args(["-p", &package, "--target", WASM_TARGET, "--profile", "plugin"]);
+    if !cargo.status()?.success() {
+        return Err(format!("the built-in plugin `{name}` did not build").into());
+    }
+    let file = format!("{}.wasm", package.replace('-', "_"));
+    Ok(target_dir.join(WASM_TARGET).join("plugin").join(file))
+}
+
+/// Gives the file with the component's machine code.
+fn precompile(component: &Path, workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
+    let code = component.with_extension("compiled");
+    let mut cargo = nested_cargo("run", workspace, target_dir)?;
+    cargo.args(["-p", "wicket-codegen", "--profile", "codegen", "--", &env::var("TARGET")?]);
+    if !cargo.args([component, &code]).status()?.success() {
+        return Err(format!("{} did not compile to machine code", component.display()).into());
+    }
+    Ok(code)
+}
+
+fn nested_cargo(subcommand: &str, workspace: &Path, target_dir: &Path) -> Result<Command> {
+    let mut cargo = Command::new(path_from("CARGO")?);
+    cargo
+        .current_dir(workspace)
+        .args([subcommand, "--locked", "--target-dir"])
+        .arg(target_dir)
+        // A build folder shared with the outer cargo would wait forever for its lock.
+        .env("CARGO_BUILD_BUILD_DIR", target_dir);
+    for setting in OUTER_SETTINGS {
+        cargo.env_remove(setting);
+    }
+    Ok(cargo)
+}
+
+/// `out` is `TARGET_DIR/[TRIPLE/]PROFILE/build/…`.
+fn outer_target_dir(out: &Path) -> Result<&Path> {
+    let build = out.ancestors().find(|folder| folder.ends_with("build"));
+    let above_profile = build.and_then(|build| build.ancestors().nth(2)).unwrap_or(out);
+    Ok(match above_profile.parent() {
+        Some(parent) if above_profile.ends_with(env::var("TARGET")?) => parent,
+        _ => above_profile,
+    })
+}
+
+fn require_wasm_target() -> Result<()> {
+    let printed = Command::new(path_from("RUSTC")?)
+        .args(["--print", "target-libdir", "--target", WASM_TARGET])
+        .output()?;
+    if Path::new(String::from_utf8(printed.stdout)?.trim()).is_dir() {
+        return Ok(());
+    }
+    Err(format!(
+        "the built-in plugins need Rust's {WASM_TARGET} target. Install it with:\n\n    \
+         rustup target add {WASM_TARGET}\n"
+    )
+    .into())
+}
+
+fn path_from(variable: &str) -> Result<PathBuf> {
+    Ok(env::var_os(variable).ok_or_else(|| format!("cargo did not set {variable}"))?.into())
+}

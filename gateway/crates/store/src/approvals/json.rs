@@ -1,0 +1,81 @@
+//! An approval as programs get it, from the command line and the webhook alike.
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use wicket_base::clock::rfc3339;
+use wicket_protocol::Json;
+
+use super::{Approval, Ask};
+
+#[derive(Serialize)]
+struct Published<'a> {
+    id: &'a str,
+    state: &'a str,
+    created: String,
+    expires: String,
+    grant: &'a str,
+    session: Option<&'a str>,
+    server: &'a str,
+    kind: &'a str,
+    tool: &'a str,
+    category: &'a str,
+    asks: Vec<PublishedAsk<'a>>,
+    arguments: Option<&'a RawValue>,
+    extras: Option<&'a RawValue>,
+    approver: Option<&'a str>,
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct PublishedAsk<'a> {
+    plugin: &'a str,
+    rule: &'a str,
+    message: &'a str,
+}
+
+impl Approval {
+    pub fn arguments_laid_out(&self) -> Option<String> {
+        self.arguments.as_deref().map(lay_out)
+    }
+
+    pub fn extras_laid_out(&self) -> Option<String> {
+        self.shown_extras().map(lay_out)
+    }
+
+    /// They may hold secrets as the arguments may, so they are shown only along with those.
+    fn shown_extras(&self) -> Option<&str> {
+        self.coverage.extras.as_deref().filter(|_| self.arguments.is_some())
+    }
+}
+
+fn lay_out(stored: &str) -> String {
+    Json::parse(stored.to_owned().into()).map_or_else(|_| stored.to_owned(), |it| it.indented())
+}
+
+impl Serialize for Approval {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let arguments = self.arguments.as_deref().map(serde_json::from_str).transpose();
+        let extras = self.shown_extras().map(serde_json::from_str).transpose();
+        let asks = self.coverage.asks.iter();
+        let published = Published {
+            id: &self.id,
+            state: self.state.into_str(),
+            created: rfc3339(self.created),
+            expires: rfc3339(self.expires),
+            grant: &self.grant,
+            session: self.session.as_deref(),
+            server: &self.server,
+            kind: &self.kind,
+            tool: &self.name,
+            category: &self.category,
+            asks: asks
+                .map(|Ask { plugin, rule, message, .. }| PublishedAsk { plugin, rule, message })
+                .collect(),
+            arguments: arguments.map_err(serde::ser::Error::custom)?,
+            extras: extras.map_err(serde::ser::Error::custom)?,
+            approver: self.approver.as_deref(),
+            reason: self.reason.as_deref(),
+        };
+        published.serialize(serializer)
+    }
+}

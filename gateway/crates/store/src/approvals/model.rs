@@ -1,0 +1,145 @@
+//! An approval, and what it is good for.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+/// One plugin's wish to have a person decide.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ask {
+    pub plugin: String,
+    pub rule: String,
+    pub message: String,
+    /// A digest of what the plugin said that it rests on, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+}
+
+impl Ask {
+    /// A message may change from one run of a plugin to the next, so it counts only where one of
+    /// the two has a basis and the other has none to compare it with.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let rests_alike = match (&self.basis, &other.basis) {
+            (Some(_), None) | (None, Some(_)) => self.message == other.message,
+            (ours, theirs) => ours == theirs,
+        };
+        self.plugin == other.plugin && self.rule == other.rule && rests_alike
+    }
+}
+
+/// What the person is shown, beyond who calls which tool.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Coverage {
+    pub asks: Vec<Ask>,
+    /// Of the arguments as the server would get them.
+    pub arguments_digest: String,
+    /// The rest of the first try's `params`, such as `_meta`, as JSON. The server gets these in
+    /// place of a retry's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<String>,
+}
+
+impl Coverage {
+    pub fn covers(&self, other: &Self) -> bool {
+        let was_shown = |ask: &Ask| self.asks.iter().any(|it| it.is_same_as(ask));
+        self.arguments_digest == other.arguments_digest && other.asks.iter().all(was_shown)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum State {
+    Pending,
+    Approved,
+    Denied,
+    /// The call has run.
+    Used,
+    Expired,
+}
+
+impl State {
+    const ALL: [Self; 5] = [Self::Pending, Self::Approved, Self::Denied, Self::Used, Self::Expired];
+
+    pub(crate) fn parse(text: &str) -> Self {
+        Self::ALL.into_iter().find(|state| state.into_str() == text).unwrap_or(Self::Expired)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Approval {
+    pub id: String,
+    pub state: State,
+    pub created: u64,
+    pub expires: u64,
+    pub grant: String,
+    pub server: String,
+    pub name: String,
+    pub call: String,
+    pub session: Option<String>,
+    pub kind: String,
+    pub category: String,
+    pub coverage: Coverage,
+    pub approver: Option<String>,
+    pub reason: Option<String>,
+    /// JSON. Gone once it is no longer pending.
+    pub arguments: Option<String>,
+}
+
+/// A call that may not run without an approval.
+#[derive(Debug, Clone)]
+pub struct ApprovalRequest {
+    pub fingerprint: [u8; 32],
+    pub coverage: Coverage,
+    pub arguments: String,
+    /// The approval that this very request has been waiting for.
+    pub waited_for: Option<String>,
+    pub lifetime: Duration,
+    pub max_pending: usize,
+    pub webhook: Option<String>,
+}
+
+/// What a request for an approval finds.
+#[derive(Debug)]
+pub enum ApprovalLookup {
+    /// One that covers it, new or not; or the one that it waited for, if that is used or expired.
+    Found(Box<Approval>),
+    /// Its quota would refuse it, so nobody was asked.
+    Limited { charge: usize, retry_after: Option<Duration> },
+    /// There is no room for another.
+    Crowded,
+    /// Nothing covers it, and no plugin asks any more.
+    Unasked,
+}
+
+#[derive(Debug, Clone)]
+pub struct Decision {
+    pub approves: bool,
+    pub approver: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Undecidable {
+    #[error("there is no approval with this id")]
+    Unknown,
+    #[error("the approval has expired")]
+    Expired,
+    #[error("it has already been {} by {}", if *approved { "approved" } else { "denied" }, wicket_base::text::visible(approver))]
+    Decided { approved: bool, approver: String },
+}
+
+/// How an approval came to be of no more use.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Closing {
+    /// If not, it was spent.
+    pub is_denied: bool,
+    pub approver: Option<String>,
+    pub expires: Option<u64>,
+}
+
+impl Closing {
+    pub fn state(&self) -> State {
+        if self.is_denied { State::Denied } else { State::Used }
+    }
+}

@@ -1,0 +1,80 @@
+//! The form and the bounds in which every store keeps the parts of a row.
+
+use std::borrow::Cow;
+
+use serde::{Serialize, Serializer};
+
+use crate::model::{columns, window_name};
+use crate::text::bounded;
+use crate::{Cause, Charge, PluginVerdict};
+
+/// Holds the argument names of any ordinary tool, and keeps a row without values near one page.
+const MAX_NAMES_BYTES: usize = 1024;
+
+/// More than a model writes in one call. Every other call waits while a value is written.
+const MAX_VALUE_BYTES: usize = 1 << 20;
+
+/// Holds a diagnostic with its excerpt, or a person's reason.
+pub const MAX_DETAIL_BYTES: usize = 8192;
+
+/// Several times the largest definitions that real servers list.
+pub const MAX_DEFINITION_BYTES: usize = 128 << 10;
+/// Past this the least recently used go.
+pub const MAX_DEFINITIONS: i64 = 10_000;
+
+/// A part of a value would be taken for the whole.
+pub fn whole_or_nothing(json: &str) -> &str {
+    if json.len() <= MAX_VALUE_BYTES { json } else { "" }
+}
+
+pub fn a_shadow_objects(verdicts: &[PluginVerdict]) -> bool {
+    verdicts.iter().any(|it| it.in_shadow && it.verdict != "allow")
+}
+
+/// In the shape of [`super::RecordedVerdict`].
+pub fn verdicts(verdicts: &[PluginVerdict]) -> impl Serialize {
+    Array(verdicts.iter().map(|PluginVerdict { plugin, in_shadow, verdict, rule }| {
+        (
+            bounded(plugin),
+            if *in_shadow { "shadow" } else { "enforce" },
+            verdict,
+            rule.as_deref().map(bounded),
+        )
+    }))
+}
+
+/// In the shape of [`super::Charged`].
+pub fn charges(charges: &[(Charge, Cause)]) -> impl Serialize {
+    Array(charges.iter().map(|(Charge { counter, amount, max }, cause)| {
+        let [plugin, name, scope, ..] = columns(counter);
+        let window = window_name(counter.window);
+        let seconds = counter.window.seconds();
+        (bounded(plugin), bounded(&cause.rule), bounded(name), scope, window, seconds, amount, max)
+    }))
+}
+
+/// Written item by item, with no list in between.
+struct Array<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Array<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+/// As many names as fit, and then one that says how many were left out.
+pub fn names(names: &[String]) -> Vec<Cow<'_, str>> {
+    let mut room = MAX_NAMES_BYTES;
+    let mut kept: Vec<Cow<str>> = Vec::new();
+    for name in names.iter().map(|name| bounded(name)) {
+        let escapes = name.bytes().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count();
+        let Some(left) = room.checked_sub(name.len() + escapes * r"u0000".len() + r#""","#.len())
+        else {
+            kept.push(format!("…{} more", names.len() - kept.len()).into());
+            break;
+        };
+        room = left;
+        kept.push(name);
+    }
+    kept
+}

@@ -1,0 +1,175 @@
+-- Grants, admins, logins and keys. Most changes are worked out by the gateway from what it has
+-- read, and are made here only if that still holds.
+
+local CHANGED, STALE, TOO_MANY, TOO_MANY_ACTIVE = 1, 0, -1, -2
+local PAGE = 500
+
+function reads.time() return now end
+
+function writes.note() add_row('event', next_row()) end
+
+-- Fails where a call would. The key is never there, so nothing is set.
+function writes.probe()
+  call('SET', prefix .. 'probe', '', 'XX')
+  -- If the count of rows was lost, Redis would refuse every new row's id.
+  local last = call('XREVRANGE', AUDIT, '+', '-', 'COUNT', 1)[1]
+  last = last and tonumber(last[1]:sub(1, -3)) or 0
+  if last > audit_last then audit_last, audit_grew = last, true end
+end
+
+-- A full Redis refuses only a script whose first write takes memory. A revocation must get through.
+local function write_even_if_full() call('DEL', prefix .. 'probe') end
+
+local GRANTS = prefix .. 'grants'
+
+function reads.grant() return {now, call('HGET', GRANTS, text())} end
+
+function reads.grant_policy() return call('HGET', GRANTS .. ':policies', text()) end
+
+function reads.grants_since()
+  local listed = call('ZRANGEBYSCORE', GRANTS .. ':changes', '(' .. text(), '+inf', 'WITHSCORES',
+    'LIMIT', 0, text())
+  local grants = {}
+  for index = 1, #listed, 2 do
+    grants[#grants + 1] = {listed[index], tonumber(listed[index + 1]), call('HGET', GRANTS, listed[index])}
+  end
+  return grants
+end
+
+function writes.put_grant()
+  local name, expected, record, policy = text(), optional(), text(), optional()
+  -- `expires` is absent for a revoked grant.
+  local expires, needs_room, max_active, max_ever = optional(), text() == '1', number(), number()
+  if call('HGET', GRANTS, name) ~= expected then return STALE end
+  if not expected and call('HLEN', GRANTS) >= max_ever then return TOO_MANY end
+  if needs_room and call('ZCOUNT', GRANTS .. ':active', '(' .. NOW, '+inf') >= max_active then
+    return TOO_MANY_ACTIVE
+  end
+  if not expires then write_even_if_full() end
+  call('HSET', GRANTS, name, record)
+  -- A plain count would give out a number again after a failover had lost it, and gateways that
+  -- had seen the lost change would miss this one.
+  local last = tonumber(call('ZRANGE', GRANTS .. ':changes', -1, -1, 'WITHSCORES')[2]) or 0
+  call('ZADD', GRANTS .. ':changes', whole(math.max(last + 1, now)), name)
+  if policy then call('HSET', GRANTS .. ':policies', name, policy) end
+  if expires then
+    call('ZADD', GRANTS .. ':active', expires, name)
+  else
+    call('ZREM', GRANTS .. ':active', name)
+    call('SADD', GRANTS .. ':revoked', name)
+  end
+  add_row('event', next_row())
+  return CHANGED
+end
+
+local ADMINS = prefix .. 'admins'
+
+local function sign_in_key(cookie) return prefix .. 'sign-in:' .. cookie end
+
+function reads.admin() return {now, call('HGET', ADMINS, text())} end
+
+function reads.admins() return call('HVALS', ADMINS) end
+
+function reads.admin_with_token()
+  local name = call('HGET', ADMINS .. ':tokens', text())
+  return name and call('HGET', ADMINS, name)
+end
+
+function reads.admin_with_cookie()
+  local it = call('HMGET', sign_in_key(text()), 'admin', 'expires')
+  return it[1] and tonumber(it[2]) > now and call('HGET', ADMINS, it[1])
+end
+
+function writes.put_admin()
+  local name, expected, record, token, max = text(), optional(), text(), optional(), number()
+  if call('HGET', ADMINS, name) ~= expected then return STALE end
+  if not expected and call('HLEN', ADMINS) >= max then return TOO_MANY end
+  if token and call('HSETNX', ADMINS .. ':tokens', token, name) == 0 then
+    error('another admin has this token')
+  end
+  if expected then write_even_if_full() end
+  call('HSET', ADMINS, name, record)
+  add_row('event', next_row())
+  return CHANGED
+end
+
+function writes.sign_in()
+  local admin, cookie, lasts, max = text(), text(), number(), number()
+  local cookies = prefix .. 'sign-ins:' .. admin
+  call('HSET', sign_in_key(cookie), 'admin', admin, 'expires', whole(now + lasts))
+  call('PEXPIRE', sign_in_key(cookie), lasts)
+  if call('LPUSH', cookies, cookie) > max then call('DEL', sign_in_key(call('RPOP', cookies))) end
+  call('PEXPIRE', cookies, lasts)
+end
+
+function writes.sign_out()
+  local cookie = text()
+  local admin = call('HGET', sign_in_key(cookie), 'admin')
+  if admin then call('LREM', prefix .. 'sign-ins:' .. admin, 0, cookie) end
+  call('DEL', sign_in_key(cookie))
+end
+
+local function next_login() return prefix .. 'login:' .. text() end
+
+function reads.login() return call('HGET', next_login(), 'login') end
+
+function writes.log_in()
+  call('HSET', next_login(), 'revision', text(), 'login', text(), 'leased_until', 0)
+  add_row('event', next_row())
+end
+
+function writes.log_out()
+  if call('DEL', next_login()) == 0 then return false end
+  add_row('event', next_row())
+  return true
+end
+
+function writes.lease_login()
+  local key, revision, length = next_login(), text(), number()
+  local it = call('HMGET', key, 'revision', 'leased_until')
+  if it[1] ~= revision then return false end
+  -- A lease that ends much later than a new one would is from before the clock was set back.
+  local leased_until = tonumber(it[2])
+  if leased_until > now and leased_until <= now + 2 * length then return false end
+  call('HSET', key, 'leased_until', whole(now + length))
+  return true
+end
+
+function writes.return_login()
+  local key = next_login()
+  if call('HGET', key, 'revision') == text() then
+    -- The refresh token that is stored has been used up.
+    write_even_if_full()
+    call('HSET', key, 'revision', text(), 'login', text(), 'leased_until', 0)
+  end
+end
+
+function reads.namespaces() return call('HKEYS', NAMESPACES) end
+
+function reads.key() return get_key(text(), text()) end
+
+-- One step of HSCAN, without the keys that have expired.
+function reads.scan_keys()
+  local namespace = text()
+  local found = call('HSCAN', values_of(namespace), text(), 'MATCH', text(), 'COUNT', PAGE)
+  local live = {}
+  for index = 1, #found[2], 2 do
+    local key = found[2][index]
+    if not has_expired(namespace, key) then live[#live + 1] = {key, found[2][index + 1]} end
+  end
+  return {found[1], live}
+end
+
+-- The first swap must succeed. The others may find no room.
+function writes.swap_keys()
+  local event, swaps = next_row(), {}
+  while has_more() do
+    local swap = next_swap()
+    if get_key(swap.namespace, swap.key) ~= swap.expected then return STALE end
+    swaps[#swaps + 1] = swap
+  end
+  if swap_key(swaps[1]) == NO_ROOM then return TOO_MANY end
+  for index = 2, #swaps do swap_key(swaps[index]) end
+  add_row('event', event)
+  return CHANGED
+end

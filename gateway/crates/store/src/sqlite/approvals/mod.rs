@@ -1,0 +1,153 @@
+//! Approvals, from the request until it is used or expires.
+
+mod outbox;
+mod request;
+mod rows;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::{Sqlite, audit};
+use crate::approvals::{
+    Approval, ApprovalLookup, ApprovalRequest, Closing, Decision, KEPT_PAST_EXPIRY_MILLIS, State,
+    Undecidable,
+};
+use crate::backend::Approvals;
+use crate::{AuditRow, Cause, Charge, StoreError};
+
+const PENDING: &str = "state = 'pending' AND expires > ?
+    AND NOT EXISTS (SELECT 1 FROM grants WHERE name = grant_name AND revoked IS NOT NULL)
+    ORDER BY created, rowid";
+
+#[async_trait]
+impl Approvals for Sqlite {
+    async fn held_call(&self, fingerprint: [u8; 32]) -> Result<Option<String>, StoreError> {
+        self.read(move |db, now| {
+            db.prepare_cached(
+                "SELECT call FROM approvals WHERE fingerprint = ? AND expires > ? AND state != 'used'
+                 ORDER BY rowid DESC",
+            )?
+            .query_row(params![fingerprint, now], |row| row.get(0))
+            .optional()
+        })
+        .await
+    }
+
+    async fn request_approval(
+        &self,
+        request: ApprovalRequest,
+        row: AuditRow,
+        charges: Vec<(Charge, Cause)>,
+    ) -> Result<ApprovalLookup, StoreError> {
+        self.write(move |db, now| request::look_up(db, now, request, row, &charges)).await
+    }
+
+    async fn pending_approvals(&self, with_arguments: bool) -> Result<Vec<Approval>, StoreError> {
+        let select = if with_arguments { rows::with_arguments } else { rows::select };
+        self.read(move |db, now| select(db, now, PENDING, [now])).await
+    }
+
+    async fn approval(&self, id: String) -> Result<Option<Approval>, StoreError> {
+        self.read(move |db, now| find(db, now, &id)).await
+    }
+
+    async fn settled_approvals(&self, ids: Vec<String>) -> Result<Vec<String>, StoreError> {
+        self.read(move |db, now| {
+            let mut pending = db.prepare_cached(
+                "SELECT 1 FROM approvals WHERE id = ? AND state = 'pending' AND expires > ?",
+            )?;
+            let mut settled = Vec::new();
+            for id in ids {
+                if !pending.exists(params![id, now])? {
+                    settled.push(id);
+                }
+            }
+            Ok(settled)
+        })
+        .await
+    }
+
+    async fn decide(
+        &self,
+        id: String,
+        decision: Decision,
+    ) -> Result<Result<Approval, Undecidable>, StoreError> {
+        self.write_durably(move |db, now| decide(db, now, &id, decision)).await
+    }
+
+    async fn close_approvals(&self, closed: Vec<(String, Closing)>) -> Result<(), StoreError> {
+        self.write(move |db, _| {
+            let mut close = db.prepare_cached(
+                "UPDATE approvals SET state = ?, approver = coalesce(?, approver), arguments = NULL
+                 WHERE id = ? AND state IN ('pending', 'approved')",
+            )?;
+            closed.iter().try_for_each(|(id, closing)| {
+                close.execute(params![closing.state().into_str(), closing.approver, id]).map(drop)
+            })
+        })
+        .await
+    }
+}
+
+/// One that waits for a revoked grant counts as expired.
+fn find(db: &Connection, now: i64, id: &str) -> Result<Option<Approval>> {
+    let Some(mut found) = rows::with_arguments(db, now, "id = ?", [id])?.pop() else {
+        return Ok(None);
+    };
+    let mut revoked =
+        db.prepare_cached("SELECT 1 FROM grants WHERE name = ? AND revoked IS NOT NULL")?;
+    if found.state == State::Pending && revoked.exists([&found.grant])? {
+        found.state = State::Expired;
+    }
+    Ok(Some(found))
+}
+
+fn decide(
+    db: &Connection,
+    now: i64,
+    id: &str,
+    decision: Decision,
+) -> Result<Result<Approval, Undecidable>> {
+    let Some(found) = find(db, now, id)? else {
+        return Ok(Err(Undecidable::Unknown));
+    };
+    let decided = match found.decided(decision) {
+        Ok(decided) => decided,
+        refusal => return Ok(refusal),
+    };
+    db.execute(
+        "UPDATE approvals SET state = ?, approver = ?, reason = ?, arguments = NULL WHERE id = ?",
+        params![decided.state.into_str(), decided.approver, decided.reason, id],
+    )?;
+    audit::note(db, now, &decided.event())?;
+    Ok(Ok(decided))
+}
+
+pub(super) fn is_spendable(db: &Connection, now: i64, id: &str) -> Result<bool> {
+    db.prepare_cached(
+        "SELECT 1 FROM approvals WHERE id = ? AND state = 'approved' AND expires > ?",
+    )?
+    .exists(params![id, now])
+}
+
+pub(super) fn spend(db: &Connection, id: &str) -> Result<()> {
+    db.prepare_cached("UPDATE approvals SET state = 'used' WHERE id = ?")?.execute([id]).map(drop)
+}
+
+/// Records what has run out unused, and removes old rows. Tells whether more may be left.
+pub(super) fn sweep(db: &Connection, now: i64, budget: i64) -> Result<bool> {
+    let overdue = "state IN ('pending', 'approved') AND expires <= ? LIMIT ?";
+    let expired = rows::select(db, now, overdue, [now, budget])?;
+    for approval in &expired {
+        db.prepare_cached("UPDATE approvals SET state = 'expired', arguments = NULL WHERE id = ?")?
+            .execute([&approval.id])?;
+        audit::note(db, now, &approval.expiry())?;
+    }
+    let removed = db
+        .prepare_cached(
+            "DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals
+             WHERE state IN ('denied', 'used', 'expired') AND expires <= ? LIMIT ?)",
+        )?
+        .execute([now - KEPT_PAST_EXPIRY_MILLIS, budget])?;
+    Ok(expired.len().max(removed) as i64 == budget)
+}

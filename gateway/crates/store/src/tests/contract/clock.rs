@@ -1,0 +1,139 @@
+//! The rules of time, to the millisecond, on a clock that the test sets.
+
+use super::{HOUR, approvals, logins, refund};
+use crate::admins::{Credential, Role, SIGN_IN_LASTS};
+use crate::approvals::State::{Approved, Expired};
+use crate::tests::{DAY, MINUTE, RedisServer, START, clock_at, take};
+use crate::{Admission, ManualClock, Receipt, Store, Window};
+
+on_both_stores!(
+    a_fixed_window_resets_on_the_epoch_and_a_sliding_one_does_not,
+    a_refund_reaches_its_own_window_only,
+    a_short_step_back_frees_no_quota,
+    a_clock_that_was_years_ahead_costs_one_window,
+    extreme_values_do_not_overflow,
+    keys_and_histories_expire_on_time,
+    an_approval_expires_on_time,
+    a_sign_in_expires_on_time,
+    a_lease_ends_on_time_or_when_the_clock_is_set_back,
+);
+
+const FIXED: Window = Window::Fixed(60);
+const SLIDING: Window = Window::Sliding(60);
+
+struct State {
+    store: Store,
+    clock: ManualClock,
+    _server: Option<RedisServer>,
+}
+
+impl State {
+    fn sqlite() -> Self {
+        let clock = clock_at(START);
+        Self { store: Store::in_memory_on(clock.clone()).unwrap(), clock, _server: None }
+    }
+
+    fn redis() -> Self {
+        let (clock, server) = (clock_at(START), RedisServer::start());
+        Self { store: server.open("", Some(clock.clone())), clock, _server: Some(server) }
+    }
+
+    fn at(&self, time: u64) -> &Store {
+        self.clock.set(time);
+        &self.store
+    }
+
+    /// A call that fills its counter.
+    async fn fill(&self, time: u64, window: Window) -> Result<Receipt, Option<u64>> {
+        take(self.at(time), time, window, 1, 1).await
+    }
+}
+
+async fn a_fixed_window_resets_on_the_epoch_and_a_sliding_one_does_not(state: State) {
+    for window in [FIXED, SLIDING] {
+        state.fill(START + 50_000, window).await.unwrap();
+    }
+    assert_eq!(state.fill(START + 59_999, FIXED).await.unwrap_err(), Some(1));
+    state.fill(START + 60_000, FIXED).await.unwrap();
+    assert_eq!(state.fill(START + 109_999, SLIDING).await.unwrap_err(), Some(1));
+    state.fill(START + 110_000, SLIDING).await.unwrap();
+}
+
+async fn a_refund_reaches_its_own_window_only(state: State) {
+    for (start, window) in [(START, FIXED), (START + MINUTE, SLIDING)] {
+        let old = state.fill(start, window).await.unwrap();
+        let new = state.fill(start + MINUTE, window).await.unwrap();
+        refund(&state.store, old).await;
+        assert_eq!(state.fill(start + MINUTE, window).await.unwrap_err(), Some(MINUTE));
+        refund(&state.store, new).await;
+        state.fill(start + MINUTE, window).await.unwrap();
+    }
+}
+
+async fn a_short_step_back_frees_no_quota(state: State) {
+    for (start, window) in [(START, FIXED), (START + 6 * MINUTE, SLIDING)] {
+        state.fill(start, window).await.unwrap();
+        state.fill(start + 5 * MINUTE, window).await.unwrap();
+        for time in [start, start + 6 * MINUTE - 1] {
+            state.fill(time, window).await.unwrap_err();
+        }
+        state.fill(start + 6 * MINUTE, window).await.unwrap();
+    }
+}
+
+async fn a_clock_that_was_years_ahead_costs_one_window(state: State) {
+    state.fill(START + 10 * 365 * DAY, SLIDING).await.unwrap();
+    assert_eq!(state.fill(START, SLIDING).await.unwrap_err(), Some(MINUTE));
+    state.fill(START + MINUTE, SLIDING).await.unwrap();
+}
+
+async fn extreme_values_do_not_overflow(state: State) {
+    for window in [Window::Fixed(u32::MAX), Window::Sliding(u32::MAX)] {
+        for time in [0, u64::MAX] {
+            take(state.at(time), time, window, u64::MAX, u64::MAX).await.unwrap();
+            assert!(take(&state.store, time, window, 1, u64::MAX).await.unwrap_err().is_some());
+        }
+    }
+}
+
+async fn keys_and_histories_expire_on_time(state: State) {
+    let store = &state.store;
+    assert!(
+        store.swap_key("plugin", "k".into(), None, Some("v".into()), Some(HOUR)).await.unwrap()
+    );
+    store.append("plugin", "k".into(), "entry".into(), HOUR).await.unwrap();
+    store.flush().await;
+    for (time, left) in [(START + 60 * MINUTE - 1, 1), (START + 60 * MINUTE, 0)] {
+        let value = state.at(time).get_key("plugin", "k".into()).await.unwrap();
+        let found = store.find_keys("*").await.unwrap();
+        let entries = store.history("plugin", "k".into()).await.unwrap();
+        assert_eq!([value.iter().len(), found.len(), entries.len()], [left; 3]);
+    }
+}
+
+async fn an_approval_expires_on_time(state: State) {
+    let (store, end) = (&state.store, START + 60 * MINUTE);
+    let id = approvals::ask(store, approvals::request(1, &["pay"])).await.id;
+    approvals::decide(state.at(end - 1), &id, true).await.unwrap();
+    assert_eq!(approvals::find(store, &id).await.state, Approved);
+    assert_eq!(approvals::find(state.at(end), &id).await.state, Expired);
+    assert!(matches!(approvals::spend(store, &id, 1).await, Admission::Spent));
+}
+
+async fn a_sign_in_expires_on_time(state: State) {
+    let (store, end) = (&state.store, START + SIGN_IN_LASTS.as_millis() as u64);
+    store.create_admin("ann".into(), Role::Viewer, [1; 32], "os".into()).await.unwrap();
+    store.sign_in("ann".into(), [2; 32]).await.unwrap();
+    for (time, holds) in [(end - 1, true), (end, false)] {
+        let admin = state.at(time).admin_with(Credential::Cookie([2; 32])).await.unwrap();
+        assert_eq!(admin.is_some(), holds);
+    }
+}
+
+async fn a_lease_ends_on_time_or_when_the_clock_is_set_back(state: State) {
+    let (key, end) = (logins::key("mcp"), START + 60 * MINUTE);
+    state.store.log_in(&key, logins::login("1"), "ann".into()).await.unwrap();
+    for (time, is_free) in [(START, true), (end - 1, false), (end, true), (START - DAY, true)] {
+        assert_eq!(state.at(time).lease_login(&key, "1", HOUR).await.unwrap(), is_free, "{time}");
+    }
+}

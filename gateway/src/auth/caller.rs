@@ -1,0 +1,80 @@
+//! Who sent a request.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytestring::ByteString;
+use tokio_util::sync::CancellationToken;
+use wicket_protocol::Json;
+
+use super::issuer::Verified;
+use super::rights::Rights;
+
+/// The name of a caller without a token.
+pub const LOCAL: &str = "local";
+
+/// Cheap to clone, which every request does several times.
+#[derive(Debug, Clone)]
+pub struct Caller(Arc<Identity>);
+
+impl Deref for Caller {
+    type Target = Identity;
+
+    fn deref(&self) -> &Identity {
+        &self.0
+    }
+}
+
+#[derive(Debug)]
+pub struct Identity {
+    pub grant: Arc<str>,
+    pub claims: ByteString,
+    /// Cancelled when a grant's token stops being valid, or the rules that let the caller in change.
+    pub ended: CancellationToken,
+    /// The issuer's token, if it showed one.
+    pub jwt: Option<Arc<Verified>>,
+    /// Absent unless it is one of the store's grants.
+    pub rights: Option<Arc<Rights>>,
+}
+
+impl Caller {
+    pub fn local() -> Self {
+        let claims = Json::EMPTY_OBJECT.into_source();
+        Self(Arc::new(Identity {
+            grant: LOCAL.into(),
+            claims,
+            ended: CancellationToken::new(),
+            jwt: None,
+            rights: None,
+        }))
+    }
+
+    /// Someone for whom an issuer vouches.
+    pub fn external(jwt: Arc<Verified>, ended: CancellationToken) -> Self {
+        Self(Arc::new(Identity {
+            grant: jwt.name.clone(),
+            claims: jwt.claims.clone(),
+            ended,
+            jwt: Some(jwt),
+            rights: None,
+        }))
+    }
+
+    pub fn is_local(&self) -> bool {
+        &*self.grant == LOCAL
+    }
+
+    pub fn issuer(&self) -> Option<&Arc<str>> {
+        self.jwt.as_ref().map(|jwt| &jwt.issuer)
+    }
+
+    pub fn granted(rights: Arc<Rights>, ended: CancellationToken) -> Self {
+        let (grant, claims) = (rights.name.clone(), Json::EMPTY_OBJECT.into_source());
+        Self(Arc::new(Identity { grant, claims, ended, jwt: None, rights: Some(rights) }))
+    }
+
+    /// A rotation ends a token, and not the grant.
+    pub fn has_lost_its_grant(&self) -> bool {
+        self.rights.as_ref().is_some_and(|rights| rights.ended.is_cancelled())
+    }
+}

@@ -1,0 +1,77 @@
+//! The way of a call. [`run`] shows all of it, and each phase is the file of its name.
+
+mod commit;
+mod evaluate;
+mod forward;
+mod look_up;
+mod observe;
+pub mod review;
+mod roots;
+pub mod rounds;
+pub mod route;
+mod settle;
+pub mod state;
+pub mod target;
+mod wait_for_approval;
+
+use wicket_protocol::{Request, Response};
+
+use self::commit::commit;
+use self::evaluate::evaluate;
+use self::forward::{Forwarded, forward};
+use self::look_up::look_up;
+use self::review::review;
+use self::rounds::Suspended;
+use self::route::route;
+use self::settle::settle;
+use self::state::{CallResult, Stop};
+use self::wait_for_approval::{Next, Wait, wait_for_approval};
+use crate::runtime::Context;
+
+/// `suspended` is the call that `request` is a further round of, if it is one.
+async fn run(
+    context: &Context,
+    request: &Request,
+    mut suspended: Option<Box<Suspended>>,
+) -> Result<CallResult, Stop> {
+    let mut wait = Wait::new(context);
+    let (mut call, evaluation) = loop {
+        let mut call = route(wait.context(), request, suspended.take()).await?;
+        look_up(context, &mut call).await?;
+        let mut evaluation = evaluate(context, &call).await;
+        match wait_for_approval(&mut wait, &mut call, &mut evaluation).await? {
+            Next::Commit => break (call, evaluation),
+            // A person has decided. The call is routed anew, by the configuration and the grant as
+            // they are now. The later phases take all of that from `call.backend`.
+            Next::StartOver => {}
+        }
+    };
+    let mut permit = commit(&mut call, evaluation).await?;
+    let reply = match forward(context, &mut call, &mut permit).await {
+        Forwarded::Replied(reply) => reply,
+        Forwarded::NeedsClient(question) => {
+            return Ok(rounds::suspend(context, call, permit, *question));
+        }
+    };
+    let reviewed = review(context, &call, &permit, reply).await;
+    Ok(settle(call, permit, reviewed).await)
+}
+
+/// Answers a request that uses a tool, a resource or a prompt, or has a method of the server's own.
+pub async fn handle(context: &Context, request: Request) -> Response {
+    let span = observe::span_of(context, &request);
+    let response = span.around(Box::pin(answer(context, &request))).await.response;
+    observe::answered(&span, &response);
+    response
+}
+
+/// As [`handle`], without a span, and with the subscription that a `resources/subscribe` makes.
+pub async fn answer(context: &Context, request: &Request) -> CallResult {
+    let suspended = match rounds::resume(context, request) {
+        Ok(suspended) => suspended,
+        Err(error) => return Response::from(error).into(),
+    };
+    let has_started = suspended.is_some();
+    let answer = run(context, request, suspended).await;
+    answer.unwrap_or_else(|stop| stop.into_response(request.method(), has_started).into())
+}

@@ -1,0 +1,202 @@
+//! The running gateway: its current configuration, and what it holds for its clients.
+
+mod approvals;
+mod backend;
+mod builder;
+mod context;
+mod eviction;
+mod generation;
+mod outlet;
+pub mod pins;
+pub mod reload;
+mod webhook;
+
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use approvals::Waiting;
+use arc_swap::ArcSwap;
+pub use backend::Backend;
+pub use builder::{BuildError, Builder};
+pub use context::Context;
+pub use generation::Generation;
+pub use outlet::Outlet;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use wicket_base::drain;
+use wicket_host::Kind;
+use wicket_store::Store;
+use wicket_store::grants::SUBJECT_PREFIX;
+
+use crate::auth::{Auth, Caller};
+use crate::call::rounds::Suspended;
+use crate::capacity;
+use crate::config::Config;
+use crate::session::expiring_map::ExpiringMap;
+use crate::session::fleet::Fleet;
+use crate::session::table::Sessions;
+use crate::session::tasks::Tasks;
+use crate::session::{ServerScope, Session};
+
+/// How often things that have been idle too long are looked for.
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Gateway {
+    builder: Builder,
+    current: ArcSwap<Generation>,
+    /// Changes after `current` has.
+    reloaded: watch::Sender<()>,
+    pub auth: Arc<Auth>,
+    pub sessions: Sessions,
+    /// Present if the store is one that other machines share.
+    pub fleet: Option<Arc<Fleet>>,
+    pub suspended: ExpiringMap<Suspended>,
+    pub tasks: Arc<Tasks>,
+    pub waiting: Waiting,
+    pub pins_accepted: watch::Sender<()>,
+    pub closing: CancellationToken,
+    /// Where people reach the console, if it is on.
+    pub console_url: OnceLock<String>,
+}
+
+impl Gateway {
+    pub async fn start(builder: Builder, config: Config) -> Result<Arc<Self>, BuildError> {
+        let (current, reloaded, sessions, suspended, tasks, waiting, pins_accepted, closing) =
+            Default::default();
+        let gateway = Arc::new(Self {
+            auth: Arc::new(Auth::new(builder.store.clone(), builder.host.clone())),
+            fleet: builder.store.fleet().map(Fleet::join),
+            builder,
+            current,
+            reloaded,
+            sessions,
+            suspended,
+            tasks,
+            waiting,
+            pins_accepted,
+            closing,
+            console_url: OnceLock::new(),
+        });
+        gateway.reconfigure(config).await?;
+        gateway.keep_running(eviction::follow);
+        gateway.keep_running(approvals::follow);
+        gateway.keep_running(pins::follow);
+        if let Some(fleet) = gateway.fleet.clone() {
+            gateway.keep_running(|gateway| fleet.follow(gateway));
+        }
+        gateway.keep_running(|gateway| async move {
+            while gateway.upgrade().inspect(|gateway| gateway.sweep()).is_some() {
+                tokio::time::sleep(SWEEP_EVERY).await;
+            }
+        });
+        Ok(gateway)
+    }
+
+    /// Runs `task` until the gateway closes.
+    fn keep_running<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(Weak<Self>) -> F,
+    ) {
+        tokio::spawn(self.closing.clone().run_until_cancelled_owned(task(Arc::downgrade(self))));
+    }
+
+    fn sweep(&self) {
+        let generation = self.current();
+        // A session may have been opening when its grant ended.
+        eviction::end_orphans(self, &generation);
+        // One that roams may be busy elsewhere, and ends with its record.
+        self.sessions.end_each(|session| {
+            session.idle_for() >= generation.limits.session_idle && session.roaming().is_none()
+        });
+        generation.drop_ended_views();
+        generation
+            .servers
+            .iter()
+            .for_each(|backend| backend.pool.drop_idle(generation.limits.session_idle));
+        self.suspended.drop_expired();
+        self.tasks.0.drop_expired();
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.builder.store
+    }
+
+    pub fn current(&self) -> Arc<Generation> {
+        self.current.load_full()
+    }
+
+    /// The caller's servers, each behind the chain that judges this caller.
+    pub fn current_for(&self, caller: &Caller) -> Arc<Generation> {
+        self.current().seen_by(caller)
+    }
+
+    /// Waits for a reload. Gives none if the gateway drains or shuts down first.
+    pub async fn successor_of(&self, generation: &Generation) -> Option<Arc<Generation>> {
+        let mut reloads = self.reloaded.subscribe();
+        let next = reloads.wait_for(|()| self.current.load().number != generation.number);
+        self.closing.run_until_cancelled(drain::CLOSED.run_until_cancelled(next)).await??.ok()?;
+        Some(self.current())
+    }
+
+    /// Switches to `config` in one step, or not at all.
+    pub async fn reconfigure(self: &Arc<Self>, config: Config) -> Result<(), BuildError> {
+        let previous = self.current();
+        let next = Arc::new(self.builder.build(config, &previous).await?);
+        self.builder.upstreams.set_message_limit(next.limits.message);
+        capacity::set_limits(&next.limits);
+        for backend in &next.servers {
+            backend.server.set_muted(backend.chain().reviews(Kind::Tool));
+        }
+        self.current.store(next.clone());
+        self.reloaded.send_replace(());
+        if previous.issuer() != next.issuer() {
+            // Another issuer's subjects are other people, whatever their names.
+            eviction::forget_callers(self, |name| name.starts_with(SUBJECT_PREFIX));
+        }
+        let gateway = self.clone();
+        tokio::spawn(async move {
+            for session in gateway.sessions.all() {
+                reload::update_session(&gateway, &session, &previous, &next).await;
+            }
+        });
+        Ok(())
+    }
+
+    /// A session is found only by the grant that opened it, and where it opened it.
+    pub fn session(&self, id: &str, caller: &Caller, scope: &ServerScope) -> Option<Arc<Session>> {
+        self.sessions
+            .get(id)
+            .filter(|session| session.grant == caller.grant && session.scope == *scope)
+            .filter(|session| session.issuer.as_ref() == caller.issuer())
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.sessions.all().len()
+    }
+
+    /// Of a session that roams, this ends only the copy here.
+    pub fn end_session(&self, session: &Session) {
+        self.sessions.end(&session.id);
+    }
+
+    /// What to add to an error about something that only the gateway which made it knows.
+    pub fn sticky_hint(&self) -> &'static str {
+        match self.fleet {
+            Some(_) => ". If another gateway of the fleet gave it out, only that one knows it",
+            None => "",
+        }
+    }
+
+    pub async fn shut_down(&self) {
+        self.closing.cancel();
+        self.sessions.all().iter().for_each(|session| self.end_session(session));
+        self.builder.upstreams.shut_down().await;
+        self.builder.store.flush().await;
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.closing.cancel();
+    }
+}

@@ -1,0 +1,72 @@
+//! What a reload means for the clients that are connected.
+
+use std::sync::Arc;
+
+use wicket_protocol::{Listing, Notification, Object};
+
+use crate::methods::lists::{kind, visible};
+use super::{Backend, Gateway, Generation};
+use crate::session::Session;
+use crate::session::Client;
+
+pub async fn update_session(
+    gateway: &Gateway,
+    session: &Arc<Session>,
+    previous: &Arc<Generation>,
+    next: &Arc<Generation>,
+) {
+    let caller = session.caller();
+    let (previous, next) = (previous.clone().seen_by(&caller), next.clone().seen_by(&caller));
+    // Another reload may have come since `next`.
+    let current = gateway.current_for(&caller);
+    if !current.serves(&session.scope) {
+        return gateway.end_session(session);
+    }
+    let client = session.client(caller);
+    session.subscriptions.judge_again(&client, &current).await;
+    for listing in changed_lists(&client, &previous, &next).await {
+        session.push(Notification::new(listing.changed(), Object::default()).encode());
+    }
+    session.retain_links(|link| {
+        current.server(&link.server.name).is_some_and(|it| Arc::ptr_eq(&it.server, &link.server))
+    });
+}
+
+/// The lists that this client would now get with other entries.
+pub async fn changed_lists(
+    client: &Client,
+    previous: &Generation,
+    next: &Generation,
+) -> Vec<Listing> {
+    let (before, after) = (previous.servers_at(&client.scope), next.servers_at(&client.scope));
+    let is_alone = |it: &Generation| it.only_server_at(&client.scope).is_some();
+    if is_alone(previous) != is_alone(next)
+        || !before
+            .iter()
+            .map(|it| Arc::as_ptr(&it.server))
+            .eq(after.iter().map(|it| Arc::as_ptr(&it.server)))
+    {
+        return Listing::OFFERED.into();
+    }
+    let mut changed = Vec::new();
+    for listing in Listing::ALL {
+        let announced_as = Listing::announced_by(listing.changed()).unwrap_or(listing);
+        for (before, after) in before.iter().zip(after) {
+            if !changed.contains(&announced_as) && differs(client, before, after, listing).await {
+                changed.push(announced_as);
+            }
+        }
+    }
+    changed
+}
+
+async fn differs(client: &Client, before: &Backend, after: &Backend, listing: Listing) -> bool {
+    if before.chain().hides_like(after.chain(), kind(listing)) {
+        return false;
+    }
+    let Some(list) = client.link(after).last_fetched(listing) else {
+        return listing == Listing::Tools;
+    };
+    let was = visible(client, before, listing, &list).await.ok();
+    was != visible(client, after, listing, &list).await.ok()
+}

@@ -1,0 +1,13 @@
+//! What the gateway remembers of a client between its requests.
+
+mod client;
+pub mod expiring_map;
+pub mod fleet;
+pub mod questions;
+mod state;
+pub mod subscriptions;
+pub mod table;
+pub mod tasks;
+
+pub use client::{Client, ServerScope};
+pub use state::Session;

@@ -1,0 +1,63 @@
+//! The table of open sessions.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use wicket_protocol::RpcError;
+
+use crate::capacity::Cap;
+use crate::config::Limits;
+use super::Session;
+use crate::auth::LOCAL;
+
+/// Whether `grant` may open a session, given the owner of each that is open.
+pub fn check_room<'a>(
+    owners: impl ExactSizeIterator<Item = &'a str>,
+    grant: &str,
+    limits: &Limits,
+) -> Result<(), RpcError> {
+    let (all, each) = (limits.sessions, limits.sessions_of_one_grant());
+    if owners.len() >= all {
+        return Err(Cap::Sessions.refuse(all).into());
+    }
+    if grant != LOCAL && owners.len() >= each && owners.filter(|it| *it == grant).count() >= each {
+        return Err(Cap::SessionsPerGrant.refuse(each).into());
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub struct Sessions(RwLock<HashMap<Arc<str>, Arc<Session>>>);
+
+impl Sessions {
+    pub fn check_room(&self, grant: &str, limits: &Limits) -> Result<(), RpcError> {
+        check_room(self.0.read().values().map(|it| &*it.grant), grant, limits)
+    }
+
+    pub fn insert(&self, session: Arc<Session>, limits: &Limits) -> Result<(), RpcError> {
+        let mut sessions = self.0.write();
+        check_room(sessions.values().map(|it| &*it.grant), &session.grant, limits)?;
+        sessions.insert(session.id.clone(), session);
+        Ok(())
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Session>> {
+        self.0.read().get(id).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Session>> {
+        self.0.read().values().cloned().collect()
+    }
+
+    pub fn end(&self, id: &str) {
+        let session = self.0.write().remove(id);
+        session.inspect(|session| session.end());
+    }
+
+    pub fn end_each(&self, is_over: impl Fn(&Session) -> bool) {
+        for session in self.all().iter().filter(|session| is_over(session)) {
+            self.end(&session.id);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Makes the calls of one cases file.
+
+use wicket_decision::{Committer, Evaluator};
+use std::sync::Arc;
+
+use wicket_host::{Call, Kind};
+use wicket_protocol::Json;
+use wicket_protocol::Response;
+use wicket_protocol::Tool;
+use wicket_store::ManualClock;
+use wicket_store::Store;
+use wicket_store::StoreError;
+
+use super::compare::{Difference, differences};
+use crate::config::Config;
+use crate::config::cases::{Case, Ending, Outcome};
+use wicket_decision::Denial;
+use wicket_decision::DenialKind;
+use wicket_decision::Purpose;
+use crate::runtime::{BuildError, Builder, Generation};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Build(#[from] BuildError),
+}
+
+/// Loaded plugins, and state that began empty and lives by the cases' times.
+pub struct Runner {
+    generation: Generation,
+    committer: Arc<Committer>,
+    clock: ManualClock,
+}
+
+/// How a case went: its first call that differed, or else its last.
+pub struct Finding {
+    /// Which of the case's calls this is about, counted from one.
+    pub repetition: usize,
+    pub actual: Ending,
+    pub differences: Vec<Difference>,
+}
+
+impl Finding {
+    pub fn passed(&self) -> bool {
+        self.differences.is_empty()
+    }
+}
+
+impl Runner {
+    /// Gives `builder` a new scratch store, whose clock shows `time` while the plugins are configured.
+    pub async fn start(
+        builder: &mut Builder,
+        config: Config,
+        time: u64,
+    ) -> Result<Self, StartError> {
+        let clock = ManualClock::default();
+        clock.set(time);
+        builder.store = Store::in_memory_on(clock.clone())?;
+        let generation = builder.build(config, &Generation::default()).await?;
+        let store = builder.store.clone();
+        let committer = Arc::new(Committer { store, records_values: false, records_claims: false });
+        Ok(Self { generation, committer, clock })
+    }
+
+    /// Makes every repetition even after a difference, so that later cases meet the counts they expect.
+    pub async fn run(&self, case: &Case) -> Finding {
+        self.clock.set(case.call.time);
+        let evaluator = self.generation.evaluator(&case.call.server);
+        let mut finding = self.repetition(&evaluator, case, 1).await;
+        for number in 2..=case.repeat {
+            let next = self.repetition(&evaluator, case, number).await;
+            if finding.passed() {
+                finding = next;
+            }
+        }
+        finding
+    }
+
+    async fn repetition(&self, evaluator: &Evaluator, case: &Case, number: usize) -> Finding {
+        let mut call = case.call.clone();
+        if !case.has_id {
+            call.id = format!("{}-{number}", call.id).into();
+        }
+        let definition = call.definition.as_ref().map(|it| it.text()).filter(|_| call.kind == Kind::Tool);
+        let definition = definition.and_then(|it| Json::parse(it.into_bytes()).ok());
+        let tool = definition.as_ref().map(Tool::read);
+        if call.kind == Kind::Tool && !case.has_category {
+            let categories = self.generation.server(&call.server).map(|it| it.categories.clone());
+            call.category = categories.unwrap_or_default().of_supposed(&call.name, definition.as_ref());
+        }
+        let evaluation = evaluator.evaluate(call, Ok(tool.as_ref()), Purpose::Use).await;
+        let actual = match self.committer.commit_in_test(evaluation, case.approve).await {
+            Ok((call, ask)) => review(evaluator, case, &call, ask).await,
+            Err(denial) => stopped(denial, Outcome::Denied),
+        };
+        Finding { repetition: number, differences: differences(&case.expect, &actual), actual }
+    }
+}
+
+/// `ask` is what a person has approved.
+async fn review(evaluator: &Evaluator, case: &Case, call: &Arc<Call>, ask: Option<Denial>) -> Ending {
+    let arguments = Some(call.arguments.clone());
+    // Plugins learn of an approval from the result.
+    let result = case.result.clone().or(ask.is_some().then_some(Json::EMPTY_OBJECT));
+    let passed = ask.map_or(Outcome::Allowed.into(), |ask| stopped(ask, Outcome::Asked));
+    let Some(result) = result else { return Ending { arguments, ..passed } };
+    match evaluator.chain.review(call, Response::success(result), &mut Vec::new()).await {
+        Ok(response) => {
+            let result = response.result().cloned().unwrap_or_else(|| response.outcome());
+            Ending { arguments, result: Some(result), ..passed }
+        }
+        Err(denial) => Ending { arguments, ..stopped(denial, Outcome::Withheld) },
+    }
+}
+
+/// `refusal` is what a plain no is called at this stage of the call.
+fn stopped(denial: Denial, refusal: Outcome) -> Ending {
+    let outcome = match (denial.kind, denial.outcome) {
+        (DenialKind::Hidden, _) => Outcome::Hidden,
+        (DenialKind::Asked, _) => Outcome::Asked,
+        (_, wicket_store::Outcome::Limited) => Outcome::Limited,
+        (_, wicket_store::Outcome::Failed) => Outcome::Failed,
+        _ => refusal,
+    };
+    Ending {
+        rule: Some(denial.cause.rule),
+        message: Some(denial.message),
+        retry_after_seconds: denial.retry_after_seconds,
+        ..outcome.into()
+    }
+}

@@ -1,0 +1,214 @@
+//! Who hears what a server says outside any request.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use wicket_protocol::{
+    Json, Listing, Message, Notification, Object, Request, Response, RpcError, bridge, meta,
+};
+
+use super::multiplexer::UNROUTABLE_REQUEST;
+use super::muting::mute;
+use super::roots::{Inquiry, Roots};
+use super::transport::Transport;
+
+pub trait Listener: Send + Sync {
+    /// Must not wait: the server's other messages are behind this one.
+    fn hear(&self, source: &Source, message: ServerMessage);
+
+    fn owns_task(&self, _source: &Source, _id: &str) -> bool {
+        false
+    }
+}
+
+/// The link that a message came by.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub server: Arc<str>,
+    /// Whether it serves several clients. Each then hears every notification, and must pick its own.
+    pub is_shared: bool,
+}
+
+/// A message that a server sends of its own accord.
+pub enum ServerMessage {
+    Notification(Notification),
+    ServerRequest(ServerRequest),
+}
+
+/// A request from a server to a client. Dropping it answers with an error, so that no server waits for ever.
+pub struct ServerRequest {
+    pub request: Request,
+    transport: Option<Transport>,
+    /// Present if it asks for roots.
+    inquiry: Option<Inquiry>,
+}
+
+impl ServerRequest {
+    pub fn answer(mut self, response: Response) {
+        if let Some(inquiry) = &mut self.inquiry {
+            inquiry.note_answer(&response);
+        }
+        self.send(response);
+    }
+
+    /// For a request that the server has cancelled, and wants no answer to.
+    pub fn withdraw(mut self) {
+        self.transport = None;
+    }
+
+    fn send(&mut self, response: Response) {
+        if let Some(transport) = self.transport.take() {
+            transport.post_holding(response.encode(self.request.id()), self.inquiry.take());
+        }
+    }
+}
+
+impl Drop for ServerRequest {
+    fn drop(&mut self) {
+        if self.transport.is_some() {
+            self.send(
+                RpcError::internal("The gateway has no client that can answer this request").into(),
+            );
+        }
+    }
+}
+
+pub(super) struct Listeners {
+    pub source: Source,
+    listeners: Mutex<Vec<Weak<dyn Listener>>>,
+    /// Rises whenever the server's lists may have changed.
+    edition: AtomicU64,
+    /// Whether a client has been answered without this server, which was too slow or down.
+    pub was_missed: AtomicBool,
+    /// Whether the server puts questions on a channel that all calls share.
+    pub has_asked: AtomicBool,
+    is_muted: Arc<AtomicBool>,
+    pub roots: Arc<Roots>,
+    /// Each [`Hold`] has a clone.
+    holds: Arc<()>,
+}
+
+/// Keeps a link from being closed as idle while the server works for a client between requests.
+#[derive(Clone)]
+pub struct Hold {
+    _counted: Arc<()>,
+}
+
+impl Listeners {
+    pub fn new(source: Source, is_muted: Arc<AtomicBool>, roots: Arc<Roots>) -> Self {
+        let (listeners, edition, was_missed, has_asked, holds) = Default::default();
+        Self { source, listeners, edition, was_missed, has_asked, is_muted, roots, holds }
+    }
+
+    pub fn join(&self, listener: Weak<dyn Listener>) {
+        let mut listeners = self.listeners.lock();
+        listeners.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&listener));
+        listeners.push(listener);
+    }
+
+    pub fn hold(&self) -> Hold {
+        Hold { _counted: self.holds.clone() }
+    }
+
+    pub fn is_held(&self) -> bool {
+        Arc::strong_count(&self.holds) > 1
+    }
+
+    pub fn edition(&self) -> u64 {
+        self.edition.load(Relaxed)
+    }
+
+    pub fn outdate_lists(&self) {
+        self.edition.fetch_add(1, Relaxed);
+    }
+
+    /// Tells clients who went without this server that it is there now.
+    pub fn announce_arrival(&self, capabilities: &Object) {
+        if self.was_missed.swap(false, Relaxed) {
+            for listing in Listing::OFFERED
+                .into_iter()
+                .filter(|listing| capabilities.has(listing.capability()))
+            {
+                self.tell(ServerMessage::Notification(Notification::new(
+                    listing.changed(),
+                    Object::default(),
+                )));
+            }
+        }
+    }
+
+    /// Does the gateway's own part for a message, and returns it if a client should get it.
+    pub fn receive(
+        &self,
+        message: Message,
+        transport: &Transport,
+        in_call: bool,
+    ) -> Option<ServerMessage> {
+        match message {
+            Message::Response(_) => None,
+            Message::Request(request) => {
+                let mut ask =
+                    ServerRequest { request, transport: Some(transport.clone()), inquiry: None };
+                let own_answer = match ask.request.method() {
+                    "ping" => Some(Json::EMPTY_OBJECT),
+                    "roots/list" if !transport.context().closed.is_cancelled() => {
+                        let (inquiry, kept) = self.roots.inquire(in_call, self.source.is_shared);
+                        ask.inquiry = Some(inquiry);
+                        kept
+                    }
+                    _ => None,
+                };
+                let Some(result) = own_answer else {
+                    return Some(ServerMessage::ServerRequest(ask));
+                };
+                ask.answer(Response::success(result));
+                None
+            }
+            Message::Notification(mut notification) => {
+                if Listing::announced_by(notification.method()).is_some() {
+                    self.outdate_lists();
+                }
+                bridge::remove_from_meta(&mut notification.params, &[meta::SUBSCRIPTION_ID]);
+                if self.is_muted.load(Relaxed) {
+                    notification = mute(notification)?;
+                }
+                Some(ServerMessage::Notification(notification))
+            }
+        }
+    }
+
+    pub fn tell(&self, message: ServerMessage) {
+        let listeners: Vec<_> = self.listeners.lock().iter().filter_map(Weak::upgrade).collect();
+        match message {
+            ServerMessage::Notification(notification) => {
+                for listener in listeners {
+                    listener.hear(&self.source, ServerMessage::Notification(notification.clone()));
+                }
+            }
+            ServerMessage::ServerRequest(mut ask) if self.source.is_shared => {
+                let task = meta::related_task(&ask.request.params);
+                if let Some(owner) =
+                    task.and_then(|id| listeners.iter().find(|it| it.owns_task(&self.source, &id)))
+                {
+                    return owner.hear(&self.source, ServerMessage::ServerRequest(ask));
+                }
+                let (server, method) = (&self.source.server, ask.request.method());
+                // It is told to ask again once a call brings the roots.
+                if ask.inquiry.is_none() {
+                    tracing::warn!(%server, method, "refused a server's request that is not from one client's call");
+                }
+                ask.send(RpcError::internal(UNROUTABLE_REQUEST).into());
+            }
+            ask => listeners.first().map_or((), |listener| listener.hear(&self.source, ask)),
+        }
+    }
+
+    /// Takes a message that belongs to no request.
+    pub fn overhear(&self, message: Message, transport: &Transport) {
+        if let Some(message) = self.receive(message, transport, false) {
+            self.tell(message);
+        }
+    }
+}

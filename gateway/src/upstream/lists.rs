@@ -1,0 +1,221 @@
+//! A server's lists, gathered from all their pages and kept for the calls that follow.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use indexmap::IndexMap;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use wicket_protocol::{Json, Listing, Object, Request, Response, RpcError, code, strict};
+
+use wicket_decision::ListEntry;
+use wicket_decision::Definitions;
+use super::{Outbound, Exchange, Failure, Link};
+
+/// A server that invents cursors for ever is cut off here.
+const MAX_PAGES: usize = 10_000;
+
+/// For servers that change a definition without saying so.
+const MAX_AGE: Duration = Duration::from_secs(300);
+
+/// How often calls to unlisted names may make the gateway look again.
+const RECHECK_AFTER: Duration = Duration::from_secs(1);
+
+pub struct List {
+    /// In the server's order. Of two entries with one name the first counts.
+    pub entries: IndexMap<String, Arc<ListEntry>>,
+    pub definitions: Arc<Definitions>,
+    by_folded_name: OnceLock<HashMap<String, Arc<ListEntry>>>,
+    /// The shortest lifetime that a page gave.
+    ttl_ms: Option<u64>,
+    /// Whether calls mirror arguments in headers.
+    needs_headers: bool,
+    edition: u64,
+    fetched: Instant,
+}
+
+impl List {
+    /// The entry that a server could take `name` for, even one that ignores case.
+    pub fn find(&self, name: &str) -> Option<&Arc<ListEntry>> {
+        self.entries.get(name).or_else(|| {
+            let folded = self
+                .entries
+                .iter()
+                .map(|(name, entry)| (strict::fold(name).collect(), entry.clone()));
+            self.by_folded_name
+                .get_or_init(|| folded.collect())
+                .get(&strict::fold(name).collect::<String>())
+        })
+    }
+
+    /// The entries that can be used. One that asks for headers which cannot be sent is left out.
+    pub fn usable(&self) -> impl Iterator<Item = (&String, &Arc<ListEntry>)> {
+        self.entries.iter().filter(|(name, entry)| {
+            let is_usable = !self.needs_headers || entry.tool().mirrors.is_some();
+            if !is_usable {
+                tracing::warn!(
+                    tool = name.as_str(),
+                    "left out a tool whose x-mcp-header is not valid"
+                );
+            }
+            is_usable
+        })
+    }
+
+    /// How long the server lets the list be cached, in milliseconds.
+    pub fn lifetime(&self) -> u64 {
+        self.ttl_ms.unwrap_or(0)
+    }
+
+    /// Adds the entries that can be read in only one way.
+    fn add_page(&mut self, listing: Listing, page: &Object) -> Result<(), RpcError> {
+        page.refuse_other_cases(&[listing.key(), "nextCursor"])?;
+        let ttl_ms = page.get("ttlMs").and_then(Json::read::<f64>).map_or(0, |ttl| ttl as u64);
+        self.ttl_ms = Some(self.ttl_ms.map_or(ttl_ms, |shortest| shortest.min(ttl_ms)));
+        let Some(entries) = page.get(listing.key()).filter(|entries| !entries.is_null()) else {
+            return Ok(());
+        };
+        for definition in entries.elements()? {
+            let fields = definition
+                .object()
+                .ok()
+                .filter(|it| it.refuse_other_cases(&[listing.name_key()]).is_ok());
+            match fields.and_then(|fields| fields.text(listing.name_key())) {
+                Some(name) => {
+                    let entry = ListEntry::new(name.to_string(), definition, self.definitions.clone());
+                    self.entries.entry(name.to_string()).or_insert(Arc::new(entry));
+                }
+                None => tracing::warn!("left an unreadable entry out of {}", listing.method()),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct ListCache {
+    lists: [ArcSwapOption<List>; Listing::ALL.len()],
+    /// Calls that all find a list missing fetch it once.
+    fetching: Mutex<()>,
+}
+
+impl Link {
+    /// Fetches a whole list. The response is the first page, or the server's error with an empty list.
+    pub async fn list(
+        self: &Arc<Self>,
+        listing: Listing,
+        mut request: Request,
+        timeout: Duration,
+    ) -> Result<(Response, Arc<List>), Failure> {
+        let fetched = Instant::now();
+        let peer = tokio::time::timeout(timeout, self.peer())
+            .await
+            .map_err(|_| Failure::TimedOut(timeout))??;
+        let needs_headers =
+            listing == Listing::Tools && peer.revision.is_stateless() && !self.server.is_process();
+        let edition = self.listeners.edition();
+        let mut list = List {
+            entries: IndexMap::new(),
+            definitions: Arc::default(),
+            by_folded_name: OnceLock::new(),
+            edition,
+            fetched,
+            ttl_ms: None,
+            needs_headers,
+        };
+        let limit = self.server.upstreams.message_limit();
+        let (mut cursors, mut bytes, mut first) = (HashSet::new(), 0, None);
+        loop {
+            let left = timeout.saturating_sub(fetched.elapsed());
+            let outbound = Outbound::harmless(request.clone()).map_err(Failure::Declined)?;
+            let response = Exchange::new(self.clone(), outbound, None, left).response().await;
+            let response = response.map_err(|failure| match failure {
+                Failure::TimedOut(_) => Failure::TimedOut(timeout),
+                other => other,
+            })?;
+            let page = match response.error() {
+                Some(error) if error.code == code::METHOD_NOT_FOUND && first.is_none() => {
+                    Object::default()
+                }
+                Some(_) => {
+                    list.entries.clear();
+                    return Ok((response, Arc::new(list)));
+                }
+                // A copy, so that a list that is kept does not count as a buffered message.
+                None => response
+                    .open()
+                    .and_then(|page| Ok(page.to_json().detached().object()?))
+                    .map_err(|error| Failure::Unreadable(error.message))?,
+            };
+            list.add_page(listing, &page).map_err(|error| Failure::Unreadable(error.message))?;
+            bytes += page.to_json().as_str().len();
+            if bytes > limit || cursors.len() == MAX_PAGES {
+                return Err(Failure::Unreadable(format!("its {} does not end", listing.method())));
+            }
+            let first = first.get_or_insert(response);
+            match page
+                .get("nextCursor")
+                .filter(|cursor| !cursor.is_null() && cursors.insert(cursor.canonical()))
+            {
+                Some(cursor) => request.params.set("cursor", cursor.clone()),
+                None => {
+                    let list = Arc::new(list);
+                    self.lists.lists[listing as usize].store(Some(list.clone()));
+                    if listing == Listing::Tools {
+                        self.server.health.note_tools(&list);
+                    }
+                    return Ok((first.clone(), list));
+                }
+            }
+        }
+    }
+
+    /// For when the server has shown that the gateway's idea of its tools is wrong.
+    pub fn forget_lists(&self) {
+        self.listeners.outdate_lists();
+    }
+
+    /// The list as it was last fetched, however old.
+    pub fn last_fetched(&self, listing: Listing) -> Option<Arc<List>> {
+        self.lists.lists[listing as usize].load_full()
+    }
+
+    /// A list recent enough to judge a call by: `wanted` says whether it holds what the call names.
+    pub async fn known(
+        self: &Arc<Self>,
+        listing: Listing,
+        wanted: impl Fn(&List) -> bool,
+        timeout: Duration,
+    ) -> Result<Arc<List>, RpcError> {
+        let cached = || {
+            self.last_fetched(listing).filter(|list| {
+                let max_age = if wanted(list) { MAX_AGE } else { RECHECK_AFTER };
+                list.edition == self.listeners.edition() && list.fetched.elapsed() < max_age
+            })
+        };
+        if let Some(list) = cached() {
+            return Ok(list);
+        }
+        let fetch = async {
+            let _only_one = self.lists.fetching.lock().await;
+            if let Some(list) = cached() {
+                return Ok(list);
+            }
+            let (response, list) = self
+                .list(listing, Request::new(listing.method(), Object::default()), timeout)
+                .await?;
+            match response.error() {
+                Some(error) if error.code != code::METHOD_NOT_FOUND => Err(Failure::Unreadable(
+                    format!("{} failed, so the call cannot be judged: {error}", listing.method()),
+                )),
+                _ => Ok(list),
+            }
+        };
+        let fetched = tokio::time::timeout(timeout, Box::pin(fetch))
+            .await
+            .unwrap_or(Err(Failure::TimedOut(timeout)));
+        fetched.map_err(|failure| failure.to_error(&self.server.name))
+    }
+}

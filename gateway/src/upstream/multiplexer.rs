@@ -1,0 +1,274 @@
+//! Sorts the messages of a transport that has one channel for all requests.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use wicket_base::mailbox::{Receiver, Sender, mailbox};
+use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, meta};
+
+use super::transport::{Attempt, TransportState, Replies, Transport};
+use super::{Failure, Requester};
+use crate::capacity;
+
+/// Requests in flight on one connection.
+const MAX_WAITING: usize = 10_000;
+
+/// What waits for one slow client: room for a burst of tens of thousands of notifications.
+const MAX_UNREAD_BYTES: usize = 8 << 20;
+
+/// What a server is told of a request that could be for more than one client.
+pub const UNROUTABLE_REQUEST: &str = "The gateway cannot tell which of its clients this request is for";
+
+/// How to recognise what belongs to a request.
+pub(super) struct PendingRequest {
+    pub id: u64,
+    pub progress_token: Option<Json>,
+    /// Absent for the gateway's own requests.
+    pub requester: Option<Arc<Requester>>,
+    /// The task that it asks about.
+    pub task: Option<ByteString>,
+    pub is_listen: bool,
+    pub attempt: Attempt,
+}
+
+struct Waiter {
+    pending: PendingRequest,
+    replies: Sender<Result<Message, Failure>>,
+}
+
+struct Calls {
+    waiting: BTreeMap<u64, Waiter>,
+    /// On a shared connection: the calls that were given up before their answer, each with its
+    /// client. A server may go on with one, and speak for it, however much later.
+    abandoned: VecDeque<(u64, u64)>,
+    /// Whether there were more of them than are kept.
+    has_lost_count: bool,
+    last_used: Instant,
+}
+
+pub(super) struct Multiplexer {
+    pub context: TransportState,
+    calls: Mutex<Calls>,
+}
+
+/// Takes a request off the switchboard when its reader goes.
+struct Line(Arc<Multiplexer>, u64);
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        let mut calls = self.0.calls.lock();
+        calls.last_used = Instant::now();
+        let requester = calls.waiting.remove(&self.1).and_then(|waiter| waiter.pending.requester);
+        if let Some(requester) = requester.filter(|_| self.0.context.listeners.source.is_shared) {
+            if calls.abandoned.len() == MAX_WAITING {
+                calls.abandoned.pop_front();
+                calls.has_lost_count = true;
+            }
+            calls.abandoned.push_back((self.1, requester.client));
+        }
+    }
+}
+
+impl Multiplexer {
+    pub fn new(context: TransportState) -> Arc<Self> {
+        let calls = Calls {
+            waiting: BTreeMap::new(),
+            abandoned: VecDeque::new(),
+            has_lost_count: false,
+            last_used: Instant::now(),
+        };
+        Arc::new(Self { context, calls: Mutex::new(calls) })
+    }
+
+    pub fn expect(self: &Arc<Self>, pending: PendingRequest) -> Result<Replies, Failure> {
+        let waiting = &mut self.calls.lock().waiting;
+        if self.context.closed.is_cancelled() {
+            return Err(Failure::Unreachable("the connection has ended".into()));
+        }
+        if waiting.len() >= MAX_WAITING {
+            return Err(Failure::Unreachable(format!("it has {MAX_WAITING} requests in flight")));
+        }
+        let (replies, receiver) = mailbox(MAX_UNREAD_BYTES);
+        let line = Line(self.clone(), pending.id);
+        waiting.insert(pending.id, Waiter { pending, replies });
+        let next = |(mut receiver, line): (Receiver<_>, Line)| async move {
+            Some((receiver.next().await?, (receiver, line)))
+        };
+        Ok(stream::unfold((receiver, line), next).boxed())
+    }
+
+    /// How long nobody has needed the connection.
+    pub fn idle_for(&self) -> Duration {
+        let calls = self.calls.lock();
+        let in_use = calls.waiting.values().any(|waiter| !waiter.pending.is_listen)
+            || self.context.listeners.is_held();
+        if in_use { Duration::ZERO } else { calls.last_used.elapsed() }
+    }
+
+    pub fn is_in_doubt(&self, requester: &Requester) -> bool {
+        self.calls.lock().is_in_doubt(requester)
+    }
+
+    /// False if a request is in flight.
+    pub fn close_if_unused(&self) -> bool {
+        let calls = self.calls.lock();
+        let is_unused = calls.waiting.is_empty();
+        if is_unused {
+            self.context.closed.cancel();
+        }
+        is_unused
+    }
+
+    /// Like [`Self::dispatch`], for a frame that does not yet count as buffered.
+    pub fn dispatch_if_room(&self, frame: Frame, transport: &Transport) {
+        let Frame::Whole(bytes) = frame else { return self.dispatch(frame, transport) };
+        match capacity::hold(bytes.clone()) {
+            Ok(held) => self.dispatch(Frame::Whole(held), transport),
+            Err(full) => {
+                let failure = Failure::NoRoom(full);
+                tracing::warn!(server = %self.context.server(), "the server {failure}");
+                self.finish(Glimpse::of(&bytes).response_id().as_ref(), Err(failure));
+            }
+        }
+    }
+
+    pub fn dispatch(&self, frame: Frame, transport: &Transport) {
+        match frame {
+            Frame::Whole(bytes) => match Message::parse(bytes.clone()) {
+                Ok(message) => self.deliver(message, bytes.len(), transport),
+                Err(error) => self.reject(&bytes, error),
+            },
+            Frame::TooLarge(glimpse) => {
+                let failure = Failure::too_large(self.context.upstreams.message_limit());
+                tracing::warn!(server = %self.context.server(), "the server {failure}");
+                self.finish(glimpse.response_id().as_ref(), Err(failure));
+            }
+        }
+    }
+
+    fn reject(&self, bytes: &Bytes, error: RpcError) {
+        match Glimpse::of(bytes).response_id() {
+            Some(id) => self.finish(Some(&id), Err(Failure::Unreadable(error.message))),
+            None => {
+                let start = String::from_utf8_lossy(&bytes[..bytes.len().min(500)]);
+                tracing::warn!(server = %self.context.server(), line = &*start, "skipped output that is not JSON-RPC");
+            }
+        }
+    }
+
+    fn deliver(&self, message: Message, bytes: usize, transport: &Transport) {
+        if let Message::Response(response) = &message {
+            return self.finish(Some(&response.id().clone()), Ok(message));
+        }
+        if matches!(&message, Message::Request(it) if !matches!(it.method(), "ping" | "roots/list"))
+        {
+            self.context.listeners.has_asked.store(true, Relaxed);
+        }
+        let calls = self.calls.lock();
+        let Some(waiter) = calls.addressee(&message) else {
+            if let (Message::Request(request), Some((_, requester))) =
+                (&message, calls.only_client())
+                && !matches!(request.method(), "ping" | "roots/list")
+                && calls.is_in_doubt(requester)
+            {
+                requester.may_have_missed_a_question.store(true, Relaxed);
+            }
+            drop(calls);
+            return self.context.listeners.overhear(message, transport);
+        };
+        if !waiter.replies.offer(Ok(message), bytes) {
+            tracing::debug!(server = %self.context.server(), "dropped a message that a slow client had no room for");
+        }
+    }
+
+    fn finish(&self, id: Option<&Json>, reply: Result<Message, Failure>) {
+        let Some(id) = id.and_then(Json::read::<u64>) else { return };
+        let mut calls = self.calls.lock();
+        match calls.waiting.remove(&id) {
+            Some(waiter) => waiter.replies.finish(reply),
+            // Some servers answer a cancellation with an error at once, while the tool runs on.
+            None if matches!(&reply, Ok(Message::Response(it)) if it.result().is_some()) => {
+                calls.abandoned.retain(|(abandoned, _)| *abandoned != id);
+            }
+            None => {}
+        }
+    }
+
+    /// Ends the connection and fails the requests in flight.
+    pub fn close(&self, why: &str) {
+        self.context.closed.cancel();
+        let waiting = std::mem::take(&mut self.calls.lock().waiting);
+        for waiter in waiting.into_values() {
+            waiter.replies.finish(Err(Failure::Lost(why.into())));
+        }
+    }
+}
+
+impl Calls {
+    /// The request on whose stream a server's notification or request travels.
+    fn addressee(&self, message: &Message) -> Option<&Waiter> {
+        let notification = match message {
+            Message::Notification(notification) => notification,
+            Message::Request(request) => return self.only_possible_cause(&request.params),
+            Message::Response(_) => return None,
+        };
+        if let Some(listen) = self.listen_named_by(notification) {
+            return Some(listen);
+        }
+        match notification.method() {
+            "notifications/progress" => {
+                let token = notification.params.get("progressToken")?.canonical();
+                self.waiting
+                    .values()
+                    .rfind(|waiter| waiter.pending.progress_token.as_ref() == Some(&token))
+            }
+            "notifications/message"
+            | "notifications/cancelled"
+            | "notifications/elicitation/complete" => {
+                self.only_possible_cause(&notification.params)
+            }
+            _ => None,
+        }
+    }
+
+    fn listen_named_by(&self, notification: &Notification) -> Option<&Waiter> {
+        let id = match notification.method() {
+            "notifications/cancelled" => notification.params.get("requestId")?.read()?,
+            _ => notification.params.object("_meta")?.get(meta::SUBSCRIPTION_ID)?.read()?,
+        };
+        self.waiting.get(&id).filter(|waiter| waiter.pending.is_listen)
+    }
+
+    /// The newest call, unless another client's could have caused the message. Nothing in the
+    /// message says which it was, except for a task's.
+    fn only_possible_cause(&self, params: &Object) -> Option<&Waiter> {
+        if let Some(task) = meta::related_task(params) {
+            return self
+                .waiting
+                .values()
+                .rfind(|waiter| waiter.pending.task.as_ref() == Some(&task));
+        }
+        let (newest, requester) = self.only_client()?;
+        (!self.is_in_doubt(requester)).then_some(newest)
+    }
+
+    /// The newest call, if all that are in flight are one client's.
+    fn only_client(&self) -> Option<(&Waiter, &Requester)> {
+        let mut calls = self
+            .waiting
+            .values()
+            .filter_map(|waiter| Some((waiter, waiter.pending.requester.as_deref()?)));
+        let (newest, requester) = calls.next_back()?;
+        calls.all(|(_, other)| other.client == requester.client).then_some((newest, requester))
+    }
+
+    fn is_in_doubt(&self, requester: &Requester) -> bool {
+        self.has_lost_count || self.abandoned.iter().any(|(_, client)| *client != requester.client)
+    }
+}

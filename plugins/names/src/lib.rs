@@ -1,0 +1,7 @@
+//! How the built-in plugins read a tool's name and a URI, so that each means the same to all of them.
+
+mod qualified;
+mod uri;
+
+pub use qualified::qualified_names;
+pub use uri::Uri;
