@@ -38,8 +38,8 @@ pub use clock::ManualClock;
 pub use error::StoreError;
 pub use keys::FoundKey;
 pub use model::{
-    Admission, AuditRow, Cause, Charge, Counter, Outcome, PluginVerdict, Receipt, Scope,
-    ShadowCharges, Window,
+    Admission, AuditRow, Cause, Charge, Counter, MAX_MEMBERS, Outcome, PluginVerdict, Receipt,
+    Scope, ShadowCharges, Window,
 };
 pub use moment::Moment;
 pub use recorder::CallRecord;

@@ -47,12 +47,25 @@ pub struct Counter {
     pub window: Window,
 }
 
+/// The most members that a counter holds. A higher `max` counts as this.
+pub const MAX_MEMBERS: u64 = 10_000;
+
+/// How many of a member's latest uses a refund can take back. It bounds what a member stores.
+pub const REFUNDABLE_USES: usize = 8;
+
+/// The digest of a value.
+pub type Member = [u8; 16];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Charge {
     pub counter: Counter,
     pub amount: u64,
     /// The most that the counter may hold with this call in it.
     pub max: u64,
+    /// A digest of a value. With one, `amount` is ignored and the counter holds the different
+    /// members used in its window, apart from any counter of amounts with the same name. The charge
+    /// passes if its member is there, or if there is room for all of the call's members.
+    pub member: Option<[u8; 16]>,
 }
 
 impl Charge {
@@ -208,14 +221,22 @@ pub struct RowId {
     pub time: i64,
 }
 
-/// Where an amount was counted, so that a refund reaches that place and no other.
+/// Where a charge was counted, so that a refund reaches that place and no other.
 #[derive(Debug)]
 pub struct Taken {
     pub counter: Counter,
-    /// The counter's row in SQLite. Redis has no such id, and goes by the window alone.
+    /// The counter's row in SQLite. Redis has no such id, and goes by that of the call's row.
     pub id: i64,
     pub counted: i64,
-    pub amount: u128,
+    pub share: Share,
+}
+
+/// What a call holds of a counter.
+#[derive(Debug, Clone, Copy)]
+pub enum Share {
+    Amount(u128),
+    /// The member, and the number that tells this call's use of it from others'.
+    Use(Member, i64),
 }
 
 /// How an admitted call ended.

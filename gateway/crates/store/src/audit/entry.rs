@@ -1,6 +1,6 @@
 //! A row as it is read. Its JSON form is what `wicket audit --json` prints.
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::Moment;
@@ -60,6 +60,9 @@ pub struct Charged {
     pub seconds: u32,
     pub amount: u64,
     pub max: u64,
+    /// For a replay. It is not shown, since the digest of a short value gives that value away.
+    #[serde(default, skip_serializing, deserialize_with = "member_from_hex")]
+    pub member: Option<[u8; 16]>,
 }
 
 /// What one plugin said. Stored as an array of the fields, in this order.
@@ -93,6 +96,10 @@ impl Entry {
 
 fn null_if_zero<S: Serializer>(id: &i64, serializer: S) -> Result<S::Ok, S::Error> {
     std::num::NonZero::new(*id).serialize(serializer)
+}
+
+fn member_from_hex<'de, D: Deserializer<'de>>(stored: D) -> Result<Option<[u8; 16]>, D::Error> {
+    hex::FromHex::from_hex(String::deserialize(stored)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 pub fn value(stored: Option<String>) -> Result<Box<RawValue>, Omission> {

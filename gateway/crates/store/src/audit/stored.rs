@@ -45,11 +45,23 @@ pub fn verdicts(verdicts: &[PluginVerdict]) -> impl Serialize {
 
 /// In the shape of [`super::Charged`].
 pub fn charges(charges: &[(Charge, Cause)]) -> impl Serialize {
-    Array(charges.iter().map(|(Charge { counter, amount, max }, cause)| {
+    #[derive(Serialize)]
+    struct Stored<'a>(
+        Cow<'a, str>,
+        Cow<'a, str>,
+        Cow<'a, str>,
+        &'a str,
+        &'a str,
+        u32,
+        u64,
+        u64,
+        #[serde(skip_serializing_if = "Option::is_none")] Option<String>,
+    );
+    Array(charges.iter().map(|(Charge { counter, amount, max, member }, cause)| {
         let [plugin, name, scope, ..] = columns(counter);
-        let window = window_name(counter.window);
-        let seconds = counter.window.seconds();
-        (bounded(plugin), bounded(&cause.rule), bounded(name), scope, window, seconds, amount, max)
+        let [plugin, rule, name] = [plugin, &cause.rule, name].map(bounded);
+        let (window, seconds) = (window_name(counter.window), counter.window.seconds());
+        Stored(plugin, rule, name, scope, window, seconds, *amount, *max, member.map(hex::encode))
     }))
 }
 

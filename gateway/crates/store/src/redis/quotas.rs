@@ -1,25 +1,28 @@
-//! Charges as `lua/counters.lua` reads them, and the use of quota.
+//! Charges as `lua/charges.lua` reads them, and the use of quota.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use redis::Cmd;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Redis;
 use super::rows::{Json, why};
 use super::script::{CALLS, UPKEEP};
 use crate::backend::Quotas;
-use crate::model::{Excess, columns, window_name};
+use crate::model::{Excess, Share, Taken, columns, window_name};
 use crate::status::{MAX_REPORTED, QuotaUse, fullest_first};
 use crate::text::bounded;
-use crate::{Cause, Charge, Counter, Moment, StoreError, Window};
+use crate::{Cause, Charge, Counter, MAX_MEMBERS, Moment, StoreError, Window};
 
 /// The counters that one script call looks at.
 const PAGE: usize = 250;
 
-/// The plugin, name, scope, server, holder, window and seconds.
-type Name = (String, String, String, String, String, String, u32);
+/// The plugin, name, scope, server, holder, window and seconds, and a mark if it has members.
+#[derive(Deserialize)]
+struct Name(String, String, String, String, String, String, u32, #[serde(default)] IgnoredAny);
 
 /// The name, use, limit and time of freeing.
 type Use = (String, String, String, i64);
@@ -51,10 +54,15 @@ impl Quotas for Redis {
     }
 }
 
-pub fn add_counter(command: &mut Cmd, counter: &Counter) {
+fn add_counter(command: &mut Cmd, counter: &Counter, has_members: bool) {
     let [plugin, name, scope, server, holder] = columns(counter).map(bounded);
     let window = counter.window;
-    command.arg(Json((plugin, name, scope, server, holder, window_name(window), window.seconds())));
+    let (kind, seconds) = (window_name(window), window.seconds());
+    if has_members {
+        command.arg(Json((plugin, name, scope, server, holder, kind, seconds, "members")));
+    } else {
+        command.arg(Json((plugin, name, scope, server, holder, kind, seconds)));
+    }
     command.arg(match window {
         Window::Fixed(_) => window.millis(),
         Window::Sliding(_) => -window.millis(),
@@ -63,10 +71,23 @@ pub fn add_counter(command: &mut Cmd, counter: &Counter) {
 
 pub fn add_charges(command: &mut Cmd, charges: &[(Charge, Cause)]) {
     command.arg(charges.len());
-    for (Charge { counter, amount, max }, cause) in charges {
-        add_counter(command, counter);
-        command.arg((*amount, *max, Json(why(cause))));
+    for (Charge { counter, amount, max, member }, cause) in charges {
+        add_counter(command, counter, member.is_some());
+        match member {
+            None => command.arg((*amount, *max)),
+            Some(member) => command.arg((hex::encode(member), MAX_MEMBERS.min(*max))),
+        };
+        command.arg(Json(why(cause)));
     }
+}
+
+/// As `give_back()` reads it.
+pub fn add_refund(command: &mut Cmd, Taken { counter, id, counted, share }: &Taken) {
+    add_counter(command, counter, matches!(share, Share::Use(..)));
+    command.arg(match *share {
+        Share::Amount(amount) => (*id, *counted, amount.to_string()),
+        Share::Use(member, row) => (row, *counted, hex::encode(member)),
+    });
 }
 
 /// A negative wait is endless.
@@ -75,7 +96,7 @@ pub fn excess((charge, wait): (usize, i64)) -> Excess {
 }
 
 fn quota_use((name, used, max, frees_at): Use) -> Result<QuotaUse, StoreError> {
-    let (plugin, counter, scope, server, holder, window, seconds): Name =
+    let Name(plugin, counter, scope, server, holder, window, seconds, _) =
         serde_json::from_str(&name)?;
     let filled = |text: String| Some(text).filter(|text| !text.is_empty());
     Ok(QuotaUse {

@@ -38,13 +38,15 @@ macro_rules! script {
     };
 }
 
-pub static CALLS: LazyLock<Script> = script!("counters", "keys", "history", "approvals", "calls");
+pub static CALLS: LazyLock<Script> =
+    script!("counters", "members", "charges", "keys", "history", "approvals", "calls");
 pub static APPROVAL_REQUESTS: LazyLock<Script> =
-    script!("counters", "approvals", "approval_requests");
+    script!("counters", "members", "charges", "approvals", "approval_requests");
 pub static RECORDS: LazyLock<Script> = script!("keys", "records");
 pub static RESTORE: LazyLock<Script> = script!("approvals", "restore");
 pub static LOG: LazyLock<Script> = script!("log");
-pub static UPKEEP: LazyLock<Script> = script!("counters", "keys", "history", "approvals", "upkeep");
+pub static UPKEEP: LazyLock<Script> =
+    script!("counters", "members", "keys", "history", "approvals", "upkeep");
 
 /// For an operation that takes no arguments.
 pub const NOTHING: Option<&str> = None;

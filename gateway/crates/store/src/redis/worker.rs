@@ -15,7 +15,7 @@ use crate::audit::stored::MAX_DEFINITIONS;
 use crate::backend::Job;
 use crate::backend::queue::{Batch, Queue, SETTLE_DELAY};
 use crate::history::Append;
-use crate::model::{RowId, Taken};
+use crate::model::{RowId, Share, Taken};
 use crate::{Admission, AuditRow, Cause, Charge, Receipt, StoreError};
 
 /// A batch keeps Redis busy for a few milliseconds at most.
@@ -127,10 +127,7 @@ impl Worker {
                 rows::add_call(command.arg("record"), row, &[]);
             }
             Job::Refund { taken, settlement, .. } => {
-                for Taken { counter, counted, amount, .. } in taken {
-                    quotas::add_counter(command.arg("give_back"), counter);
-                    command.arg((*counted, amount.to_string()));
-                }
+                taken.iter().for_each(|it| quotas::add_refund(command.arg("give_back"), it));
                 rows::add_settlement(command, settlement);
             }
             Job::GetKey { key, .. } => {
@@ -228,11 +225,11 @@ fn admission(
         [1, id, ref over_limit @ ..] => {
             let shadows = (0..).zip(row.shadow_charges).filter(|(it, _)| !over_limit.contains(it));
             let charges = charges.into_iter().chain(shadows.flat_map(|(_, it)| it.charges));
-            let taken = charges.map(|(Charge { counter, amount, .. }, _)| Taken {
+            let taken = charges.map(|(Charge { counter, amount, member, .. }, _)| Taken {
                 counter,
-                id: 0,
+                id,
                 counted: time,
-                amount: amount.into(),
+                share: member.map_or(Share::Amount(amount.into()), |it| Share::Use(it, id)),
             });
             Ok(Admission::Admitted(Receipt::new(RowId { id, time }, taken.collect())))
         }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::cutoff;
 use crate::model::{columns, window_name};
-use crate::status::{MAX_REPORTED, QuotaUse, fullest_first};
+use crate::status::{MAX_REPORTED, QuotaUse};
 use crate::text::bounded;
 use crate::{Counter, Moment, Window};
 
@@ -23,7 +23,14 @@ const EXPIRY_STEP: i64 = 60_000;
 const HITS_PER_TRIM: i64 = 2000;
 
 /// The `start` of a sliding counter.
-const SLIDING: i64 = -1;
+pub const SLIDING: i64 = -1;
+
+/// The wait of a charge that can never fit.
+pub const FOREVER: i64 = i64::MAX;
+
+pub fn round_expiry(time: i64) -> i64 {
+    (time / EXPIRY_STEP + 1) * EXPIRY_STEP
+}
 
 /// With the counter itself, names the row that a charge at `time` belongs to.
 pub fn window_start(window: Window, time: i64) -> i64 {
@@ -210,7 +217,7 @@ impl CounterRow {
         if let Some(id) = self.id.filter(|_| expires <= self.expires) {
             return Ok(id);
         }
-        self.expires = (expires / EXPIRY_STEP + 1) * EXPIRY_STEP;
+        self.expires = round_expiry(expires);
         if let Some(id) = self.id {
             db.prepare_cached("UPDATE counters SET expires = ? WHERE id = ?")?
                 .execute([self.expires, id])?;
@@ -245,7 +252,7 @@ impl CounterRow {
     }
 }
 
-/// The counters that hold something at `now`, the fullest first, and whether some were left out.
+/// The counters that hold something at `now`, and whether some were left out.
 pub fn in_use(db: &Connection, now: i64) -> Result<(Vec<QuotaUse>, bool)> {
     let mut oldest_hit = db.prepare_cached(
         "SELECT time, total_before FROM hits WHERE counter = ? AND time > ? ORDER BY time LIMIT 1",
@@ -258,7 +265,7 @@ pub fn in_use(db: &Connection, now: i64) -> Result<(Vec<QuotaUse>, bool)> {
     let mut rows = select.query([now])?;
     let mut quotas = Vec::new();
     for _ in 0..MAX_REPORTED {
-        let Some(row) = rows.next()? else { return Ok((fullest_first(quotas), false)) };
+        let Some(row) = rows.next()? else { return Ok((quotas, false)) };
         let (id, start, seconds): (i64, i64, u32) = (row.get(0)?, row.get(1)?, row.get(2)?);
         let window =
             if start == SLIDING { Window::Sliding(seconds) } else { Window::Fixed(seconds) };
@@ -285,7 +292,7 @@ pub fn in_use(db: &Connection, now: i64) -> Result<(Vec<QuotaUse>, bool)> {
             });
         }
     }
-    Ok((fullest_first(quotas), rows.next()?.is_some()))
+    Ok((quotas, rows.next()?.is_some()))
 }
 
 /// Removes up to `budget` rows of expired counters, and tells whether more may be left.

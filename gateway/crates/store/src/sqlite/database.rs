@@ -29,7 +29,8 @@ pub const MIGRATIONS: &[&str] = &[
     concat!(
         include_str!("schema/2/audit.sql"),
         include_str!("schema/2/horizon.sql"),
-        include_str!("schema/2/history.sql")
+        include_str!("schema/2/history.sql"),
+        include_str!("schema/2/members.sql"),
     ),
 ];
 

@@ -18,6 +18,7 @@ mod grants;
 mod history;
 mod keys;
 mod logins;
+mod members;
 mod quota_batch;
 mod readers;
 mod reading;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::database::Database;
 use super::quota_batch::{ChargeResult, QuotaBatch};
-use super::{counters, history, keys};
+use super::{counters, history, keys, members};
 use crate::history::Append;
 use crate::keys::{Key, Swap};
 use crate::model::Taken;
@@ -55,6 +55,7 @@ impl Scratch {
         let State { database, refunds } = &mut *self.state.lock();
         database.write(|db| {
             counters::sweep(db, earliest, i64::MAX)?;
+            members::sweep(db, earliest, i64::MAX)?;
             keys::sweep(db, earliest, i64::MAX)?;
             history::sweep(db, earliest, i64::MAX)?;
             let mut quotas = QuotaBatch::new(db, latest);

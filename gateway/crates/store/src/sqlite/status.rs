@@ -5,7 +5,7 @@ use rusqlite::{Connection, Result, params};
 
 use super::audit::{blocks, retention};
 use super::database::{from_json, to_json};
-use super::{Sqlite, counters};
+use super::{Sqlite, quota_batch};
 use crate::audit::{Keep, Retention};
 use crate::backend::Instances;
 use crate::status::{
@@ -34,7 +34,7 @@ impl Instances for Sqlite {
 
     async fn status(&self) -> Result<Status, StoreError> {
         self.read(|db, now| {
-            let (quotas, quotas_truncated) = counters::in_use(db, now)?;
+            let (quotas, quotas_truncated) = quota_batch::in_use(db, now)?;
             let Retention { age, bytes, .. } = retention::in_force(db, Retention::ON_DISK, now)?;
             let size = blocks::size(db)?;
             Ok(Status {

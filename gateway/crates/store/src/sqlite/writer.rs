@@ -15,7 +15,7 @@ use super::append_buffer::AppendBuffer;
 use super::checkpoint::Checkpointer;
 use super::commit::{Answer, apply};
 use super::database::Database;
-use super::{approvals, audit, counters, cutoff, history, keys};
+use super::{approvals, audit, counters, cutoff, history, keys, members};
 use crate::audit::{Event, Retention};
 use crate::backend::queue::{Batch, Queue, SETTLE_DELAY};
 use crate::backend::{Job, pending};
@@ -327,6 +327,7 @@ pub fn sweep(
 ) -> rusqlite::Result<bool> {
     let cutoff = cutoff::at(db, now)?;
     Ok(counters::sweep(db, cutoff, budget)?
+        | members::sweep(db, cutoff, budget)?
         | keys::sweep(db, cutoff, budget)?
         | history::sweep(db, cutoff, budget)?
         | approvals::sweep(db, now, budget)?

@@ -5,6 +5,7 @@ mod contract;
 mod cutoff;
 mod faults;
 mod keys;
+mod members;
 mod opening;
 mod processes;
 mod quotas;
@@ -108,9 +109,15 @@ fn charge(name: &str, window: Window, amount: u64, max: u64) -> (Charge, Cause) 
     let counter =
         Counter { plugin: "rules".into(), name: name.into(), scope: Scope::Global, window };
     (
-        Charge { counter, amount, max },
+        Charge { counter, amount, max, member: None },
         Cause { plugin: "rules".into(), digest: "abc".into(), rule: format!("{name}/0") },
     )
+}
+
+/// A use of the member with that number.
+fn member(window: Window, number: u64, max: u64) -> (Charge, Cause) {
+    let (charge, cause) = charge("calls", window, 1, max);
+    (Charge { member: Some(u128::from(number).to_be_bytes()), ..charge }, cause)
 }
 
 /// The receipt, or else the exceeded charge and its wait in milliseconds.
@@ -133,6 +140,18 @@ async fn take(
 ) -> Result<Receipt, Option<u64>> {
     verdict(store.admit(row(time), vec![charge("calls", window, amount, max)]).await)
         .map_err(|(_, wait)| wait)
+}
+
+/// One call that uses all of these members.
+async fn use_members(
+    store: &Store,
+    time: u64,
+    window: Window,
+    numbers: impl IntoIterator<Item = u64>,
+    max: u64,
+) -> Result<Receipt, Option<u64>> {
+    let charges = numbers.into_iter().map(|number| member(window, number, max)).collect();
+    verdict(store.admit(row(time), charges).await).map_err(|(_, wait)| wait)
 }
 
 async fn refund(store: &Store, receipt: Receipt) {

@@ -65,6 +65,24 @@ async fn share_a_limit_exactly() {
 }
 
 #[tokio::test]
+async fn share_members_exactly() {
+    if let Some(store) = child_store() {
+        for number in (0..50).map(|it| u64::from(std::process::id()) * 50 + it) {
+            let time = crate::clock::now() as u64;
+            if use_members(&store, time, Window::Sliding(3600), [number], 120).await.is_ok() {
+                println!("{ADMITTED}");
+            }
+        }
+        return;
+    }
+    let dir = TempDir::new().unwrap();
+    let mut children: Vec<_> = (0..4).map(|_| spawn("share_members_exactly", &dir)).collect();
+    let admitted: Vec<_> = children.iter_mut().map(admissions).collect();
+    assert_eq!(admitted.into_iter().flatten().count(), 120);
+    assert!(children.iter_mut().all(|child| child.wait().unwrap().success()));
+}
+
+#[tokio::test]
 async fn lose_nothing_when_killed() {
     if let Some(store) = child_store() {
         loop {

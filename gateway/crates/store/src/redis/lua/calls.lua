@@ -62,10 +62,7 @@ function jobs.settle()
   fields[#fields + 1] = '[' .. (is_refunded and whole(audit_last) or 'null') .. ',' .. ending .. ']'
 end
 
-function jobs.give_back()
-  give_back(load_counter(text(), number()), number(), big(text()))
-end
-
+jobs.give_back = give_back
 jobs.define = define
 
 function jobs.get_key()

@@ -73,14 +73,16 @@ end
 local counters = {}
 
 -- `span` is in milliseconds, and negative for a sliding window. `latest` is the time of a sliding
--- counter's newest hit, or the start of a fixed one's window.
+-- counter's newest hit, or the start of a fixed one's window. `first_row` is the id of the audit row
+-- of the call with which the count began.
 local function load_counter(name, span)
   local counter = counters[name]
   if counter then return counter end
   local key = prefix .. 'counter:' .. name
-  local stored = call('HMGET', key, 'total', 'max', 'latest', 'listed')
+  local stored = call('HMGET', key, 'total', 'max', 'latest', 'listed', 'first_row')
   counter = {key = key, span = math.abs(span), stored_max = stored[2], exists = stored[1],
-    latest = tonumber(stored[3]) or -1, listed = tonumber(stored[4]) or 0}
+    latest = tonumber(stored[3]) or -1, listed = tonumber(stored[4]) or 0,
+    first_row = tonumber(stored[5]) or 0}
   counter.high, counter.low = big(stored[1] or '0')
   if span < 0 then
     counter.hits, counter.seeks = prefix .. 'hits:' .. name, {}
@@ -117,7 +119,9 @@ local function apply_refunds(counter)
 end
 
 -- Undoes a charge, unless its window has passed.
-local function give_back(counter, time, high, low)
+local function give_back_amount(counter, row, time, high, low)
+  -- A clock that steps back can begin a window a second time, without the charges of the first.
+  if row < counter.first_row then return end
   if counter.hits then
     if time <= now - counter.span then return end
     counter.refunds = counter.refunds or {}
@@ -152,54 +156,20 @@ local function wait_for(counter, max)
   return first - edge
 end
 
-local CHARGE_ARGUMENTS = 5
-
-local function skip_charges()
-  local count = number()
-  cursor = cursor + count * CHARGE_ARGUMENTS
-end
-
--- Reads one call's charges. Gives their counters if all fit. If not, gives nil and the index, the
--- wait (-1 if it is endless) and the cause of the one with the longest wait.
-local function weigh(only_looks)
-  local count, wanted = number(), {}
-  local start = cursor
-  for index = 1, count do
-    local counter = load_counter(text(), number())
-    if counter.refunds then apply_refunds(counter) end
-    if counter.latest > now and not only_looks then move_hits_to_present(counter) end
-    -- Charges on one counter add up, and the sum must be within the limit of each.
-    if counter.wanted_at ~= start then
-      counter.wanted_at, counter.want_high, counter.want_low = start, 0, 0
+-- Adds what the call with that row wants, once.
+local function take_amount(counter, row)
+  if counter.want_high + counter.want_low == 0 then return end
+  if not counter.exists then counter.first_row, counter.is_new = row, true end
+  if counter.hits and now > counter.latest then
+    add_hit(counter, now, counter.high, counter.low)
+    if floor(now / 1000) > floor(counter.latest / 1000) then
+      local old = call('ZCOUNT', counter.hits, '-inf', whole(cutoff() - counter.span))
+      if old > 0 then call('ZREMRANGEBYRANK', counter.hits, 0, math.min(old, HITS_PER_TRIM) - 1) end
     end
-    counter.want_high, counter.want_low = plus(counter.want_high, counter.want_low, big(text()))
-    wanted[index], cursor = counter, cursor + 2
+    counter.latest = now
   end
-  local slowest, longest = 0, 0
-  for index = 1, count do
-    local wait = wait_for(wanted[index], ARGV[start + index * CHARGE_ARGUMENTS - 1])
-    if wait > longest then slowest, longest = index, wait end
-  end
-  if longest == 0 then return wanted end
-  return nil, slowest - 1, longest == FOREVER and -1 or longest, ARGV[start + slowest * CHARGE_ARGUMENTS]
-end
-
-local function take(wanted)
-  for index = 1, #wanted do
-    local counter = wanted[index]
-    if counter.want_high + counter.want_low > 0 then
-      if counter.hits and now > counter.latest then
-        add_hit(counter, now, counter.high, counter.low)
-        if floor(now / 1000) > floor(counter.latest / 1000) then
-          local old = call('ZCOUNT', counter.hits, '-inf', whole(cutoff() - counter.span))
-          if old > 0 then call('ZREMRANGEBYRANK', counter.hits, 0, math.min(old, HITS_PER_TRIM) - 1) end
-        end
-        counter.latest = now
-      end
-      counter.high, counter.low = plus(counter.high, counter.low, counter.want_high, counter.want_low)
-      counter.want_high, counter.want_low, counter.exists, counter.changed = 0, 0, true, true
-    end
-  end
+  counter.high, counter.low = plus(counter.high, counter.low, counter.want_high, counter.want_low)
+  counter.want_high, counter.want_low, counter.exists, counter.changed = 0, 0, true, true
 end
 
 local function save_counters()
@@ -213,6 +183,7 @@ local function save_counters()
       end
       call('HSET', counter.key, 'total', digits(counter.high, counter.low), 'max', max,
         'latest', whole(counter.latest), 'listed', whole(counter.listed))
+      if counter.is_new then call('HSET', counter.key, 'first_row', whole(counter.first_row)) end
       if counter.listed ~= was_listed then
         call('ZADD', COUNTERS, whole(counter.listed), name)
         -- The sweep removes it. Format 1 left that to Redis, which believes any step of its clock.

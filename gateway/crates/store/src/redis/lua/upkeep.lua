@@ -71,14 +71,20 @@ end
 function reads.quotas()
   local quotas = {}
   for _, name in ipairs(call('ZREVRANGEBYSCORE', COUNTERS, '+inf', '(' .. NOW, 'LIMIT', text(), text())) do
-    local window, seconds = name:match('"(%a+)",(%d+)%]$')
-    local counter = load_counter(name, seconds * (window == 'sliding' and -1000 or 1000))
-    local since, high, low = counter.latest, 0, 0
-    if counter.hits then since, high, low = hit_after(counter, now - counter.span) end
-    if below(high, low, counter.high, counter.low) then
-      local used = digits(minus(counter.high, counter.low, high, low))
-      quotas[#quotas + 1] = {name, used, counter.stored_max, since + counter.span}
+    local window, seconds, members = name:match('"(%a+)",(%d+)([,"%a]*)%]$')
+    local span = seconds * (window == 'sliding' and -1000 or 1000)
+    local counter = load_counter(name, span)
+    local used, since
+    if members ~= '' then
+      used, since = live_members(load_members(name, span))
+      used = whole(used)
+    else
+      local high, low = 0, 0
+      since = counter.latest
+      if counter.hits then since, high, low = hit_after(counter, now - counter.span) end
+      used = digits(minus(counter.high, counter.low, high, low))
     end
+    if used ~= '0' then quotas[#quotas + 1] = {name, used, counter.stored_max, since + counter.span} end
   end
   return {call('ZCOUNT', COUNTERS, '(' .. NOW, '+inf'), quotas}
 end
@@ -132,7 +138,8 @@ end
 local function remove_counters(too_old, budget)
   local names = call('ZRANGEBYSCORE', COUNTERS, '-inf', whole(too_old), 'LIMIT', 0, budget)
   for _, name in ipairs(names) do
-    call('UNLINK', prefix .. 'counter:' .. name, prefix .. 'hits:' .. name)
+    call('UNLINK', prefix .. 'counter:' .. name, prefix .. 'hits:' .. name,
+      prefix .. 'members:' .. name, prefix .. 'uses:' .. name)
     call('ZREM', COUNTERS, name)
   end
   return #names == budget

@@ -34,7 +34,7 @@ pub fn request(fingerprint: u8, rules: &[&str]) -> ApprovalRequest {
     }
 }
 
-async fn look_up(
+pub async fn look_up(
     store: &Store,
     request: ApprovalRequest,
     charges: Vec<(Charge, Cause)>,

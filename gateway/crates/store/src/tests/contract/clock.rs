@@ -3,12 +3,17 @@
 use super::{HOUR, approvals, logins, refund};
 use crate::admins::{Credential, Role, SIGN_IN_LASTS};
 use crate::approvals::State::{Approved, Expired};
-use crate::tests::{DAY, MINUTE, RedisServer, START, clock_at, take};
+use crate::tests::{DAY, MINUTE, RedisServer, START, clock_at, member, take, use_members};
 use crate::{Admission, ManualClock, Receipt, Store, Window};
 
 on_both_stores!(
     a_fixed_window_resets_on_the_epoch_and_a_sliding_one_does_not,
     a_refund_reaches_its_own_window_only,
+    a_refund_after_a_long_step_back_frees_no_other_calls_quota,
+    a_member_lasts_from_its_latest_use_or_until_its_window_ends,
+    a_call_waits_for_as_many_other_members_as_must_expire,
+    a_refund_takes_back_its_own_use_of_a_member_only,
+    a_step_back_frees_no_member,
     a_short_step_back_frees_no_quota,
     a_clock_that_was_years_ahead_costs_one_window,
     extreme_values_do_not_overflow,
@@ -47,6 +52,22 @@ impl State {
     async fn fill(&self, time: u64, window: Window) -> Result<Receipt, Option<u64>> {
         take(self.at(time), time, window, 1, 1).await
     }
+
+    /// A call with these members, of at most three.
+    async fn members(
+        &self,
+        time: u64,
+        window: Window,
+        numbers: &[u64],
+    ) -> Result<Receipt, Option<u64>> {
+        use_members(self.at(time), time, window, numbers.iter().copied(), 3).await
+    }
+
+    /// The use of each counter, and when it next falls.
+    async fn listed(&self, time: u64) -> Vec<(u128, u64)> {
+        let quotas = self.at(time).quotas().await.unwrap().0;
+        quotas.iter().map(|it| (it.used, it.frees_at.0 as u64)).collect()
+    }
 }
 
 async fn a_fixed_window_resets_on_the_epoch_and_a_sliding_one_does_not(state: State) {
@@ -68,6 +89,86 @@ async fn a_refund_reaches_its_own_window_only(state: State) {
         refund(&state.store, new).await;
         state.fill(start + MINUTE, window).await.unwrap();
     }
+}
+
+async fn a_refund_after_a_long_step_back_frees_no_other_calls_quota(state: State) {
+    // The clock steps back into the window from a later one, or out of it and then returns.
+    for (time, detour) in [(START, START + 6 * MINUTE), (START + 20 * MINUTE, START + 14 * MINUTE)]
+    {
+        let call = |time| take(state.at(time), time, FIXED, 1, 2);
+        let old = call(time).await.unwrap();
+        call(detour).await.unwrap();
+        let new = call(time).await.unwrap();
+        refund(&state.store, old).await;
+        assert_eq!(state.fill(time, FIXED).await.unwrap_err(), Some(MINUTE));
+        refund(&state.store, new).await;
+        state.fill(time, FIXED).await.unwrap();
+    }
+}
+
+async fn a_member_lasts_from_its_latest_use_or_until_its_window_ends(state: State) {
+    state.members(START + 10_000, FIXED, &[1, 2, 3]).await.unwrap();
+    state.members(START + 50_000, FIXED, &[1]).await.unwrap();
+    assert_eq!(state.listed(START + 59_999).await, [(3, START + MINUTE)]);
+    assert_eq!(state.members(START + 59_999, FIXED, &[4]).await.unwrap_err(), Some(1));
+    state.members(START + MINUTE, FIXED, &[4, 5, 6]).await.unwrap();
+    assert_eq!(state.members(START + MINUTE, FIXED, &[1]).await.unwrap_err(), Some(MINUTE));
+
+    let start = START + 2 * MINUTE;
+    state.members(start, SLIDING, &[1, 2, 3]).await.unwrap();
+    state.members(start + 50_000, SLIDING, &[1]).await.unwrap();
+    assert_eq!(state.members(start + 59_999, SLIDING, &[4]).await.unwrap_err(), Some(1));
+    assert_eq!(state.listed(start + MINUTE).await, [(1, start + 110_000)]);
+    state.members(start + MINUTE, SLIDING, &[4, 5]).await.unwrap();
+    assert_eq!(state.members(start + MINUTE, SLIDING, &[2]).await.unwrap_err(), Some(50_000));
+    assert_eq!(state.listed(start + 2 * MINUTE).await, []);
+}
+
+async fn a_call_waits_for_as_many_other_members_as_must_expire(state: State) {
+    for number in [1, 2, 3] {
+        state.members(START + number * 1000, SLIDING, &[number]).await.unwrap();
+    }
+    for (numbers, wait) in [
+        (&[4][..], Some(58_000)),
+        (&[4, 5], Some(59_000)),
+        (&[1, 4], Some(59_000)),
+        (&[1, 2, 4], Some(60_000)),
+        (&[1, 2, 3, 4], None),
+    ] {
+        assert_eq!(state.members(START + 3000, SLIDING, numbers).await.unwrap_err(), wait);
+    }
+}
+
+async fn a_refund_takes_back_its_own_use_of_a_member_only(state: State) {
+    for (start, window) in [(START, FIXED), (START + MINUTE, SLIDING)] {
+        let time = start + MINUTE;
+        let expired = state.members(start, window, &[1]).await.unwrap();
+        state.members(time, window, &[1, 2, 3]).await.unwrap();
+        refund(&state.store, expired).await;
+        assert_eq!(state.members(time, window, &[4]).await.unwrap_err(), Some(MINUTE));
+    }
+    let time = START + 2 * MINUTE + 50_000;
+    refund(&state.store, state.members(time, SLIDING, &[1, 2, 3]).await.unwrap()).await;
+    assert_eq!(state.members(time, SLIDING, &[4]).await.unwrap_err(), Some(10_000));
+}
+
+async fn a_step_back_frees_no_member(state: State) {
+    state.members(START + 5 * MINUTE, SLIDING, &[1, 2, 3]).await.unwrap();
+    state.members(START, SLIDING, &[1, 2, 3]).await.unwrap();
+    for time in [START, START + 6 * MINUTE - 1] {
+        state.members(time, SLIDING, &[4]).await.unwrap_err();
+    }
+
+    // A clock that was years ahead costs one window.
+    let ahead = state.members(START + 3650 * DAY, SLIDING, &[4, 5, 6]).await.unwrap();
+    let time = START + DAY;
+    let weighed = state.at(time).weigh(time, vec![member(SLIDING, 7, 3)]).await.unwrap();
+    assert_eq!(weighed, Some((0, Some(HOUR / 60))));
+    assert_eq!(state.members(time, SLIDING, &[7]).await.unwrap_err(), Some(MINUTE));
+    state.members(time, SLIDING, &[4, 5, 6]).await.unwrap();
+    refund(&state.store, ahead).await;
+    assert_eq!(state.members(time, SLIDING, &[7]).await.unwrap_err(), Some(MINUTE));
+    state.members(time + MINUTE, SLIDING, &[7, 8, 9]).await.unwrap();
 }
 
 async fn a_short_step_back_frees_no_quota(state: State) {

@@ -25,6 +25,7 @@ mod grants;
 mod history;
 mod keys;
 mod logins;
+mod members;
 mod quotas;
 mod state;
 mod status;
