@@ -109,6 +109,7 @@ type ChainLink = {
 type Plugins = {
   last_reload: { time: string; error: string | null } | null;
   started: string;
+  policy_warnings: string[];
   chains: { server: string; plugins: ChainLink[] }[];
 };
 

@@ -17,7 +17,7 @@ export function plugins({ session, signal }) {
   const trial = hasRole(session, "approver") ? trialForm() : undefined;
   /** @param {Plugins} state */
   function show(state) {
-    patch(body, reload(state), state.chains.map(chain));
+    patch(body, reload(state), warnings(state), state.chains.map(chain));
     trial?.offer(state.chains.map(({ server }) => server));
   }
   poll(signal, () => "plugins", show);
@@ -31,6 +31,13 @@ function reload({ last_reload, started }) {
   if (!error) return el("p", "notice good", `Reloaded at ${moment(time)}.`);
   const title = el("b", "", `The reload at ${moment(time)} failed. The chains below still apply.`);
   return el("div", "notice bad", title, el("pre", "", textLines(error)));
+}
+
+/** @param {Plugins} state */
+function warnings({ policy_warnings }) {
+  if (!policy_warnings.length) return undefined;
+  const title = el("b", "", "Some rules cannot do what they seem to.");
+  return el("div", "notice bad", title, el("pre", "", textLines(policy_warnings.join("\n"))));
 }
 
 /** @param {ChainLink} plugin */

@@ -121,7 +121,7 @@ fn describe(
         let mode = if *in_shadow { Mode::Shadow } else { Mode::Enforce }.into_str();
         json!({"plugin": &**plugin, "mode": mode, "verdict": verdict, "rule": rule})
     });
-    let charges = charges.iter().map(|Charge { counter, amount, max }| {
+    let charges = charges.iter().map(|Charge { counter, amount, max, .. }| {
         json!({"plugin": &*counter.plugin, "counter": counter.name, "amount": amount, "max": max})
     });
     Json::from(json!({

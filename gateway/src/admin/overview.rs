@@ -1,9 +1,9 @@
 //! What is known of each server's tools, for an operator. Nothing here reaches a server.
 
-use tokio::sync::{MappedMutexGuard, MutexGuard};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::{MappedMutexGuard, MutexGuard};
 
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -12,11 +12,11 @@ use wicket_host::{Call, Kind};
 use wicket_protocol::Json;
 
 use crate::auth::Caller;
-use wicket_decision::Forecast;
 use crate::runtime::{Backend, Generation};
 use crate::tools::scan::{Counts, Grade, Secrets, ToolRecord, assess, score};
-use wicket_decision::ListEntry;
 use crate::upstream::List;
+use wicket_decision::Forecast;
+use wicket_decision::ListEntry;
 
 /// A verdict may rest on the time or on a plugin's keys, so plugins are asked again after this long.
 const FORECAST_LIFETIME: Duration = Duration::from_secs(10);
@@ -32,7 +32,10 @@ pub struct Overview {
 }
 
 /// Empties `cache` if it is of another generation.
-async fn lock<'a, T: Default>(cache: &'a Mutex<(u64, T)>, generation: &Generation) -> MappedMutexGuard<'a, T> {
+async fn lock<'a, T: Default>(
+    cache: &'a Mutex<(u64, T)>,
+    generation: &Generation,
+) -> MappedMutexGuard<'a, T> {
     let mut cache = cache.lock().await;
     if cache.0 != generation.number {
         *cache = (generation.number, T::default());
@@ -58,7 +61,10 @@ struct Forecasts {
 
 impl Overview {
     /// In the order of [`Generation::upstreams`]. None for a server that has listed nothing yet.
-    pub async fn ratings(&self, generation: &Generation) -> Result<Vec<Option<Arc<Rating>>>, JoinError> {
+    pub async fn ratings(
+        &self,
+        generation: &Generation,
+    ) -> Result<Vec<Option<Arc<Rating>>>, JoinError> {
         let mut ratings = lock(&self.ratings, generation).await;
         let lists: Vec<_> = generation.upstreams().map(|server| server.health.tools()).collect();
         let rated = ratings.iter().map(|it| it.as_ref().map(|it| Arc::as_ptr(&it.list).addr()));
@@ -70,7 +76,12 @@ impl Overview {
     }
 
     /// What the server's chain does with each of the rated tools, without any grant's policy.
-    pub async fn forecasts(&self, generation: &Generation, server: &str, Rating { list, .. }: &Rating) -> Arc<[Forecast]> {
+    pub async fn forecasts(
+        &self,
+        generation: &Generation,
+        server: &str,
+        Rating { list, .. }: &Rating,
+    ) -> Arc<[Forecast]> {
         let Some(backend) = generation.server(server) else { return Arc::default() };
         let mut known = lock(&self.forecasts, generation).await;
         let began = Instant::now();

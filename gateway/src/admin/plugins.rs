@@ -16,6 +16,7 @@ use crate::runtime::Generation;
 struct Overview {
     last_reload: Option<Reload>,
     started: Moment,
+    policy_warnings: Vec<String>,
     chains: Vec<ChainView>,
 }
 
@@ -60,6 +61,7 @@ pub async fn list(request: &ApiRequest) -> Answer {
     Ok(Json::of(&Overview {
         last_reload: (request.console.last_reload)(),
         started: request.console.started,
+        policy_warnings: request.console.gateway.policy_warnings.borrow().clone(),
         chains: generation.upstreams().map(|server| chain(&generation, &server.name)).collect(),
     }))
 }

@@ -1,9 +1,9 @@
 //! What one grant may reach. It stays the same through rotations and reloads.
 
-use wicket_host::Host;
-use wicket_store::Store;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
+use wicket_host::Host;
+use wicket_store::Store;
 
 use tokio_util::sync::CancellationToken;
 use wicket_base::token;

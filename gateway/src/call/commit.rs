@@ -9,7 +9,9 @@ pub(super) async fn commit(call: &mut CallState, evaluation: Evaluation) -> Resu
     let (committer, request) = (&call.backend.committer, call.request.clone());
     let committed = match call.previous_permit.take() {
         Some(permit) => Box::pin(committer.commit_next_round(*permit, evaluation, request)).await,
-        None => committer.commit(evaluation, request).await.inspect(|it| observe::allowed(call, it)),
+        None => {
+            committer.commit(evaluation, request).await.inspect(|it| observe::allowed(call, it))
+        }
     };
     committed.map_err(|denial| observe::denied(call, denial))
 }

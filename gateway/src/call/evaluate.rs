@@ -8,7 +8,9 @@ use crate::runtime::Context;
 pub(super) async fn evaluate(context: &Context, call: &CallState) -> Evaluation {
     let (evaluator, described) = (&call.backend.evaluator, call.describe(context));
     match &call.previous_permit {
-        Some(permit) => Box::pin(permit.evaluate_next_round(evaluator, described, call.lookup())).await,
+        Some(permit) => {
+            Box::pin(permit.evaluate_next_round(evaluator, described, call.lookup())).await
+        }
         None => evaluator.evaluate(described, call.lookup(), call.target.purpose).await,
     }
 }

@@ -13,8 +13,9 @@ use crate::upstream::List;
 pub(super) async fn look_up(context: &Context, call: &mut CallState) -> Result<(), Stop> {
     let (chain, link, target) = (call.backend.chain(), &call.lease.link, &call.target);
     // A tool's definition also says which headers its call needs, and whether it may be repeated.
-    let is_needed =
-        target.kind == Kind::Tool || chain.guards(target.kind) || chain.watches_in_shadow(target.kind);
+    let is_needed = target.kind == Kind::Tool
+        || chain.guards(target.kind)
+        || chain.watches_in_shadow(target.kind);
     if is_needed && target.purpose != Purpose::Method {
         let has_it = |list: &List| list.find(&target.name).is_some();
         let list = link.known(target.listing(), has_it, call.backend.timeout).await;

@@ -101,7 +101,8 @@ async fn by_name<'a>(
         let find =
             |list: &List| list.entries.keys().find(|name| qualify(server, name) == *given).cloned();
         let link = context.client.link(backend);
-        let list = link.known(target.listing(), |list| find(list).is_some(), backend.timeout).await?;
+        let list =
+            link.known(target.listing(), |list| find(list).is_some(), backend.timeout).await?;
         name = find(&list).unwrap_or(name);
     }
     target.rename(request, &name);

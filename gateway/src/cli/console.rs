@@ -60,7 +60,10 @@ impl AdminPort {
         }
         let started = presence.started;
         let last_reload = Box::new(move || presence.last_reload());
-        Ok(BoundPort(Some((listener, Console { gateway, site, started, last_reload, overview: Default::default() }))))
+        Ok(BoundPort(Some((
+            listener,
+            Console { gateway, site, started, last_reload, overview: Default::default() },
+        ))))
     }
 }
 

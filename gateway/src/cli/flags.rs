@@ -91,13 +91,10 @@ impl Configuration {
             Some(url) => Some(UpstreamConfig::Http(http_server(&url, &headers, ca.as_deref())?)),
             None if command.is_empty() => None,
             None => Some(UpstreamConfig::Stdio(StdioConfig {
-                command,
-                cwd: None,
-                inherit_env: true,
-                env: Vec::new(),
                 share,
                 max_processes: max_processes.unwrap_or(config::DEFAULT_MAX_PROCESSES),
                 idle: idle.unwrap_or(config::DEFAULT_IDLE),
+                ..StdioConfig::of(command)
             })),
         };
         Ok(Sources {

@@ -8,7 +8,7 @@ use wicket_base::text::{line, visible};
 use wicket_risk::Category;
 
 use super::output::{print, print_json, table};
-use crate::tools::ready_policies::{Entry, Match, Package, ReadyPolicies, Tool};
+use crate::config::ready_policies::{Entry, Match, Package, ReadyPolicies, Tool};
 
 #[derive(clap::Args)]
 pub struct Flags {

@@ -17,6 +17,7 @@ mod outage;
 mod output;
 mod pin;
 mod plugin;
+mod policy;
 mod presence;
 mod programs;
 mod replay;
@@ -71,8 +72,11 @@ enum Command {
     },
     /// Serve MCP over HTTP
     Serve(Box<serve::Flags>),
-    /// Check a policy or gateway file and its plugins, without starting a server
-    Validate(flags::Configuration),
+    /// Check a policy or gateway file and its plugins; with --live, against the servers' tools
+    Validate(Box<validate::Flags>),
+    /// Print a policy whole, with the origin of each rule
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Make, build and examine plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -139,7 +143,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             None => return wrap::run(cli.wrap).await,
             Some(Command::Demo { port }) => demo::run(port).await?,
             Some(Command::Serve(flags)) => serve::run(*flags).await?,
-            Some(Command::Validate(flags)) => validate::run(flags).await?,
+            Some(Command::Validate(flags)) => validate::run(*flags).await?,
+            Some(Command::Policy(command)) => policy::run(command).await?,
             Some(Command::Plugin(command)) => plugin::run(command).await?,
             Some(Command::Test(flags)) => return test::run(flags).await,
             Some(Command::Grant(flags)) => grant::run(flags).await?,

@@ -46,8 +46,9 @@ impl Presence {
     }
 
     pub async fn keep_up(self: Arc<Self>, gateway: Arc<Gateway>) -> Infallible {
+        let mut warnings = gateway.policy_warnings.subscribe();
         loop {
-            tokio::time::sleep(HEARTBEAT).await;
+            let _ = tokio::time::timeout(HEARTBEAT, warnings.changed()).await;
             self.announce(&gateway).await;
         }
     }
@@ -115,6 +116,7 @@ impl Presence {
                 .collect(),
             plugins: plugins.collect(),
             last_reload: self.last_reload(),
+            policy_warnings: gateway.policy_warnings.borrow().clone(),
         };
         self.store.heartbeat(instance, self.keep(generation.audit)).await
     }

@@ -48,7 +48,12 @@ pub struct Flags {
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let Flags { file, plugins, since, until, server, fail_on_change, json, state } = flags;
     let has_file = file.is_some();
-    let config = config::load_policy_alone(&Sources { file, plugins, ..Sources::default() })?;
+    let config = config::load_policy_alone(&Sources {
+        file,
+        plugins,
+        only_decides: true,
+        ..Sources::default()
+    })?;
     let selection = Selection { since, until, server };
     let report = replay::run(config, has_file, host()?, state.open_to_read()?, selection).await?;
     if json {

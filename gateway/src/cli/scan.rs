@@ -14,8 +14,8 @@ use wicket_base::text::{line, visible};
 use wicket_risk::Level;
 
 use super::{flags, output};
+use crate::config::ready_policies::{Entry, ReadyPolicies};
 use crate::config::{self, StdioConfig, UpstreamConfig};
-use crate::tools::ready_policies::{Entry, ReadyPolicies};
 use crate::tools::scan;
 use crate::tools::scan::input::{Reach, Target};
 use crate::tools::scan::output::{command_line, count_of_tools, html, terminal};

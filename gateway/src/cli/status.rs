@@ -68,6 +68,9 @@ fn print_instance(instance: &Instance) -> io::Result<()> {
             error.lines().try_for_each(|line| print(format!("    {}", visible(line))))?;
         }
     }
+    for warning in &instance.policy_warnings {
+        print(format!("  Warning: {}", visible(warning)))?;
+    }
     if !instance.protection.is_empty() {
         let servers = instance.protection.iter().map(|it| {
             vec![

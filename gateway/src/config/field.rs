@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wicket_document::{ConfigError, Document, Entry, Node, Scalar, Span, Value, suggestion};
+use wicket_document::{ConfigError, Document, Entry, Node, Span, Value, suggestion};
 
 use super::environment::{Environment, Expansions};
 
@@ -79,7 +79,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.node.value, Value::Scalar(_, Scalar::Null))
+        self.node.is_null()
     }
 
     /// The entries of a mapping whose keys are the operator's to choose. Nothing counts as none.

@@ -13,8 +13,8 @@ use super::values::{
 };
 use super::{
     Config, ConfigError, DEFAULT_IDLE, DEFAULT_MAX_PROCESSES, DEFAULT_TIMEOUT, HttpConfig,
-    HttpTransport, ServerConfig, Snapshot, StdioConfig, UpstreamConfig, approvals, audit, auth,
-    certificates, credentials, limits, parse_duration, parse_url, plugins,
+    HttpTransport, ServerConfig, Snapshot, Sources, StdioConfig, UpstreamConfig, approvals, audit,
+    auth, certificates, credentials, limits, parse_duration, parse_url, plugins,
 };
 
 const TOP_KEYS: &[&str] = &[
@@ -47,20 +47,20 @@ const SERVER_KEYS: &[&str] = &[
     "plugins",
 ];
 
-/// `needs_no_policy` is for when the command line adds top-level plugins, or no call will be made.
 pub(super) fn read(
     root: Field,
-    needs_no_policy: bool,
+    sources: &Sources,
     files: &mut Snapshot,
 ) -> Result<Config, ConfigError> {
     let mut entries = root.entries()?;
     entries.retain(|entry| !entry.key.starts_with("x-"));
     let top = Section::new(entries, TOP_KEYS)?;
 
+    let needs_no_policy = sources.only_lists || !sources.plugins.is_empty();
     let plugins = plugins::list(&top, files)?;
     let mut servers = Vec::new();
     for field in top.entries("servers")? {
-        let server = server(field, files)?;
+        let server = server(field, sources.only_decides, files)?;
         if server.policy.is_none()
             && server.plugins.is_empty()
             && plugins.is_empty()
@@ -79,6 +79,9 @@ pub(super) fn read(
             .help("add a server with a `command` or a `url`"));
     }
 
+    if sources.only_decides {
+        return Ok(Config { servers, plugins, limits: limits::read(&top)?, ..Config::default() });
+    }
     let list = |key, parse: fn(&str) -> Result<String, String>| {
         top.items(key)?.iter().map(|item| item.parse(parse)).collect::<Result<Vec<_>, _>>()
     };
@@ -94,12 +97,19 @@ pub(super) fn read(
     })
 }
 
-fn server(field: Field, files: &mut Snapshot) -> Result<ServerConfig, ConfigError> {
+fn server(
+    field: Field,
+    only_decides: bool,
+    files: &mut Snapshot,
+) -> Result<ServerConfig, ConfigError> {
     let name = parse_server_name(field.key).map_err(|cause| {
         field.key_error(format!("invalid server name {:?}", field.key)).help(cause)
     })?;
     let section = field.section(SERVER_KEYS)?;
     let upstream = match (section.get("command"), section.get("url")) {
+        (Some(_), None) | (None, Some(_)) if only_decides => {
+            UpstreamConfig::Stdio(StdioConfig::of(vec![name.clone()]))
+        }
         (Some(command), None) => UpstreamConfig::Stdio(stdio(command, &section)?),
         (None, Some(url)) => UpstreamConfig::Http(http(url, &section, files)?),
         (Some(_), Some(url)) => {

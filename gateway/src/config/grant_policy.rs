@@ -1,6 +1,6 @@
 //! A grant's own policy: read from a file once, and from the store ever after.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wicket_document::Document;
@@ -13,21 +13,34 @@ use super::{ConfigError, PluginConfig, Snapshot, plugins, values};
 const MAX_BYTES: usize = 256 << 10;
 
 /// A YAML or JSON policy whose syntax is good. Only the `rules` plugin can tell about the rest.
-pub struct GrantPolicy(Arc<Document>);
+/// What it extends is joined to it once, and stored with it.
+pub struct GrantPolicy {
+    document: Arc<Document>,
+    folder: Option<PathBuf>,
+}
 
 impl GrantPolicy {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let file = NamedPath { path: path.to_owned(), name: path.display().to_string() };
-        Snapshot::default().document(&file, ConfigError::new).map(Self)
+        let document = Snapshot::default().document(&file, ConfigError::new)?;
+        Ok(Self { document, folder: path.parent().map(Path::to_owned) })
     }
 
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
-        Ok(Self(Arc::new(Document::parse("policy".into(), text.as_bytes())?)))
+        Ok(Self {
+            document: Arc::new(Document::parse("policy".into(), text.as_bytes())?),
+            folder: None,
+        })
     }
 
-    /// Its blueprint's `config` is what the store keeps.
+    /// Its spec's `config` is what the store keeps.
     pub fn plugin(&self, grant: &str) -> Result<PluginConfig, ConfigError> {
-        let mut plugin = plugins::rules(&self.0, &self.0.root)?;
+        let Self { document, folder } = self;
+        let mut plugin =
+            plugins::rules(document, &document.root, folder.as_deref(), &mut Snapshot::default())?;
+        for mistake in plugin.origin.policy.iter().flat_map(|policy| policy.mistakes()) {
+            tracing::warn!("{}", mistake.error.summary());
+        }
         let size = plugin.spec.config.len();
         if size > MAX_BYTES {
             return Err(ConfigError::new(format!(

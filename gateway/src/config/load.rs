@@ -37,6 +37,8 @@ pub struct Sources {
     pub audit: audit::Flags,
     /// No call will be made, so a server needs no policy.
     pub only_lists: bool,
+    /// Calls will be decided and not sent, so nothing is read that reaches a server or a person.
+    pub only_decides: bool,
     pub own: OwnFiles,
     /// The servers to start outside the namespace. `*` stands for all.
     pub unconfined: Vec<String>,
@@ -112,14 +114,14 @@ fn from_file(
         Some(servers) if sources.upstream.is_some() || sources.name.is_some() => Err(servers
             .key_error("a gateway file names its own servers")
             .help("remove `-- COMMAND`, --upstream and --name, or give -c a policy")),
-        Some(_) => gateway_file::read(
-            context.root(),
-            sources.only_lists || !sources.plugins.is_empty(),
-            files,
-        ),
+        Some(_) => gateway_file::read(context.root(), sources, files),
         None => {
             refuse_near_miss(&entries)?;
-            from_flags(sources, Some(plugins::rules(&context.document, &context.document.root)?))
+            let Context { document, folder, .. } = &context;
+            from_flags(
+                sources,
+                Some(plugins::rules(document, &document.root, Some(folder), files)?),
+            )
         }
     }
 }

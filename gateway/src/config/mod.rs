@@ -19,6 +19,8 @@ mod methods;
 mod model;
 mod origin;
 mod plugins;
+pub mod policy;
+pub mod ready_policies;
 pub mod secret;
 mod snapshot;
 mod values;
@@ -30,7 +32,7 @@ pub use credentials::{OAuthConfig, OAuthFlow, parse_client_id, parse_scope};
 pub use load::{OwnFiles, Sources, default_name, load, load_policy_alone};
 pub use model::*;
 pub use origin::PluginOrigin;
-pub use plugins::load_plugin;
+pub use plugins::{load_plugin, load_policy};
 pub use secret::Secret;
 pub use snapshot::Snapshot;
 pub use values::{

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, Uri};
@@ -12,6 +13,7 @@ use wicket_risk::Category;
 use super::approvals::ApprovalsConfig;
 use super::audit::AuditConfig;
 use super::auth::AuthConfig;
+use super::policy::Policy;
 use super::{OAuthConfig, PluginOrigin};
 
 #[derive(Debug, Clone, Default)]
@@ -27,6 +29,17 @@ pub struct Config {
     pub auth: AuthConfig,
     pub approvals: ApprovalsConfig,
     pub audit: AuditConfig,
+}
+
+impl Config {
+    /// Each with the server that it belongs to, unless it is for all.
+    pub fn policies(&self) -> Vec<(Option<String>, Arc<Policy>)> {
+        let of_servers = self.servers.iter().flat_map(|server| {
+            server.policy.iter().chain(&server.plugins).map(|it| (Some(server.name.clone()), it))
+        });
+        let all = self.plugins.iter().map(|plugin| (None, plugin)).chain(of_servers);
+        all.filter_map(|(server, plugin)| Some((server, plugin.origin.policy.clone()?))).collect()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -65,6 +78,21 @@ pub struct StdioConfig {
     pub max_processes: usize,
     /// A process unused for this long is stopped, and the next call restarts it.
     pub idle: Duration,
+}
+
+impl StdioConfig {
+    /// With the gateway's own folder and environment.
+    pub fn of(command: Vec<String>) -> Self {
+        Self {
+            command,
+            cwd: None,
+            inherit_env: true,
+            env: Vec::new(),
+            share: false,
+            max_processes: DEFAULT_MAX_PROCESSES,
+            idle: DEFAULT_IDLE,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,12 +1,13 @@
 //! Leads from a plugin's failure back to the place in the operator's files.
 
-use wicket_host::LoadError;
 use std::fmt;
 use std::sync::Arc;
 
 use wicket_document::{Document, Node, Span};
+use wicket_host::LoadError;
 
 use super::environment::Expansions;
+use super::policy::Policy;
 use super::{ConfigError, PluginConfig};
 
 /// How many `": "` of a rejection are tried as the end of its pointer. Real keys hold one or two.
@@ -16,8 +17,10 @@ const MAX_POINTER_ENDS: usize = 32;
 #[derive(Clone, Default)]
 pub struct PluginOrigin {
     pub(super) entry: Option<(Arc<Document>, Span)>,
-    /// In the same document as `entry`.
+    /// In the same document as `entry`, or else in those of `policy`.
     pub(super) config: Option<Node>,
+    /// What the `rules` plugin enforces.
+    pub policy: Option<Arc<Policy>>,
     /// The `.wasm` file, as messages call it.
     pub(super) file: Option<String>,
     pub(super) expansions: Expansions,
@@ -75,6 +78,9 @@ impl PluginConfig {
     fn error(&self, span: Option<Span>, problem: &str) -> ConfigError {
         let file = self.origin.file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
         let message = format!("plugin {:?}{file}: {problem}", self.spec.name);
+        if let Some((policy, span)) = self.origin.policy.as_ref().zip(span) {
+            return policy.error(span, message);
+        }
         match &self.origin.entry {
             Some((document, entry)) => document.source.error(span.unwrap_or(*entry), message),
             None => ConfigError::new(message),

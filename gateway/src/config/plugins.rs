@@ -4,16 +4,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wicket_base::digest::sha256;
-use wicket_document::{ConfigError, Document, Node, Value, suggestion};
+use wicket_document::{ConfigError, Document, Node, Value, nearest, suggestion};
 use wicket_host::{
     BUILT_INS, Code, Destination, Isolation, Mode, Permissions, PluginLimits, PluginSpec,
 };
 use wicket_protocol::Object;
 
 use super::environment::Expansions;
-use super::field::{Field, NamedPath, Section};
+use super::field::{Context, Field, NamedPath, Section};
+use super::policy::Policy;
 use super::values::{parse_bool, parse_plugin_name};
-use super::{PluginConfig, PluginOrigin, Snapshot, parse_duration, parse_size};
+use super::{PluginConfig, PluginOrigin, Snapshot, parse_duration, parse_size, ready_policies};
 
 const PLUGIN_KEYS: &[&str] =
     &["use", "name", "sha256", "config", "permit", "limits", "isolation", "mode"];
@@ -25,28 +26,65 @@ const RULES: &str = "rules";
 /// The largest `.wasm` file. One that embeds a Python interpreter is under a tenth of this.
 const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
-/// A server's `policy`: a path, or the policy itself.
+/// A server's `policy`: a path, a ready policy's name, or the policy itself.
 pub(super) fn policy(field: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError> {
     match field.node.value {
-        Value::Map(_) => rules(&field.context.document, field.node),
+        Value::Map(_) => {
+            rules(&field.context.document, field.node, Some(field.context.folder), files)
+        }
         Value::Scalar(..) if !field.is_null() => {
-            let document = files.document(&field.path()?, |message| field.error(message))?;
-            rules(&document, &document.root)
+            named_policy(&field.text()?, &field.path()?, files, |message| field.error(message))
         }
         _ => Err(field
             .expected("a path or a mapping")
-            .help("name one policy file, or write the policy here")),
+            .help("name one policy file or ready policy, or write the policy here")),
     }
 }
 
-/// The `rules` plugin, with `policy` as its configuration. `${NAME}` means nothing in a policy.
-pub(super) fn rules(document: &Arc<Document>, policy: &Node) -> Result<PluginConfig, ConfigError> {
-    let config = policy.to_json(&mut |text, _| Ok(text.to_owned()))?;
+/// The `FILE|NAME` of a command that looks at one policy.
+pub fn load_policy(name: &str) -> Result<PluginConfig, ConfigError> {
+    let file = NamedPath { path: name.into(), name: name.to_owned() };
+    named_policy(name, &file, &mut Snapshot::default(), ConfigError::new)
+}
+
+/// A file comes before the ready policy of its name.
+fn named_policy(
+    name: &str,
+    file: &NamedPath,
+    files: &mut Snapshot,
+    error: impl Fn(String) -> ConfigError,
+) -> Result<PluginConfig, ConfigError> {
+    if !name.contains(['/', '.']) && !file.path.is_file() {
+        let names = ready_policies::names();
+        if names.contains(&name) {
+            let text = format!("extends: {name}");
+            let document = Arc::new(Document::parse(name.into(), text.as_bytes())?);
+            return rules(&document, &document.root, None, files);
+        } else if let Some(near) = nearest(name, &names) {
+            let error = error("there is no file or ready policy of this name".into());
+            return Err(error.help(format!("did you mean `{near}`?")));
+        }
+    }
+    let document = files.document(file, error)?;
+    let folder = file.path.parent().map(|folder| folder.strip_prefix(".").unwrap_or(folder));
+    rules(&document, &document.root, folder, files)
+}
+
+/// The `rules` plugin, with `root` as its configuration. `${NAME}` means nothing in a policy.
+pub(super) fn rules(
+    document: &Arc<Document>,
+    root: &Node,
+    folder: Option<&Path>,
+    files: &mut Snapshot,
+) -> Result<PluginConfig, ConfigError> {
+    let policy = Policy::load(document, root, folder, files)?;
+    let config = policy.root.to_json(&mut |text, _| Ok(text.to_owned()))?;
     Ok(PluginConfig {
         spec: rules_named(RULES.to_owned(), config),
         origin: PluginOrigin {
-            entry: Some((document.clone(), policy.span)),
-            config: Some(policy.clone()),
+            entry: Some((document.clone(), root.span)),
+            config: Some(policy.root.clone()),
+            policy: Some(Arc::new(policy)),
             ..PluginOrigin::default()
         },
     })
@@ -98,11 +136,18 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
         check_pin(pin, &plugin.spec.code)?;
     }
     if let Some(config) = section.get("config").filter(|config| !config.is_null()) {
+        let Context { document, folder, .. } = item.context;
+        let is_policy = plugin.spec.code == Code::BuiltIn(RULES);
+        let load = || Policy::load(document, config.node, Some(folder), files);
+        let policy = is_policy.then(load).transpose()?;
+        let root = policy.as_ref().map_or(config.node, |policy| &policy.root);
         let mut expansions = Expansions::default();
-        plugin.spec.config = config
-            .node
-            .to_json(&mut |text, span| item.context.expand(text, span, &mut expansions))?;
-        plugin.origin.config = Some(config.node.clone());
+        plugin.spec.config = root.to_json(&mut |text, span| match &policy {
+            Some(policy) if !policy.is_own(span) => Ok(text.to_owned()),
+            _ => item.context.expand(text, span, &mut expansions),
+        })?;
+        plugin.origin.config = Some(root.clone());
+        plugin.origin.policy = policy.map(|policy| Arc::new(policy.with_variables()));
         plugin.origin.expansions = expansions;
     }
     if plugin.spec.code == Code::BuiltIn(RULES) {

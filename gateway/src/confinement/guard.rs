@@ -1,6 +1,5 @@
 //! What keeps one server from the gateway's files.
 
-use wicket_decision::Veto;
 use std::ffi::CString;
 use std::net::UdpSocket;
 use std::os::unix::ffi::OsStringExt;
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use wicket_decision::Veto;
 
 use wicket_host::{Call, Category};
 use wicket_store::status::ServerProtection;

@@ -49,7 +49,9 @@ impl Mentions {
     pub fn in_arguments(tool: &str, category: Category, arguments: &str) -> Self {
         let mut tool = Words::of(tool);
         each_string(arguments, "", |key, text| {
-            if key.is_some_and(|key| matches!(key, "action" | "op" | "operation")) && tool.count < 64 {
+            if key.is_some_and(|key| matches!(key, "action" | "op" | "operation"))
+                && tool.count < 64
+            {
                 tool.extend(&decode(text));
             }
         });

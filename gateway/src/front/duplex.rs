@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::{AbortHandle, BoxFuture, abortable};
-use futures_util::stream::FuturesUnordered;
 use futures_util::Stream;
 use futures_util::StreamExt;
+use futures_util::future::{AbortHandle, BoxFuture, abortable};
+use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -245,8 +245,9 @@ impl Duplex {
     async fn initialize(&mut self, request: Request) -> Result<(), RpcError> {
         let (id, gateway, caller) =
             (request.id().clone(), self.gateway.clone(), self.caller.clone());
-        let (session, response) =
-            self.meanwhile(methods::open_local_session(&gateway, caller, self.scope.clone(), request)).await?;
+        let (session, response) = self
+            .meanwhile(methods::open_local_session(&gateway, caller, self.scope.clone(), request))
+            .await?;
         self.send(response.encode(&id)).await;
         let (mut stream, outlet) = (session.stream().boxed(), self.outlet.clone());
         let passing_on = tokio::spawn(async move {

@@ -12,7 +12,7 @@ use wicket_protocol::{Json, Listing, Notification, Object, Request, Response, Rp
 
 use crate::runtime::{Context, Generation, reload};
 use crate::session::subscriptions::ResourceSubscriptions;
-use crate::upstream::{Outbound, Listener, ServerMessage, Source, Subscription, Topic};
+use crate::upstream::{Listener, Outbound, ServerMessage, Source, Subscription, Topic};
 
 /// What waits for a client that is slow to read the stream.
 const MAX_UNREAD_BYTES: usize = 1 << 20;

@@ -43,7 +43,8 @@ impl Backend {
         call.catalog = entry.map(|entry| entry.definitions.clone() as _);
         if kind == Kind::Tool {
             call.classified = Categories::classified(name, entry);
-            call.category = self.categories.applied(entry.map_or(name, |it| &it.name), call.classified);
+            call.category =
+                self.categories.applied(entry.map_or(name, |it| &it.name), call.classified);
         }
         call
     }

@@ -32,6 +32,7 @@ impl Builder {
         config: Config,
         previous: &Generation,
     ) -> Result<Generation, BuildError> {
+        let policies = config.policies();
         let Config { servers, plugins, limits, allow_hosts, allow_origins, auth, approvals, audit } =
             config;
         let mut next = Generation {
@@ -43,6 +44,7 @@ impl Builder {
             auth,
             approvals,
             audit,
+            policies,
             ..Generation::default()
         };
         let committer = Arc::new(Committer {

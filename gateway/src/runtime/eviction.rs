@@ -9,7 +9,8 @@ use crate::session::Session;
 
 /// Keeps the grants in step with the store.
 pub(super) async fn follow(gateway: Weak<Gateway>) {
-    let Some((auth, store)) = gateway.upgrade().map(|it| (it.auth.clone(), it.store().clone())) else {
+    let Some((auth, store)) = gateway.upgrade().map(|it| (it.auth.clone(), it.store().clone()))
+    else {
         return;
     };
     let ended = |gone: &[Arc<str>]| {

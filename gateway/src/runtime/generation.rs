@@ -13,6 +13,7 @@ use crate::config::Limits;
 use crate::config::approvals::ApprovalsConfig;
 use crate::config::audit::AuditConfig;
 use crate::config::auth::AuthConfig;
+use crate::config::policy::Policy;
 use crate::session::ServerScope;
 use crate::upstream::Server;
 
@@ -36,6 +37,7 @@ pub struct Generation {
     pub audit: AuditConfig,
     /// Each with the server that it belongs to, if it is not top-level.
     pub plugins: Vec<(Option<String>, Arc<Plugin>)>,
+    pub policies: Vec<(Option<String>, Arc<Policy>)>,
 }
 
 impl Generation {

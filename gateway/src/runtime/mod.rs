@@ -8,6 +8,7 @@ mod eviction;
 mod generation;
 mod outlet;
 pub mod pins;
+mod policy_check;
 pub mod reload;
 mod webhook;
 
@@ -54,6 +55,8 @@ pub struct Gateway {
     pub tasks: Arc<Tasks>,
     pub waiting: Waiting,
     pub pins_accepted: watch::Sender<()>,
+    /// What is amiss in the policies, a line each.
+    pub policy_warnings: watch::Sender<Vec<String>>,
     pub closing: CancellationToken,
     /// Where people reach the console, if it is on.
     pub console_url: OnceLock<String>,
@@ -74,6 +77,7 @@ impl Gateway {
             tasks,
             waiting,
             pins_accepted,
+            policy_warnings: watch::Sender::default(),
             closing,
             console_url: OnceLock::new(),
         });
@@ -81,6 +85,7 @@ impl Gateway {
         gateway.keep_running(eviction::follow);
         gateway.keep_running(approvals::follow);
         gateway.keep_running(pins::follow);
+        gateway.keep_running(policy_check::follow);
         if let Some(fleet) = gateway.fleet.clone() {
             gateway.keep_running(|gateway| fleet.follow(gateway));
         }

@@ -28,13 +28,20 @@ pub struct Outlet {
 
 impl Outlet {
     /// For one request. Most get only their response, and so never a channel.
-    pub fn on_demand(is_stream: bool, parent: Parent) -> (Self, oneshot::Receiver<mpsc::Receiver<Bytes>>) {
+    pub fn on_demand(
+        is_stream: bool,
+        parent: Parent,
+    ) -> (Self, oneshot::Receiver<mpsc::Receiver<Bytes>>) {
         let (opener, opened) = oneshot::channel();
         (Self { opener: Some(opener).into(), is_stream, parent, ..Self::default() }, opened)
     }
 
     /// For a client that has one channel for all its requests.
-    pub fn shared(sender: mpsc::Sender<Bytes>, leaving: CancellationToken, closed: CancellationToken) -> Self {
+    pub fn shared(
+        sender: mpsc::Sender<Bytes>,
+        leaving: CancellationToken,
+        closed: CancellationToken,
+    ) -> Self {
         let (leaving, closed) = (Some(leaving), Some(closed));
         Self { sender: sender.into(), is_stream: true, leaving, closed, ..Self::default() }
     }

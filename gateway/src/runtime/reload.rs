@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use wicket_protocol::{Listing, Notification, Object};
 
-use crate::methods::lists::{kind, visible};
 use super::{Backend, Gateway, Generation};
-use crate::session::Session;
+use crate::methods::lists::{kind, visible};
 use crate::session::Client;
+use crate::session::Session;
 
 pub async fn update_session(
     gateway: &Gateway,

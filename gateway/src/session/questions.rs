@@ -11,8 +11,8 @@ use wicket_base::token;
 use wicket_protocol::bridge::MAX_INPUT_REQUESTS;
 use wicket_protocol::{Json, Notification, Object, Response, RpcError, bridge};
 
-use crate::runtime::Context;
 use super::Session;
+use crate::runtime::Context;
 use crate::upstream::ServerRequest;
 
 /// Past this the oldest is failed.

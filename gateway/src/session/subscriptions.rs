@@ -1,19 +1,19 @@
 //! The resources whose changes one client follows.
 
-use wicket_decision::Evaluator;
-use wicket_decision::Purpose;
 use crate::call::state::CallResult;
 use std::collections::HashMap;
 use std::sync::Arc;
+use wicket_decision::Evaluator;
+use wicket_decision::Purpose;
 
 use parking_lot::Mutex;
 use wicket_host::Kind;
 use wicket_protocol::{Json, Listing, Notification, Request, Response, RpcError};
 
+use super::Client;
 use crate::call;
 use crate::call::target::name_in;
 use crate::runtime::{Context, Generation};
-use super::Client;
 use crate::upstream::Source;
 use crate::upstream::Subscription;
 
@@ -70,7 +70,8 @@ impl ResourceSubscriptions {
                 let entry =
                     link.last_fetched(Listing::Resources).and_then(|list| list.find(&uri).cloned());
                 let call = client.call(backend, Kind::Resource, &uri, entry.as_deref());
-                let enforced = Evaluator::new(backend.chain().without_shadows(), generation.limits.depth);
+                let enforced =
+                    Evaluator::new(backend.chain().without_shadows(), generation.limits.depth);
                 let evaluation = enforced.evaluate(call, Ok(None), Purpose::Use).await;
                 if evaluation.outcome().is_ok() && !evaluation.needs_approval() {
                     continue;

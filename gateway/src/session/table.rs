@@ -6,10 +6,10 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use wicket_protocol::RpcError;
 
-use crate::capacity::Cap;
-use crate::config::Limits;
 use super::Session;
 use crate::auth::LOCAL;
+use crate::capacity::Cap;
+use crate::config::Limits;
 
 /// Whether `grant` may open a session, given the owner of each that is open.
 pub fn check_room<'a>(

@@ -32,7 +32,14 @@ pub struct Tasks(pub ExpiringMap<Task>);
 
 impl Tasks {
     /// Keeps the task `id` that `created` announces, and puts its owner's id for it there.
-    pub fn adopt(&self, client: &Client, link: &Arc<Link>, call: &Call, id: &str, created: &mut Object) -> Task {
+    pub fn adopt(
+        &self,
+        client: &Client,
+        link: &Arc<Link>,
+        call: &Call,
+        id: &str,
+        created: &mut Object,
+    ) -> Task {
         let (owner, server) = (&client.requester.owner, &call.server);
         let is_lasting = !link.server.is_process() && client.session.is_none();
         let peer = || link.connected().as_ref().map_or_else(Weak::new, Arc::downgrade);
@@ -45,7 +52,13 @@ impl Tasks {
         };
         let is_taken = self.get(owner, id).is_some_and(|other| other.call.server != *server);
         let key = if is_taken { [server, SEPARATOR, id].concat().into() } else { task.id.clone() };
-        self.0.put(owner, key, task.clone(), call.arguments.as_str().len() + id.len(), lifetime(created));
+        self.0.put(
+            owner,
+            key,
+            task.clone(),
+            call.arguments.as_str().len() + id.len(),
+            lifetime(created),
+        );
         self.publish(owner, server, created);
         task
     }
@@ -98,4 +111,3 @@ fn lifetime(created: &Object) -> Duration {
     given
         .map_or(MAX_LIFETIME, |ttl| ttl.saturating_add(Duration::from_secs(3600)).min(MAX_LIFETIME))
 }
-

@@ -3,7 +3,7 @@
 pub mod authoring;
 pub mod demo;
 pub mod guards;
-pub mod ready_policies;
+pub mod policy;
 pub mod replay;
 pub mod scan;
 pub mod test;

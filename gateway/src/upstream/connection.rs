@@ -42,18 +42,18 @@ pub(super) struct SendOptions<'a> {
 }
 
 impl<'a> SendOptions<'a> {
-/// For a request of the gateway's own.
-pub fn own(revision: Revision, client: &'a Profile) -> Self {
-    Self {
-        revision,
-        client,
-        requester: None,
-        param_headers: None,
-        tool: None,
-        span: None,
-        attempt: Attempt::Harmless,
+    /// For a request of the gateway's own.
+    pub fn own(revision: Revision, client: &'a Profile) -> Self {
+        Self {
+            revision,
+            client,
+            requester: None,
+            param_headers: None,
+            tool: None,
+            span: None,
+            attempt: Attempt::Harmless,
+        }
     }
-}
 }
 
 impl Connection {

@@ -11,12 +11,12 @@ use tokio::time::timeout;
 use wicket_protocol::meta::Profile;
 use wicket_protocol::{Json, Notification, Object, Request, Revision, code};
 
-use super::connection::{Connection, SendOptions};
-use super::listeners::Listeners;
-use super::transport::Transport;
 use super::Failure;
 use super::Peer;
 use super::Server;
+use super::connection::{Connection, SendOptions};
+use super::listeners::Listeners;
+use super::transport::Transport;
 use crate::config::HttpTransport::{Sse, Streamable};
 
 /// Some session-based servers never answer a method that they do not know.
@@ -175,8 +175,11 @@ impl Handshake<'_> {
         let request = &self.greeting.initialize;
         let introduction =
             connection.call(request, self.options(Revision::LATEST_WITH_SESSIONS)).await?;
-        let version =
-            introduction.open().map_err(Failure::Declined)?.text("protocolVersion").unwrap_or_default();
+        let version = introduction
+            .open()
+            .map_err(Failure::Declined)?
+            .text("protocolVersion")
+            .unwrap_or_default();
         let revision = Revision::parse(&version)
             .filter(|revision| !revision.is_stateless())
             .ok_or_else(|| {

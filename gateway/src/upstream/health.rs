@@ -42,13 +42,16 @@ impl Health {
     }
 
     /// An equal list leaves the old one in place, so that what was worked out from it stays good.
-    pub(super) fn note_tools(&self, list: &Arc<List>) {
+    /// Says whether the list is new.
+    pub(super) fn note_tools(&self, list: &Arc<List>) -> bool {
         let is_equal = |old: &Arc<List>| {
             let [old, new] = [old, list].map(|it| it.entries.values().map(|it| &it.definition));
             old.eq(new)
         };
         let kept = self.tools().filter(is_equal).unwrap_or_else(|| list.clone());
+        let is_new = Arc::ptr_eq(&kept, list);
         *self.tools.lock() = Some((kept, Instant::now()));
+        is_new
     }
 
     pub fn checked(&self) -> Option<u64> {

@@ -8,11 +8,10 @@ use arc_swap::ArcSwapOption;
 use indexmap::IndexMap;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
+use wicket_decision::{Definitions, ListEntry};
 use wicket_protocol::{Json, Listing, Object, Request, Response, RpcError, code, strict};
 
-use wicket_decision::ListEntry;
-use wicket_decision::Definitions;
-use super::{Outbound, Exchange, Failure, Link};
+use super::{Exchange, Failure, Link, Outbound};
 
 /// A server that invents cursors for ever is cut off here.
 const MAX_PAGES: usize = 10_000;
@@ -84,7 +83,8 @@ impl List {
                 .filter(|it| it.refuse_other_cases(&[listing.name_key()]).is_ok());
             match fields.and_then(|fields| fields.text(listing.name_key())) {
                 Some(name) => {
-                    let entry = ListEntry::new(name.to_string(), definition, self.definitions.clone());
+                    let entry =
+                        ListEntry::new(name.to_string(), definition, self.definitions.clone());
                     self.entries.entry(name.to_string()).or_insert(Arc::new(entry));
                 }
                 None => tracing::warn!("left an unreadable entry out of {}", listing.method()),
@@ -163,8 +163,8 @@ impl Link {
                 None => {
                     let list = Arc::new(list);
                     self.lists.lists[listing as usize].store(Some(list.clone()));
-                    if listing == Listing::Tools {
-                        self.server.health.note_tools(&list);
+                    if listing == Listing::Tools && self.server.health.note_tools(&list) {
+                        self.server.upstreams.new_tools.send_replace(());
                     }
                     return Ok((first.clone(), list));
                 }

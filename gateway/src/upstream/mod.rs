@@ -4,7 +4,6 @@
 //! crashes by connecting to a new [`Peer`]: a process or an HTTP session. An [`Exchange`] is one
 //! request on a link, and takes an [`Outbound`] request.
 
-mod outbound;
 mod connection;
 mod credentials;
 mod exchange;
@@ -17,6 +16,7 @@ mod listeners;
 mod lists;
 mod multiplexer;
 mod muting;
+mod outbound;
 mod peer;
 mod pool;
 mod roots;
@@ -26,9 +26,7 @@ mod stdio;
 mod subscriptions;
 mod transport;
 
-pub use outbound::Outbound;
 pub use credentials::SignIn;
-pub use pool::{LinkLease, LinkPool};
 pub use exchange::{Event, Exchange, Requester};
 pub use failure::Failure;
 pub use handshake::ClientHandshake;
@@ -38,7 +36,9 @@ pub use link::Link;
 pub use listeners::{Hold, Listener, ServerMessage, ServerRequest, Source};
 pub use lists::List;
 pub use multiplexer::UNROUTABLE_REQUEST;
+pub use outbound::Outbound;
 pub use peer::Peer;
+pub use pool::{LinkLease, LinkPool};
 pub use roots::MAX_ROOTS_BYTES;
 pub use server::{Server, Upstreams};
 pub use sharing::Registry;

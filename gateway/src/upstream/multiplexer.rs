@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use wicket_base::mailbox::{Receiver, Sender, mailbox};
 use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, meta};
 
-use super::transport::{Attempt, TransportState, Replies, Transport};
+use super::transport::{Attempt, Replies, Transport, TransportState};
 use super::{Failure, Requester};
 use crate::capacity;
 
@@ -23,7 +23,8 @@ const MAX_WAITING: usize = 10_000;
 const MAX_UNREAD_BYTES: usize = 8 << 20;
 
 /// What a server is told of a request that could be for more than one client.
-pub const UNROUTABLE_REQUEST: &str = "The gateway cannot tell which of its clients this request is for";
+pub const UNROUTABLE_REQUEST: &str =
+    "The gateway cannot tell which of its clients this request is for";
 
 /// How to recognise what belongs to a request.
 pub(super) struct PendingRequest {

@@ -14,11 +14,11 @@ use tokio_util::task::AbortOnDropHandle;
 use wicket_protocol::meta::Profile;
 use wicket_protocol::{Json, Listing, Message, Object, Request, Response, Revision, meta};
 
-use super::connection::{Connection, SendOptions};
 use super::Event;
 use super::Failure;
 use super::ServerMessage;
 use super::Topic;
+use super::connection::{Connection, SendOptions};
 
 /// How long a new link waits until it is sure to hear of changes to the lists.
 const ACKNOWLEDGE_WAIT: Duration = Duration::from_millis(250);
@@ -156,7 +156,8 @@ async fn keep_listening(
     let mut report = |outcome| drop(acknowledge.take().map(|waiting| waiting.send(outcome)));
     while !connection.is_closed() {
         let stream = async {
-            let mut in_flight = connection.send(&request, SendOptions::own(revision, &client)).await?;
+            let mut in_flight =
+                connection.send(&request, SendOptions::own(revision, &client)).await?;
             loop {
                 match in_flight.next().await? {
                     Event::Response(response) => return Ok(Some(response)),

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wicket_store::Store;
@@ -15,7 +16,7 @@ use super::connection::Connection;
 use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
 use super::listeners::Listeners;
 use super::stdio::{Launcher, Traces};
-use super::transport::{TransportState, Transport};
+use super::transport::{Transport, TransportState};
 use super::{Failure, Health};
 use crate::config::{HttpTransport, UpstreamConfig};
 use crate::confinement::{Confinement, FileGuard};
@@ -25,14 +26,16 @@ pub struct Upstreams {
     pub(super) store: Store,
     pub(super) shutdown: CancellationToken,
     pub(super) tasks: TaskTracker,
+    /// Changes when a server lists other tools than before.
+    pub new_tools: watch::Sender<()>,
     message_limit: AtomicUsize,
     confinement: OnceLock<Arc<Confinement>>,
 }
 
 impl Upstreams {
     pub fn new(store: Store) -> Arc<Self> {
-        let (shutdown, tasks, message_limit, confinement) = Default::default();
-        Arc::new(Self { store, shutdown, tasks, message_limit, confinement })
+        let (shutdown, tasks, new_tools, message_limit, confinement) = Default::default();
+        Arc::new(Self { store, shutdown, tasks, new_tools, message_limit, confinement })
     }
 
     /// Holds for the servers that are made after it.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wicket_protocol::meta::LogLevel;
 use wicket_protocol::{Json, Object, Request, Response, RpcError};
 
-use super::{Outbound, Failure, Hold, Link, Peer};
+use super::{Failure, Hold, Link, Outbound, Peer};
 
 /// Topics subscribed to on one link.
 const MAX_TOPICS: usize = 1000;

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use wicket_sdk::fold_case;
 use wildmatch::{WildMatch, WildMatchPattern};
 
-use wicket_names::qualified_names;
 use wicket_names::Uri;
+use wicket_names::qualified_names;
 
 /// `?` starts a URI's query, so it is no wildcard there.
 type UriGlob = WildMatchPattern<'*', '\0'>;

@@ -1,21 +1,25 @@
 //! Takes one call through a policy: hide, default, rules, quota.
 
-use wicket_sdk::{Approval, Call, JsonError, Kind, Quota, Reason, Verdict};
+use wicket_sdk::{Approval, Call, JsonError, Kind, Reason, Verdict};
 
-use crate::condition::{Condition, Facts, Fetched, Found, Number};
+use crate::condition::{Certainty, Doubt, Facts, Fetched, all_hold};
 use crate::matching::Matches;
-use crate::policy::{Amount, Effect, Entry, Limit, Policy, Rule};
+use crate::policy::{Effect, Entry, Policy, Rule};
+use crate::quota;
+
+/// A demand that is longer helps no agent.
+const MAX_DEMAND_CHARS: usize = 2000;
 
 /// The error is a denial.
 pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
     let entries = entries_for(policy, call)?;
     let fetched = Fetched::default();
-    let facts = Facts::new(call, &fetched);
+    let facts = Facts::new(policy, call, &fetched);
 
     let (mut asks, mut basis) = (Vec::new(), String::new());
     for rule in entries.iter().flat_map(|entry| &entry.rules) {
-        let objection = objection(rule, policy, &facts)
-            .map_err(|error| Reason::new(&rule.name, error.to_string()))?;
+        let objection =
+            objection(rule, &facts).map_err(|error| Reason::new(&rule.name, error.to_string()))?;
         let Some(message) = objection else { continue };
         let reason = Reason::new(&rule.name, message);
         match rule.effect {
@@ -27,16 +31,7 @@ pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
         }
     }
 
-    for (limit, amount) in charges(&entries, &facts)? {
-        call.charge(&Quota {
-            counter: limit.counter.name.clone(),
-            scope: limit.counter.scope,
-            window: limit.counter.window,
-            amount,
-            max: limit.max,
-            when_exceeded: Reason::new(&limit.rule, &limit.message),
-        });
-    }
+    quota::charge(entries.iter().flat_map(|entry| &entry.limits), &facts, call)?;
     if !asks.is_empty() {
         call.set_basis(&basis);
     }
@@ -83,74 +78,33 @@ fn entries_for<'p>(policy: &'p Policy, call: &dyn Call) -> Result<Vec<&'p Entry>
 }
 
 /// What to tell the agent, if the rule stops the call.
-fn objection(rule: &Rule, policy: &Policy, facts: &Facts) -> Result<Option<String>, JsonError> {
-    let mut doubt: Option<&Condition> = None;
-    for condition in &rule.conditions {
-        let outcome = condition.test(facts, &policy.regexes)?;
-        if outcome.doubtful {
-            doubt.get_or_insert(condition);
-        }
-        match rule.effect {
-            Effect::Require if outcome.failed || outcome.doubtful => {
-                return Ok(Some(message(rule, &condition.demand, doubt)));
-            }
-            Effect::Deny | Effect::Ask { .. } if !outcome.held && !outcome.doubtful => {
-                return Ok(None);
-            }
-            _ => {}
-        }
+fn objection(rule: &Rule, facts: &Facts) -> Result<Option<String>, JsonError> {
+    let mut doubt = None;
+    if !rule.applicability.covers(facts, &mut doubt)? {
+        return Ok(None);
     }
-    Ok(match rule.effect {
-        Effect::Require => None,
-        Effect::Deny => Some(message(rule, "The policy does not allow this call.", doubt)),
-        Effect::Ask { .. } => Some(message(rule, "This call needs approval.", doubt)),
-    })
+    let fallback = match rule.effect {
+        Effect::Deny => "The policy does not allow this call.",
+        Effect::Ask { .. } => "This call needs approval.",
+        Effect::Require => {
+            for condition in &rule.conditions {
+                let mut doubt = None;
+                if !condition.holds(Certainty::Surely, facts, &mut doubt)? {
+                    let demand = format!("{:.MAX_DEMAND_CHARS$}.", condition.demand(false));
+                    return Ok(Some(message(rule, &demand, doubt)));
+                }
+            }
+            return Ok(None);
+        }
+    };
+    let is_triggered = all_hold(&rule.conditions, Certainty::Possibly, facts, &mut doubt)?;
+    Ok(is_triggered.then(|| message(rule, fallback, doubt)))
 }
 
-fn message(rule: &Rule, fallback: &str, doubt: Option<&Condition>) -> String {
+fn message(rule: &Rule, fallback: &str, doubt: Doubt) -> String {
     match (&rule.message, doubt) {
         (Some(message), _) => message.clone(),
         (None, None) => fallback.to_owned(),
-        (None, Some(Condition { path, .. })) => {
-            format!("{fallback} `{path}` has the wrong type or can be read in two ways.")
-        }
+        (None, Some(doubt)) => format!("{fallback} {}", doubt.explain_doubt()),
     }
-}
-
-/// One charge for each counter: the largest amount, against the lowest `max`.
-fn charges<'p>(entries: &[&'p Entry], facts: &Facts) -> Result<Vec<(&'p Limit, u64)>, Reason> {
-    let mut charges: Vec<(&Limit, u64)> = Vec::new();
-    for limit in entries.iter().flat_map(|entry| &entry.limits) {
-        let amount = amount(&limit.amount, facts).map_err(|why| Reason::new(&limit.rule, why))?;
-        match charges.iter_mut().find(|(other, _)| other.counter == limit.counter) {
-            Some((lowest, largest)) => {
-                *largest = amount.max(*largest);
-                if limit.max < lowest.max {
-                    *lowest = limit;
-                }
-            }
-            None => charges.push((limit, amount)),
-        }
-    }
-    Ok(charges)
-}
-
-fn amount(amount: &Amount, facts: &Facts) -> Result<u64, String> {
-    let path = match amount {
-        Amount::Fixed(amount) => return Ok(*amount),
-        Amount::From(path) => path,
-    };
-    let mut count = Err("is missing");
-    let mut read = |found: Found| {
-        count = match found {
-            Found::Absent => Err("is missing"),
-            Found::WrongType => Err("is not a number"),
-            Found::Value(value) => {
-                Number::parse(value.text()).ok_or("is not a number").and_then(|n| n.count())
-            }
-        };
-        Ok(())
-    };
-    path.visit(facts, &mut read).map_err(|error| error.to_string())?;
-    count.map_err(|fault| format!("`{path}` counts towards a limit, but it {fault}."))
 }

@@ -1,13 +1,14 @@
 //! The built-in plugin that enforces policy files, as `docs/policies.md` describes them.
 //!
 //! `parse` turns the document into a `policy`; `decide` finds a call's entries with `matching`
-//! and tests each `condition`.
+//! and tests each `condition`; `quota` charges the limits.
 
 mod condition;
 mod decide;
 mod matching;
 mod parse;
 mod policy;
+mod quota;
 
 use serde_json::value::RawValue;
 use wicket_sdk::{Call, ConfigError, Interests, Json, Kind, Plugin, Verdict};

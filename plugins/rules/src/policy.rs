@@ -1,27 +1,73 @@
 //! The one model that every spelling of a policy parses into.
 
-use wicket_sdk::{Call, Category, Scope, Window};
+use std::rc::Rc;
+use wicket_sdk::{Call, Category, JsonError, Scope, Window};
 
-use crate::condition::{Condition, Path, Regexes};
+use crate::condition::{
+    Certainty, Condition, Doubt, Facts, Fetched, Path, Regexes, Zone, all_hold,
+};
 use crate::matching::Table;
 
 /// Stores keep a count as a signed 64-bit integer.
 pub const MAX_COUNT: u64 = i64::MAX as u64;
 
+/// The most different values that a store keeps for one counter.
+pub const MAX_VALUES: u64 = 10_000;
+
+pub const CATEGORIES: &[(&str, Category)] = &[
+    ("read", Category::Read),
+    ("write", Category::Write),
+    ("execute", Category::Execute),
+    ("destructive", Category::Destructive),
+    ("financial", Category::Financial),
+];
+
 #[derive(Default)]
 pub struct Policy {
     pub deny_unlisted: bool,
-    pub hidden: Table<()>,
+    pub hidden: Table<Applicability>,
     pub tools: Section,
     pub categories: Vec<(Category, Entry)>,
     pub resources: Section,
     pub prompts: Section,
     pub regexes: Regexes,
+    pub zone: Zone,
 }
 
 impl Policy {
     pub fn hides(&self, tool: &str, call: &dyn Call) -> bool {
-        !self.hidden.is_empty() && !self.hidden.by_name(tool, || call.server()).values.is_empty()
+        if self.hidden.is_empty() {
+            return false;
+        }
+        let fetched = Fetched::default();
+        let facts = Facts::new(self, call, &fetched);
+        let matching = self.hidden.by_name(tool, || call.server()).values;
+        matching.iter().any(|hiding| hiding.covers(&facts, &mut None).unwrap_or(true))
+    }
+}
+
+/// The `when` and `unless` around a rule, a limit or a hidden name. By default it covers every call.
+#[derive(Clone, Default)]
+pub struct Applicability(pub Vec<Rc<Clauses>>);
+
+pub struct Clauses {
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+    /// Both as they were written.
+    pub source: String,
+}
+
+impl Applicability {
+    /// A call is exempt only beyond doubt.
+    pub fn covers<'p>(&'p self, facts: &Facts, doubt: &mut Doubt<'p>) -> Result<bool, JsonError> {
+        for Clauses { when, unless, .. } in self.0.iter().map(Rc::as_ref) {
+            if !all_hold(when, Certainty::Possibly, facts, doubt)?
+                || (!unless.is_empty() && all_hold(unless, Certainty::Surely, facts, doubt)?)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -48,6 +94,7 @@ pub struct Entry {
 pub struct Rule {
     pub name: String,
     pub effect: Effect,
+    pub applicability: Applicability,
     pub conditions: Vec<Condition>,
     pub message: Option<String>,
 }
@@ -65,14 +112,17 @@ pub enum Effect {
 
 pub struct Limit {
     pub rule: String,
+    pub applicability: Applicability,
     pub counter: Counter,
+    /// Each value at this path has a counter of its own.
+    pub per: Option<Path>,
     pub amount: Amount,
     pub max: u64,
     pub message: String,
 }
 
 /// What the gateway tells counters apart by.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Counter {
     pub name: String,
     pub scope: Scope,
@@ -83,4 +133,6 @@ pub struct Counter {
 pub enum Amount {
     Fixed(u64),
     From(Path),
+    /// One for each value at this path that the window does not hold yet.
+    Distinct(Path),
 }

@@ -18,9 +18,9 @@ use wicket_sdk::{fold_case, pointer_to};
 
 use cache::Cache;
 use compile::Formats;
-use wicket_names::qualified_names;
 use spelling::Spellings;
 use value::{Document, ReadError};
+use wicket_names::qualified_names;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

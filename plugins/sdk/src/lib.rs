@@ -122,6 +122,12 @@ pub trait Call {
     /// Only in `on_call`. Once the whole chain has agreed, the gateway takes every charge at
     /// once, or none and denies the call.
     fn charge(&self, quota: &Quota);
+    /// As [`charge`](Self::charge), for a counter of the different values in a window. One that it
+    /// holds already takes no room. A test's own `Call` counts every use, unless it says otherwise.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn charge_distinct(&self, quota: &Quota, _value: &str) {
+        self.charge(quota);
+    }
     /// Only in `on_call`. Says what an ask rests on, beyond its rule's name. An approval does not
     /// cover an ask that rests on something else.
     #[cfg(not(target_arch = "wasm32"))]
@@ -159,6 +165,11 @@ impl dyn Call + '_ {
 
     pub fn catalog(&self) -> Vec<String> {
         bindings::v0_1_1::wicket::policy::catalog::definitions()
+    }
+
+    pub fn charge_distinct(&self, quota: &Quota, value: &str) {
+        self.charge(quota);
+        bindings::v0_1_2::wicket::policy::quotas::count_distinct(value);
     }
 
     pub fn set_basis(&self, basis: &str) {

@@ -26,6 +26,8 @@ pub struct FakeCall {
     pub arguments: RefCell<String>,
     /// What the plugin asked for.
     pub charges: RefCell<Vec<Quota>>,
+    /// The values given to `charge_distinct`, each under its place in `charges`.
+    pub distinct_values: RefCell<BTreeMap<usize, String>>,
     pub is_approved: bool,
     pub labels: Labels,
     /// By the argument's name. Any other is text.
@@ -56,6 +58,7 @@ impl FakeCall {
             time: 0,
             arguments: RefCell::new("{}".into()),
             charges: RefCell::default(),
+            distinct_values: RefCell::default(),
             is_approved: false,
             labels: Labels::empty(),
             roles: BTreeMap::new(),
@@ -120,6 +123,10 @@ impl Call for FakeCall {
     }
     fn charge(&self, quota: &Quota) {
         self.charges.borrow_mut().push(quota.clone());
+    }
+    fn charge_distinct(&self, quota: &Quota, value: &str) {
+        self.distinct_values.borrow_mut().insert(self.charges.borrow().len(), value.into());
+        self.charge(quota);
     }
     fn is_approved(&self) -> bool {
         self.is_approved

@@ -98,6 +98,7 @@ MAPPINGS = {
     "policy/$defs/rule/properties/state": rule(state=UNKNOWN),
     "policy/$defs/check": entry(require=[UNKNOWN]),
     "policy/$defs/limit": entry(limits=[UNKNOWN]),
+    "policy/$defs/hiding": {"hide": [UNKNOWN]},
     "policy/$defs/condition": condition(**UNKNOWN),
 }
 
@@ -113,6 +114,7 @@ def test_a_schema_has_the_keys_that_the_binary_expects(folder, place, document):
 
 
 SECRET = {"client_id": "a", "client_secret": "b"}
+EXISTS = {"path": "args.cents", "op": "exists"}
 GOOD = {
     "secret and issuer": server(oauth=SECRET | {"issuer": "https://login.example"}),
     "secret and token_url": server(oauth=SECRET | {"token_url": "https://login.example/token"}),
@@ -121,6 +123,13 @@ GOOD = {
     "any letter case": {"default": "DENY", "categories": {"Read": {}}} | condition(op="Not_In", value=[1]),
     "text for numbers": {"version": "1", "hide": "one"} | entry(limits=[{"max": "5", "window": "1h 30m"}]),
     "exists": condition(op="exists"),
+    "joined conditions": rule(action="deny", when=[{"any_of": [EXISTS, {"not": EXISTS}]}], unless=[EXISTS]),
+    "value_from": condition(op="lte", value_from="args.total"),
+    "commands": condition(op="runs_only", value=["pytest", {"exactly": "make test"}]),
+    "globs": condition(op="glob", value=["a*", "b*"]),
+    "time": {"timezone": "Europe/Berlin"} | condition(path="time.weekday", op="in", value=["mon"]),
+    "distinct and per": entry(limits=[{"max": 3, "window": "day", "distinct": "args.a", "per": "args.b"}]),
+    "extends": {"extends": ["time"], "hide": [{"tools": "a", "when": [{"path": "caller.grant", "op": "exists"}]}]},
     "rate in words": rule(rate_limit="5 per minute", scope="grant"),
     "variables": server(headers={"X-Key": "${PATH}"}, timeout="1h 30m") | {"approvals": {"hold": 0}},
     "sizes": server() | {"limits": {"message": 65536}, "audit": {"max_size": "1.5 GB", "max_age": "90d"}},
@@ -137,6 +146,12 @@ BAD = {
     "in without a list": condition(op="in", value=1),
     "eq with a list": condition(op="eq", value=[1]),
     "path": condition(path="arg.cents", op="exists"),
+    "two values": condition(op="eq", value=1, value_from="args.total"),
+    "a pattern from the call": condition(op="regex", value_from="args.total"),
+    "has_any without a list": condition(op="has_any", value="a"),
+    "not beside a path": condition(**{"op": "exists", "not": EXISTS}),
+    "empty unless": rule(action="deny", unless=[]),
+    "drop alone": {"default": "deny", "drop": ["a"]},
     "two messages": rule(action="deny", reason="a", on_deny="b"),
     "rate without a window": rule(rate_limit=5),
     "limit of zero": entry(limits=[{"max": 0, "window": "day"}]),

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -245,3 +246,39 @@ def test_a_mistake_is_shown_with_its_place_and_a_way_out(folder, content, place,
     said = result.stderr.replace(str(folder), "")
     assert result.returncode == 1
     assert f"cases.yaml:{place}" in said and words in said
+
+
+def test_a_gateway_file_is_tested_without_its_secrets(passes, folder):
+    (folder / "gateway.yaml").write_text("""
+        servers:
+          a: {url: "${UNSET_URL}", headers: {X-Key: {file: /nowhere/key}}, ca: /nowhere/ca, policy: {default: deny}}
+          b: {command: [b, "${UNSET_KEY}"], env: {KEY: "${UNSET_KEY}"}, policy: {default: allow}}
+        approvals: {webhook: {url: "${UNSET_URL}", secret: "${UNSET_KEY}"}}
+    """)
+    passes("config: gateway.yaml", "server: a, tool: t, expect: denied", "server: b, tool: t, expect: allowed")
+
+
+def test_the_rules_that_no_case_exercised_are_named(run):
+    cases = ["tool: secret, expect: hidden", "tool: mail, expect: asked", "tool: ping, repeat: 3, expect: allowed"]
+    cases += [
+        "tool: chat, expect: allowed",
+        "prompt: leak, expect: denied",
+        "tool: rm, category: destructive, expect: denied",
+    ]
+    left = [
+        (each["rule"], each["line"]) for each in json.loads(run(POLICY, *cases, flags=["--json"]).stdout)["unexercised"]
+    ]
+    assert left == [("never", 5), ("chat/0", 8), ("daily/0", 9), ("file:///etc/*/0", 13)]
+    assert 'no case exercised "never" under tools.drop, at ' in run(POLICY, *cases).stderr
+
+
+def test_junit_has_every_case_and_every_file(run, folder):
+    path = folder / "reports/junit.xml"
+    cases = ['name: "<a> & \\e[2J", tool: drop, expect: denied', "tool: drop, expect: allowed"]
+    assert run(POLICY, *cases, flags=[folder / "missing.yaml", "--junit", path]).returncode == 1
+    report = ElementTree.parse(path).getroot()
+    assert [report.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    passed, failed, unusable = report.iter("testcase")
+    assert passed.get("name").startswith("<a> & ") and len(passed) == 0
+    assert "Not here" in failed.find("failure").text
+    assert "cannot read" in unusable.find("error").text

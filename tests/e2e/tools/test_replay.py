@@ -229,3 +229,19 @@ def test_removing_a_category_override_is_a_change(start, write, replay):
     assert start(config).session().call("pay").outcome == "ran"
     assert replay(config, status=0)["unchanged"] == 1
     assert changes(replay(write(rules, "next.json"), status=3)) == {("pay", "allowed", "denied", "financial/0"): 1}
+
+
+def test_limits_on_values_and_exemptions_are_replayed(start, write, replay, folder):
+    def three(most):
+        unless = [{"path": "args.n", "op": "eq", "value": 0}]
+        return {"name": "few", "unless": unless, "rate_limit": {"max": most, "window": 600, "distinct": "args.n"}}
+
+    config = write(policy(echo=[three(3)]))
+    gateway = start(config)
+    session = gateway.session()
+    assert [session.call("echo", n=n).outcome for n in (1, 2, 0, 3, 1, 3, 4)] == ["ran"] * 6 + ["limited"]
+    wait_until(lambda: len(gateway.audit()) == 7, "a row for each call")
+    assert changes(replay(config, status=0)) == {}
+    (folder / "base.json").write_text(json.dumps(policy(echo=[three(3)])))
+    stricter = write({"extends": "base.json"} | policy(echo=[three(2)]), "next.json")
+    assert changes(replay(stricter, status=3)) == {("echo", "allowed", "limited", "few"): 2}

@@ -2,7 +2,7 @@
 #![no_main]
 
 use bytes::Bytes;
-use wicket_protocol::framing::{Malformed, Framing, Step};
+use wicket_protocol::framing::{Framing, Malformed, Step};
 
 const NEXT_REPLY: &[u8] = b"HTTP/1.1 200 OK\r\n";
 

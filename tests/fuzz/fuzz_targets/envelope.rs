@@ -3,8 +3,8 @@
 
 use bytes::Bytes;
 use serde_json::Value;
-use wicket_protocol::{Glimpse, Incoming, Json, Message, strict, to_line};
 use wicket_fuzz::{is_json, reference};
+use wicket_protocol::{Glimpse, Incoming, Json, Message, strict, to_line};
 
 /// Low, so that small inputs reach it.
 const MAX_DEPTH: usize = 8;

@@ -6,8 +6,8 @@
 use std::mem::discriminant;
 
 use wicket_document::Document;
-use wicket_protocol::{Json, strict};
 use wicket_fuzz::{is_json, reference};
+use wicket_protocol::{Json, strict};
 use wicket_rules::Rules;
 use wicket_sdk::testing::FakeCall;
 use wicket_sdk::{Plugin, Verdict};

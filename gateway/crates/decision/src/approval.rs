@@ -59,7 +59,8 @@ impl Committer {
         })?;
         // Only now is it known to be a retry, for which plugins are promised the id of the first try.
         if let Some(id) = first_try.filter(|id| **id != *given.id) {
-            *evaluation = evaluator.evaluate(Call { id: id.into(), ..given }, lookup, Purpose::Use).await;
+            *evaluation =
+                evaluator.evaluate(Call { id: id.into(), ..given }, lookup, Purpose::Use).await;
         }
         let held = AuditRow { outcome: Outcome::Held, ..self.row(evaluation) };
         let Ok(needs) = &evaluation.outcome else { return Ok(None) };
@@ -70,12 +71,16 @@ impl Committer {
             return Ok(None);
         }
         let lifetimes = needs.approvals.iter().map(|it| it.approval.expires_in_seconds);
-        let lifetimes = lifetimes.map(|it| it.map_or(terms.lifetime, |it| Duration::from_secs(it.into())));
+        let lifetimes =
+            lifetimes.map(|it| it.map_or(terms.lifetime, |it| Duration::from_secs(it.into())));
         let request = ApprovalRequest {
             fingerprint,
             coverage: Coverage { extras, ..coverage(&evaluation.call, needs) },
             arguments: evaluation.call.arguments.compact(),
-            lifetime: lifetimes.min().unwrap_or_default().clamp(Duration::from_secs(1), MAX_LIFETIME),
+            lifetime: lifetimes
+                .min()
+                .unwrap_or_default()
+                .clamp(Duration::from_secs(1), MAX_LIFETIME),
             waited_for: terms.waited_for,
             max_pending: terms.max_pending,
             webhook: terms.webhook,
@@ -83,7 +88,9 @@ impl Committer {
         let found = recorder.request_approval(request, held, needs.charges()).await;
         let denial = match found.map_err(Denial::unrecorded)? {
             ApprovalLookup::Unasked => return Ok(None),
-            ApprovalLookup::Limited { charge, retry_after } => needs.quotas[charge].exceeded(retry_after),
+            ApprovalLookup::Limited { charge, retry_after } => {
+                needs.quotas[charge].exceeded(retry_after)
+            }
             ApprovalLookup::Crowded => {
                 let message = "Too many calls are waiting for a person's approval. \
                                Try again when some have been decided.";
@@ -95,7 +102,11 @@ impl Committer {
                 let denial = Denial { cause: needs.first_ask().unwrap_or(denial.cause), ..denial };
                 if approval.state == State::Pending {
                     let id = approval.id.clone();
-                    return Ok(Some(PendingApproval { id, denial, row: self.take_row(evaluation) }));
+                    return Ok(Some(PendingApproval {
+                        id,
+                        denial,
+                        row: self.take_row(evaluation),
+                    }));
                 }
                 denial
             }
@@ -161,12 +172,18 @@ fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Option<De
         (State::Used, _) => return Some(spent(id)),
     };
     let outcome = if *state == State::Pending { Outcome::Held } else { Outcome::Denied };
-    Some(Denial { approval: Some(id.clone()), ..Denial::by_the_gateway(outcome, "approval", message) })
+    Some(Denial {
+        approval: Some(id.clone()),
+        ..Denial::by_the_gateway(outcome, "approval", message)
+    })
 }
 
 pub(crate) fn spent(id: &str) -> Denial {
     let message = format!(
         "Approval {id} was good for one call, and an identical call has used it. This one has not run."
     );
-    Denial { approval: Some(id.into()), ..Denial::by_the_gateway(Outcome::Denied, "approval", message) }
+    Denial {
+        approval: Some(id.into()),
+        ..Denial::by_the_gateway(Outcome::Denied, "approval", message)
+    }
 }

@@ -72,10 +72,12 @@ impl Evaluator {
         let mut it = Evaluation::of(call, purpose);
         if purpose != Purpose::Method {
             let (chain, depth) = (&self.chain, self.max_depth);
-            it.outcome = hooks::on_call(chain.enforced(), &mut it.call, depth, &mut it.verdicts).await;
+            it.outcome =
+                hooks::on_call(chain.enforced(), &mut it.call, depth, &mut it.verdicts).await;
             for shadow in chain.shadows().chunks(1) {
                 let mut call = it.call.clone();
-                let needs = Box::pin(hooks::on_call(shadow, &mut call, depth, &mut it.verdicts)).await;
+                let needs =
+                    Box::pin(hooks::on_call(shadow, &mut call, depth, &mut it.verdicts)).await;
                 if let Some(needs) = needs.ok().filter(|needs| !needs.quotas.is_empty()) {
                     let verdict = it.verdicts.len() - 1;
                     it.shadow_charges.push(ShadowCharges { verdict, charges: needs.charges() });
@@ -99,7 +101,8 @@ impl Evaluator {
     async fn evaluate_without_list(&self, call: Call, why: &str, purpose: Purpose) -> Evaluation {
         let mut harmless = Arc::new(Call { category: Category::Read, ..call.clone() });
         let (mut it, plugins) = (Evaluation::of(call, purpose), self.chain.enforced());
-        let outcome = hooks::on_call(plugins, &mut harmless, self.max_depth, &mut it.verdicts).await;
+        let outcome =
+            hooks::on_call(plugins, &mut harmless, self.max_depth, &mut it.verdicts).await;
         let failure = Denial::by_the_gateway(Outcome::Failed, "server", why.into());
         it.outcome = outcome.and(Err(Denial { kind: DenialKind::NoList, ..failure }));
         it.open_arguments(None);

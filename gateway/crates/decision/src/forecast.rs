@@ -111,9 +111,13 @@ impl Evaluator {
             Err(denial) => Forecast::stopped(plugin, denial),
             Ok(mut needs) => {
                 charges.extend(needs.quotas.into_iter().map(|it| it.charge));
-                needs.approvals.pop().map(|it| it.approval.reason).map_or_else(Forecast::allowed, |it| {
-                    Forecast::by(plugin, DryRunOutcome::Asked, Some(it.rule), it.message)
-                })
+                needs
+                    .approvals
+                    .pop()
+                    .map(|it| it.approval.reason)
+                    .map_or_else(Forecast::allowed, |it| {
+                        Forecast::by(plugin, DryRunOutcome::Asked, Some(it.rule), it.message)
+                    })
             }
         };
         (answer, calling.take_input(plugin.name()).max(listed_by))

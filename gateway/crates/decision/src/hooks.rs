@@ -115,9 +115,13 @@ pub(crate) async fn on_call(
         }
         let rule = approval.as_ref().map(|it| it.reason.rule.clone());
         verdicts.push(verdict(plugin, if rule.is_some() { "ask" } else { "allow" }, rule));
-        let need = |approval| ApprovalNeed { plugin: plugin.clone(), approval, basis: answer.basis };
+        let need =
+            |approval| ApprovalNeed { plugin: plugin.clone(), approval, basis: answer.basis };
         needs.approvals.extend(approval.map(need));
-        needs.quotas.extend(answer.charges.into_iter().map(|it| QuotaRequest::new(plugin, it, call)));
+        for (place, quota) in answer.charges.into_iter().enumerate() {
+            let member = answer.members.get(&place).copied();
+            needs.quotas.push(QuotaRequest::new(plugin, quota, member, call));
+        }
     }
     Ok(needs)
 }
@@ -140,7 +144,8 @@ pub(crate) async fn on_result(
                     response = replacement;
                     continue;
                 }
-                let why = "gave a replacement that is not an object with either `result` or `error`";
+                let why =
+                    "gave a replacement that is not an object with either `result` or `error`";
                 Denial::failed(plugin, why)
             }
             Ok(Review::Withhold(reason)) => Denial::by(plugin, reason),
@@ -167,7 +172,7 @@ fn verdict(plugin: &Plugin, verdict: &'static str, rule: Option<String>) -> Plug
 }
 
 impl QuotaRequest {
-    fn new(plugin: &Plugin, quota: Quota, call: &Call) -> Self {
+    fn new(plugin: &Plugin, quota: Quota, member: Option<[u8; 16]>, call: &Call) -> Self {
         let server = call.server.clone();
         let scope = match (quota.scope, call.session.clone()) {
             (Scope::Session, Some(session)) => store::Scope::Session { server, session },
@@ -184,7 +189,7 @@ impl QuotaRequest {
         let counter =
             Counter { plugin: plugin.state_name().clone(), name: quota.counter, scope, window };
         Self {
-            charge: Charge { counter, amount: quota.amount, max: quota.max },
+            charge: Charge { counter, amount: quota.amount, max: quota.max, member },
             cause: cause(plugin, quota.when_exceeded.rule),
             message: quota.when_exceeded.message,
         }

@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use bytestring::ByteString;
-use wicket_host::Catalog;
 use parking_lot::Mutex;
 use serde_json::Value;
 use wicket_base::digest::Hashed;
+use wicket_host::Catalog;
 use wicket_protocol::{Json, Tool};
 use wicket_risk::{Category, Siblings, classify};
 

@@ -39,17 +39,28 @@ impl ConfigError {
         Self { help: Some(help.into()), ..self }
     }
 
+    /// As a warning, for what is wrong and is not refused.
+    pub fn warning(&self) -> String {
+        self.render(Level::WARNING)
+    }
+
+    /// On one line, without the file's text.
+    pub fn summary(&self) -> String {
+        let place = self.excerpt.as_ref().map(|it| format!("{}:{}: ", it.file, it.line));
+        let help = self.help.as_ref().map(|help| format!("; {help}"));
+        let parts = [place, Some(self.message.clone()), help];
+        paragraph(&parts.into_iter().flatten().collect::<String>().replace('\n', " "))
+    }
+
     /// The line and column at fault, both counted from one.
     pub fn position(&self) -> Option<(usize, usize)> {
         self.excerpt.as_ref().map(|excerpt| (excerpt.line, excerpt.columns.start + 1))
     }
-}
 
-impl fmt::Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn render(&self, level: Level) -> String {
         let message = paragraph(&self.message);
         let (title, detail) = message.split_once('\n').unwrap_or((&message, ""));
-        let mut group = Group::with_title(Level::ERROR.primary_title(title));
+        let mut group = Group::with_title(level.primary_title(title));
         if let Some(excerpt) = &self.excerpt {
             let text = visible(&excerpt.text);
             let offset =
@@ -66,7 +77,13 @@ impl fmt::Display for ConfigError {
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(paragraph(help)));
         }
-        f.write_str(&Renderer::plain().render(&[group]))
+        Renderer::plain().render(&[group])
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(Level::ERROR))
     }
 }
 

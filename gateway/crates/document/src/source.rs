@@ -37,11 +37,11 @@ impl Source {
             .help("save it as UTF-8, or as UTF-16 with a byte order mark"))
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         &self.name
     }
 
-    pub(super) fn line_of(&self, span: Span) -> usize {
+    pub fn line_of(&self, span: Span) -> usize {
         self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
     }
 

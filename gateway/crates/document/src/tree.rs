@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::ConfigError;
 
 /// A range of bytes in a [`Source`](super::Source).
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Span {
     pub start: usize,
     pub end: usize,
@@ -50,10 +50,38 @@ pub struct Entry {
 
 impl Node {
     pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().find(|entry| &*entry.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// None unless it is a mapping.
+    pub fn entries(&self) -> &[Entry] {
+        if let Value::Map(entries) = &self.value { entries } else { &[] }
+    }
+
+    /// None unless it is a list.
+    pub fn items(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
+    /// The items of a list, or the one value that stands in its place.
+    pub fn one_or_more(&self) -> &[Node] {
+        if self.text().is_some() { std::slice::from_ref(self) } else { self.items() }
+    }
+
+    /// The spelling of a string, a number or a boolean.
+    pub fn text(&self) -> Option<&str> {
         match &self.value {
-            Value::Map(entries) => entries.iter().find(|entry| &*entry.key == key),
+            Value::Scalar(text, _) if !self.is_null() => Some(text),
             _ => None,
         }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Scalar(_, Scalar::Null))
     }
 
     pub fn kind(&self) -> &'static str {

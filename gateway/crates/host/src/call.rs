@@ -1,5 +1,6 @@
 //! What passes between the gateway and a plugin.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
@@ -83,6 +84,8 @@ pub struct Unrecorded {
 pub struct Answer {
     pub verdict: Verdict,
     pub charges: Vec<Quota>,
+    /// Digests of the values given to `count-distinct`, each under its charge's place.
+    pub members: BTreeMap<usize, [u8; 16]>,
     /// The JSON object given to `set-arguments`. Only its syntax has been checked.
     pub arguments: Option<String>,
     /// A digest of the text given to `set-basis`.

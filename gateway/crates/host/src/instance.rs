@@ -103,7 +103,8 @@ impl Instance {
         };
         let turn = self.store.data_mut().end()?;
         check::verdict(&verdict)?;
-        Ok(Answer { verdict, charges: turn.charges, arguments: turn.arguments, basis: turn.basis })
+        let (charges, members) = (turn.charges, turn.members);
+        Ok(Answer { verdict, charges, members, arguments: turn.arguments, basis: turn.basis })
     }
 
     pub async fn on_result(

@@ -46,6 +46,9 @@ pub struct Instance {
     pub protection: Vec<ServerProtection>,
     pub plugins: Vec<LoadedPlugin>,
     pub last_reload: Option<Reload>,
+    /// What is amiss in its policies, a line each.
+    #[serde(default)]
+    pub policy_warnings: Vec<String>,
 }
 
 /// What keeps one server from the gateway's own files.

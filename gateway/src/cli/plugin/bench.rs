@@ -1,10 +1,10 @@
 //! `wicket plugin bench`
 
-use wicket_protocol::Json;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 use std::time::Instant;
+use wicket_protocol::Json;
 
 use anyhow::anyhow;
 use serde::Serialize;
@@ -82,7 +82,8 @@ async fn measure(flags: &Flags) -> anyhow::Result<Report> {
         // It refuses an empty policy.
         entry.spec.config = r#"{"default":"allow"}"#.into();
     }
-    entry.spec.permissions = Permissions { store: true, rewrite: true, http: flags.permit_http.clone() };
+    entry.spec.permissions =
+        Permissions { store: true, rewrite: true, http: flags.permit_http.clone() };
     let explain = |error| entry.load_error(error);
 
     // Without the cache, which would hide the compilation.

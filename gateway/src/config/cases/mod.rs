@@ -59,7 +59,11 @@ fn subject(root: Field, top: &Section, files: &mut Snapshot) -> Result<Config, C
         // Here a missing file can still be shown at its place.
         files.read(&named, MAX_FILE_BYTES, |message| config.error(message))?;
         let file: PathBuf = named.path.strip_prefix(".").unwrap_or(&named.path).iter().collect();
-        return load_policy_alone(&Sources { file: Some(file), ..Sources::default() });
+        return load_policy_alone(&Sources {
+            file: Some(file),
+            only_decides: true,
+            ..Sources::default()
+        });
     }
     let policy = top.get("policy").map(|policy| plugins::policy(policy, files)).transpose()?;
     let chain: Vec<_> = policy.into_iter().chain(plugins::list(top, files)?).collect();

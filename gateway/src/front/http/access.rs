@@ -41,7 +41,8 @@ impl Access {
                 "The caller's access ended before the answer could be sent. The tool may have acted",
             ));
         }
-        Ok(self.pass_events(reply, |it| async move { it.gateway.auth.may_answer(&it.caller).await }))
+        Ok(self
+            .pass_events(reply, |it| async move { it.gateway.auth.may_answer(&it.caller).await }))
     }
 
     /// The same for a stream that answers no call, and so has no grace.

@@ -11,10 +11,10 @@ use wicket_base::drain;
 use wicket_protocol::Frame;
 use wicket_protocol::headers::METHOD;
 
+use super::access::Access;
 use super::authenticator::Authenticator;
 use super::legacy_sse::Streams;
 use super::origin_check::{self, OriginCheck};
-use super::access::Access;
 use super::reply::{self, Rejection, Reply};
 use super::resource::{METADATA_PATH, Resource};
 use super::streamable::McpRequest;

@@ -1,16 +1,16 @@
 //! The Streamable HTTP front.
 
+mod access;
 mod activity;
+mod authenticator;
 mod body;
 mod connection;
 mod endpoint;
 mod health;
 pub mod host;
-mod authenticator;
 mod legacy_sse;
 mod listener;
 mod origin_check;
-mod access;
 mod reply;
 mod resource;
 mod server;

@@ -1,10 +1,10 @@
 //! Builds HTTP responses: one JSON message, or a stream of events.
 
-use std::task::Poll;
-use tokio::task::unconstrained;
 use std::convert::Infallible;
 use std::future::ready;
+use std::task::Poll;
 use std::time::Duration;
+use tokio::task::unconstrained;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
@@ -19,8 +19,8 @@ use tokio_util::task::AbortOnDropHandle;
 use wicket_protocol::{Json, Refusal, RpcError, code, sse};
 
 use crate::capacity::{self, Cap, RETRY_AFTER_SECONDS};
-use crate::methods::ReplyFuture;
 use crate::methods::EncodedReply;
+use crate::methods::ReplyFuture;
 
 /// Proxies close a connection that stays silent for 30 to 60 s.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -174,7 +174,9 @@ pub(super) async fn answer(
     }
     let mut ahead = opened.into_stream().flat_map(|opened| {
         let mut messages = opened.ok();
-        stream::poll_fn(move |it| messages.as_mut().map_or(Poll::Ready(None), |all| all.poll_recv(it)))
+        stream::poll_fn(move |it| {
+            messages.as_mut().map_or(Poll::Ready(None), |all| all.poll_recv(it))
+        })
     });
     let first = tokio::select! {
         biased;

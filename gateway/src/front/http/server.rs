@@ -14,9 +14,9 @@ use tokio_util::task::TaskTracker;
 use wicket_base::{drain, workers};
 
 use super::Listener;
+use super::authenticator::{Anonymous, Authenticator};
 use super::connection::Timeouts;
 use super::endpoint::Endpoint;
-use super::authenticator::{Anonymous, Authenticator};
 use super::listener::Accepted;
 use super::origin_check::OriginCheck;
 use crate::capacity;

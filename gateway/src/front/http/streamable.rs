@@ -11,7 +11,7 @@ use wicket_protocol::headers::{PROTOCOL_VERSION, SESSION_ID};
 use wicket_protocol::{Frame, Incoming, Message, Refusal, Request, Revision, headers, meta, sse};
 use wicket_telemetry::Parent;
 
-use super::reply::{self, OutletReceiver, Hangup, Rejection, Reply};
+use super::reply::{self, Hangup, OutletReceiver, Rejection, Reply};
 use crate::auth::Caller;
 use crate::config::Limits;
 use crate::methods::Stateless;
@@ -68,8 +68,14 @@ impl McpRequest<'_> {
                 let (outlet, ahead) = self.stream();
                 let id = incoming.request().map(|request| request.id().clone());
                 Ok(
-                    match methods::accept_in_session(self.gateway, &session, &self.caller, incoming, outlet)
-                        .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
+                    match methods::accept_in_session(
+                        self.gateway,
+                        &session,
+                        &self.caller,
+                        incoming,
+                        outlet,
+                    )
+                    .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
                     {
                         Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
                         None => reply::plain(StatusCode::ACCEPTED, ""),
@@ -118,7 +124,8 @@ impl McpRequest<'_> {
             client: token::serial(),
             param_headers,
         };
-        let answer = methods::accept_stateless(self.gateway, from, request, outlet).map_err(refuse)?;
+        let answer =
+            methods::accept_stateless(self.gateway, from, request, outlet).map_err(refuse)?;
         Ok(reply::answer(answer, ahead, Hangup::Cancel).await)
     }
 

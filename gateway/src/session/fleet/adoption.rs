@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use wicket_base::token;
-use wicket_protocol::meta::LogLevel;
 use wicket_protocol::Json;
 use wicket_protocol::Message;
 use wicket_protocol::Revision;
 use wicket_protocol::RpcError;
+use wicket_protocol::meta::LogLevel;
 use wicket_store::StoreError;
 
 use super::record::{HOME, LOG_LEVEL, OPENING, Opening};
@@ -99,8 +99,7 @@ pub async fn adopt(
         )?
     };
     // A notification, a standing stream and DELETE reach only the servers that are connected.
-    let links: Vec<_> =
-        generation.servers_at(scope).iter().map(|it| session.link(it)).collect();
+    let links: Vec<_> = generation.servers_at(scope).iter().map(|it| session.link(it)).collect();
     let connecting: Vec<_> = links.iter().map(|link| link.peer()).collect();
     let _ = tokio::time::timeout(CONNECT_WAIT, join_all(connecting)).await;
     Ok(session)

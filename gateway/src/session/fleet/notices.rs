@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use wicket_base::mailbox;
 use wicket_protocol::meta::LogLevel;
 use wicket_protocol::{Incoming, Json, Message};
-use wicket_store::StoreError;
 use wicket_store::FleetStore;
+use wicket_store::StoreError;
 
 use super::record::LOG_LEVEL;
 use super::{Fleet, MAX_PASSING_BYTES, Record, Unserved};

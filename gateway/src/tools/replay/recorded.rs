@@ -129,25 +129,30 @@ impl Recorded {
 
     /// The quota that it took at the time, with no limit on it.
     pub fn charges(&self) -> Vec<(Charge, Cause)> {
-        let charge =
-            |Charged { plugin, rule, counter, scope, window, seconds, amount, .. }: &Charged| {
-                let (server, plugin): (Arc<str>, Arc<str>) =
-                    (self.server().into(), plugin.as_str().into());
-                let scope = match (scope.as_str(), self.0.session.as_deref()) {
-                    ("session", Some(session)) => {
-                        Scope::Session { server, session: session.into() }
-                    }
-                    ("server", _) => Scope::Server(server),
-                    ("global", _) => Scope::Global,
-                    _ => Scope::Grant { server, grant: self.grant().into() },
-                };
-                let window =
-                    if window == "fixed" { Window::Fixed } else { Window::Sliding }(*seconds);
-                let counter =
-                    Counter { plugin: plugin.clone(), name: counter.clone(), scope, window };
-                let cause = Cause { plugin, digest: "".into(), rule: rule.clone() };
-                (Charge { counter, amount: *amount, max: u64::MAX }, cause)
+        let charge = |Charged {
+                          plugin,
+                          rule,
+                          counter,
+                          scope,
+                          window,
+                          seconds,
+                          amount,
+                          member,
+                          ..
+                      }: &Charged| {
+            let (server, plugin): (Arc<str>, Arc<str>) =
+                (self.server().into(), plugin.as_str().into());
+            let scope = match (scope.as_str(), self.0.session.as_deref()) {
+                ("session", Some(session)) => Scope::Session { server, session: session.into() },
+                ("server", _) => Scope::Server(server),
+                ("global", _) => Scope::Global,
+                _ => Scope::Grant { server, grant: self.grant().into() },
             };
+            let window = if window == "fixed" { Window::Fixed } else { Window::Sliding }(*seconds);
+            let counter = Counter { plugin: plugin.clone(), name: counter.clone(), scope, window };
+            let cause = Cause { plugin, digest: "".into(), rule: rule.clone() };
+            (Charge { counter, amount: *amount, max: u64::MAX, member: *member }, cause)
+        };
         self.0.charges.iter().map(charge).collect()
     }
 }

@@ -1,22 +1,16 @@
 //! Makes the calls of one cases file.
 
-use wicket_decision::{Committer, Evaluator};
 use std::sync::Arc;
 
+use wicket_decision::{Committer, Denial, DenialKind, Evaluator, Purpose};
 use wicket_host::{Call, Kind};
-use wicket_protocol::Json;
-use wicket_protocol::Response;
-use wicket_protocol::Tool;
-use wicket_store::ManualClock;
-use wicket_store::Store;
-use wicket_store::StoreError;
+use wicket_protocol::{Json, Response, Tool};
+use wicket_store::{ManualClock, Store, StoreError};
 
 use super::compare::{Difference, differences};
 use crate::config::Config;
 use crate::config::cases::{Case, Ending, Outcome};
-use wicket_decision::Denial;
-use wicket_decision::DenialKind;
-use wicket_decision::Purpose;
+use crate::config::policy::Policy;
 use crate::runtime::{BuildError, Builder, Generation};
 
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +34,18 @@ pub struct Finding {
     pub repetition: usize,
     pub actual: Ending,
     pub differences: Vec<Difference>,
+    /// Over all its calls.
+    pub stops: Vec<Stop>,
+}
+
+/// A rule that denied, limited or held a call.
+#[derive(Clone, PartialEq)]
+pub struct Stop {
+    pub rule: String,
+    pub kind: Kind,
+    pub server: Arc<str>,
+    pub name: String,
+    pub category: &'static str,
 }
 
 impl Finding {
@@ -64,6 +70,10 @@ impl Runner {
         Ok(Self { generation, committer, clock })
     }
 
+    pub fn policies(&self) -> &[(Option<String>, Arc<Policy>)] {
+        &self.generation.policies
+    }
+
     /// Makes every repetition even after a difference, so that later cases meet the counts they expect.
     pub async fn run(&self, case: &Case) -> Finding {
         self.clock.set(case.call.time);
@@ -71,9 +81,9 @@ impl Runner {
         let mut finding = self.repetition(&evaluator, case, 1).await;
         for number in 2..=case.repeat {
             let next = self.repetition(&evaluator, case, number).await;
-            if finding.passed() {
-                finding = next;
-            }
+            let mut stops = [&finding.stops[..], &next.stops].concat();
+            stops.dedup();
+            finding = Finding { stops, ..if finding.passed() { next } else { finding } };
         }
         finding
     }
@@ -83,24 +93,35 @@ impl Runner {
         if !case.has_id {
             call.id = format!("{}-{number}", call.id).into();
         }
-        let definition = call.definition.as_ref().map(|it| it.text()).filter(|_| call.kind == Kind::Tool);
+        let definition =
+            call.definition.as_ref().map(|it| it.text()).filter(|_| call.kind == Kind::Tool);
         let definition = definition.and_then(|it| Json::parse(it.into_bytes()).ok());
         let tool = definition.as_ref().map(Tool::read);
         if call.kind == Kind::Tool && !case.has_category {
             let categories = self.generation.server(&call.server).map(|it| it.categories.clone());
-            call.category = categories.unwrap_or_default().of_supposed(&call.name, definition.as_ref());
+            call.category =
+                categories.unwrap_or_default().of_supposed(&call.name, definition.as_ref());
         }
+        let (kind, category) = (call.kind, call.category.into_str());
         let evaluation = evaluator.evaluate(call, Ok(tool.as_ref()), Purpose::Use).await;
         let actual = match self.committer.commit_in_test(evaluation, case.approve).await {
             Ok((call, ask)) => review(evaluator, case, &call, ask).await,
             Err(denial) => stopped(denial, Outcome::Denied),
         };
-        Finding { repetition: number, differences: differences(&case.expect, &actual), actual }
+        let (server, name) = (case.call.server.clone(), case.call.name.clone());
+        let stop = actual.rule.clone().map(|rule| Stop { rule, kind, server, name, category });
+        let differences = differences(&case.expect, &actual);
+        Finding { repetition: number, differences, actual, stops: stop.into_iter().collect() }
     }
 }
 
 /// `ask` is what a person has approved.
-async fn review(evaluator: &Evaluator, case: &Case, call: &Arc<Call>, ask: Option<Denial>) -> Ending {
+async fn review(
+    evaluator: &Evaluator,
+    case: &Case,
+    call: &Arc<Call>,
+    ask: Option<Denial>,
+) -> Ending {
     let arguments = Some(call.arguments.clone());
     // Plugins learn of an approval from the result.
     let result = case.result.clone().or(ask.is_some().then_some(Json::EMPTY_OBJECT));

@@ -12,7 +12,7 @@ use wicket_protocol::{Frame, sse};
 use super::Endpoint;
 use super::body::{Body, Events};
 use crate::upstream::multiplexer::Multiplexer;
-use crate::upstream::transport::{TransportState, Transport};
+use crate::upstream::transport::{Transport, TransportState};
 use crate::upstream::{Attempt, Failure};
 
 const MAX_ADDRESS_BYTES: usize = 16 << 10;

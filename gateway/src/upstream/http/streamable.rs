@@ -20,7 +20,7 @@ use wicket_protocol::{Json, Message, Object, Request, Response, Revision, code};
 
 use super::body::{Body, Events};
 use super::{Endpoint, Headers};
-use crate::upstream::transport::{TransportState, Replies, Transport};
+use crate::upstream::transport::{Replies, Transport, TransportState};
 use crate::upstream::{Attempt, Failure, Registry};
 
 /// How long to spend on things that only save work: ending a session, reading a finished stream to its end.

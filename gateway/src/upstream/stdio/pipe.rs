@@ -16,7 +16,7 @@ use super::process::{Process, Streams};
 use crate::upstream::Failure;
 use crate::upstream::credentials::Concealer;
 use crate::upstream::multiplexer::Multiplexer;
-use crate::upstream::transport::{TransportState, Transport};
+use crate::upstream::transport::{Transport, TransportState};
 
 /// Messages that wait for the process to read them. Past this their senders wait.
 const INPUT_QUEUE: usize = 256;

@@ -1,46 +1,127 @@
 //! Conditions, which have three answers: yes, no, and "a server could read this either way".
 
+mod comparison;
 mod embedded;
+mod facts;
 mod folder;
+mod glob;
 mod number;
+mod operator;
 mod path;
 mod regexes;
 mod scalar;
 mod set;
+mod shell;
+mod test;
+mod time;
 
-use std::cmp::Ordering;
-
-use wicket_sdk::{Json, JsonError, JsonType};
-
+pub use comparison::{Comparison, Operand};
+pub use embedded::likely_type;
+pub use facts::{Facts, Fetched};
 pub use folder::Folder;
+pub use glob::Globs;
 pub use number::Number;
-pub use path::{Facts, Fetched, Found, Path, Root, Step};
+pub use operator::Operator;
+pub use path::{Found, Path, Root, Step};
 pub use regexes::{RegexId, Regexes};
 pub use scalar::Scalar;
 pub use set::is_set;
+pub use shell::{Command, Commands};
+pub use test::Test;
+pub use time::{Zone, is_date};
+use wicket_sdk::JsonError;
 
-pub struct Condition {
-    pub path: Path,
-    pub test: Test,
-    /// Whether the path leads to a claim that is a set.
-    pub is_on_set: bool,
-    /// The condition as a sentence, for a requirement that has no message of its own.
-    pub demand: String,
+pub enum Condition {
+    Compare(Box<Comparison>),
+    AnyOf(Vec<Condition>),
+    AllOf(Vec<Condition>),
+    Not(Box<Condition>),
 }
 
-pub enum Test {
-    Exists(bool),
-    OneOf(Vec<Scalar<'static>>),
-    NoneOf(Vec<Scalar<'static>>),
-    Order(fn(Ordering) -> bool, Number<'static>),
-    Regex(RegexId),
-    Contains(Scalar<'static>),
-    /// `contains`, on a claim that is a set.
-    HasMember(Scalar<'static>),
-    Within(Folder),
+/// How a condition must hold. What lets a call through must hold surely; to stop one, it is enough
+/// that a condition possibly holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Certainty {
+    /// In every reading, and for every element.
+    Surely,
+    /// In some reading, for some element.
+    Possibly,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The first comparison that had no certain answer.
+pub type Doubt<'p> = Option<&'p Comparison>;
+
+impl Condition {
+    pub fn holds<'p>(
+        &'p self,
+        certainty: Certainty,
+        facts: &Facts,
+        doubt: &mut Doubt<'p>,
+    ) -> Result<bool, JsonError> {
+        match self {
+            Self::Compare(comparison) => {
+                let outcome = comparison.test(facts)?;
+                if outcome.doubtful {
+                    doubt.get_or_insert(comparison);
+                }
+                Ok(match certainty {
+                    Certainty::Surely => !outcome.failed && !outcome.doubtful,
+                    Certainty::Possibly => outcome.held || outcome.doubtful,
+                })
+            }
+            Self::AllOf(all) => all_hold(all, certainty, facts, doubt),
+            Self::AnyOf(any) => {
+                for condition in any {
+                    if condition.holds(certainty, facts, doubt)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+            Self::Not(inner) => {
+                let opposite = match certainty {
+                    Certainty::Surely => Certainty::Possibly,
+                    Certainty::Possibly => Certainty::Surely,
+                };
+                Ok(!inner.holds(opposite, facts, doubt)?)
+            }
+        }
+    }
+
+    /// The condition in words, for a requirement that has no message of its own.
+    pub fn demand(&self, is_negated: bool) -> String {
+        let (parts, is_any) = match self {
+            Self::Compare(it) => {
+                let not = if is_negated { "not " } else { "" };
+                return format!("`{}` must {not}{}", it.path, it.phrase);
+            }
+            Self::Not(inner) => return inner.demand(!is_negated),
+            Self::AnyOf(parts) => (parts, !is_negated),
+            Self::AllOf(parts) => (parts, is_negated),
+        };
+        let parts = parts.iter().map(|part| match part {
+            Self::AnyOf(_) | Self::AllOf(_) => format!("({})", part.demand(is_negated)),
+            _ => part.demand(is_negated),
+        });
+        parts.collect::<Vec<_>>().join(if is_any { " or " } else { " and " })
+    }
+}
+
+pub fn all_hold<'p>(
+    conditions: &'p [Condition],
+    certainty: Certainty,
+    facts: &Facts,
+    doubt: &mut Doubt<'p>,
+) -> Result<bool, JsonError> {
+    for condition in conditions {
+        if !condition.holds(certainty, facts, doubt)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     No,
     /// Fails a requirement, and triggers a denial or an approval.
@@ -67,140 +148,4 @@ impl From<bool> for Answer {
     fn from(holds: bool) -> Self {
         if holds { Self::Yes } else { Self::No }
     }
-}
-
-/// The answers that occurred. A path with `*` gives one for each element.
-#[derive(Default)]
-pub struct Outcome {
-    pub held: bool,
-    pub failed: bool,
-    pub doubtful: bool,
-}
-
-impl Condition {
-    pub fn test(&self, facts: &Facts, regexes: &Regexes) -> Result<Outcome, JsonError> {
-        let mut outcome = Outcome::default();
-        self.path.visit(facts, &mut |found| {
-            let answer = match (found, &self.test) {
-                (Found::WrongType, _) => Answer::Doubtful,
-                (Found::Absent, test) => test.answer_if_absent(),
-                (Found::Value(value), test) if self.path.is_whole_argument() => {
-                    test.answer_for_argument(value, regexes)?
-                }
-                (Found::Value(value), test) if self.is_on_set => {
-                    test.answer_for_set(value, regexes)?
-                }
-                (Found::Value(value), test) => test.answer(value, regexes)?,
-            };
-            match answer {
-                Answer::Yes => outcome.held = true,
-                Answer::No => outcome.failed = true,
-                Answer::Doubtful => outcome.doubtful = true,
-            }
-            Ok(())
-        })?;
-        Ok(outcome)
-    }
-}
-
-impl Test {
-    fn answer_if_absent(&self) -> Answer {
-        matches!(self, Self::Exists(false)).into()
-    }
-
-    /// Also judges the JSON that a server may find inside a string. That reading is not held
-    /// against the call for its type alone: the string may be no more than a file's contents.
-    fn answer_for_argument(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {
-        let as_sent = self.answer(value, regexes)?;
-        let has = |matches: &dyn Fn(Json) -> Result<Answer, JsonError>| {
-            embedded::judge(value, |list| best_scalar(list, matches))
-        };
-        let as_parsed = match (embedded::likely_type(value), self, as_sent) {
-            (None, ..) | (_, _, Answer::Doubtful) => None,
-            (Some(JsonType::Null), ..) => Some(self.answer_if_absent()),
-            (_, Self::Within(_), _) => embedded::judge(value, |_| Answer::Doubtful)?,
-            (Some(JsonType::List), Self::Contains(wanted), _) => {
-                has(&|element| one_of(element, std::slice::from_ref(wanted)))?
-            }
-            // A parameter may take one value or a list of them, so a list must not hide one.
-            (Some(JsonType::List), Self::OneOf(options), Answer::No) => {
-                has(&|element| one_of(element, options))?
-            }
-            (Some(JsonType::List), Self::NoneOf(options), Answer::Yes) => {
-                has(&|element| one_of(element, options))?.map(Answer::negated)
-            }
-            (Some(JsonType::List), Self::Regex(id), Answer::No) => {
-                has(&|element| match element.json_type() {
-                    JsonType::String => Ok(regexes.search(*id, &element.string()?)),
-                    _ => Ok(Answer::No),
-                })?
-            }
-            _ => None,
-        };
-        Ok(if as_parsed.is_none_or(|answer| answer == as_sent) {
-            as_sent
-        } else {
-            Answer::Doubtful
-        })
-    }
-
-    /// A string of several words is in doubt where one of them would be found, as a list is.
-    fn answer_for_set(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {
-        if let (Self::OneOf(options) | Self::NoneOf(options), JsonType::String) =
-            (self, value.json_type())
-            && one_of(value, options)? == Answer::No
-        {
-            let words = value.string()?;
-            if options.iter().any(|option| set::has(&words, option.text()) == Answer::Yes) {
-                return Ok(Answer::Doubtful);
-            }
-        }
-        self.answer(value, regexes)
-    }
-
-    fn answer(&self, value: Json, regexes: &Regexes) -> Result<Answer, JsonError> {
-        Ok(match (self, value.json_type()) {
-            (Self::Exists(wanted), _) => (*wanted).into(),
-            (Self::OneOf(options), _) => one_of(value, options)?,
-            (Self::NoneOf(options), _) => one_of(value, options)?.negated(),
-            (Self::Order(accepts, bound), JsonType::Number) => Number::parse(value.text())
-                .map_or(Answer::Doubtful, |number| number.compare(bound, *accepts)),
-            (Self::Regex(id), JsonType::String) => regexes.search(*id, &value.string()?),
-            (Self::Within(folder), JsonType::String) => folder.holds(&value.string()?),
-            (Self::Contains(part), JsonType::String) => {
-                value.string()?.contains(part.text()).into()
-            }
-            (Self::HasMember(member), JsonType::String) => {
-                set::has(&value.string()?, member.text())
-            }
-            (Self::Contains(wanted) | Self::HasMember(wanted), JsonType::List) => {
-                let mut best = Answer::No;
-                path::try_each_element(value, |element| {
-                    if element.json_type() != JsonType::Null {
-                        best = best.max(one_of(element, std::slice::from_ref(wanted))?);
-                    }
-                    Ok(())
-                })?;
-                best
-            }
-            _ => Answer::Doubtful,
-        })
-    }
-}
-
-/// The best answer among the strings, numbers and booleans of a list.
-fn best_scalar(list: Json, answer: &dyn Fn(Json) -> Result<Answer, JsonError>) -> Answer {
-    let mut best = Answer::No;
-    let read = path::try_each_element(list, |element| {
-        if matches!(element.json_type(), JsonType::String | JsonType::Number | JsonType::Boolean) {
-            best = best.max(answer(element)?);
-        }
-        Ok(())
-    });
-    read.map_or(Answer::Doubtful, |()| best)
-}
-
-fn one_of(value: Json, options: &[Scalar]) -> Result<Answer, JsonError> {
-    let Some(value) = Scalar::read(value)? else { return Ok(Answer::Doubtful) };
-    Ok(options.iter().map(|option| value.equals(option)).max().unwrap_or(Answer::No))
 }

@@ -1,9 +1,10 @@
-//! Follows a path into a call, fetching only the part of the call that it starts from.
+//! Follows a path into a call.
 
-use std::cell::OnceCell;
 use std::fmt;
 
-use wicket_sdk::{Call, Json, JsonError, JsonType, Object};
+use wicket_sdk::{Json, JsonError, JsonType};
+
+use super::Facts;
 
 #[derive(PartialEq)]
 pub struct Path {
@@ -17,6 +18,13 @@ pub enum Root {
     Argument(String),
     Claim(String),
     Grant,
+    Server,
+    ToolName,
+    Category,
+    Hour,
+    /// From 1 for Monday to 7 for Sunday.
+    Weekday,
+    Date,
 }
 
 #[derive(PartialEq)]
@@ -35,47 +43,6 @@ pub enum Found<'a> {
 }
 
 type Visit<'v> = &'v mut dyn FnMut(Found) -> Result<(), JsonError>;
-
-/// The texts that [`Facts`] borrows from.
-#[derive(Default)]
-pub struct Fetched {
-    arguments: OnceCell<String>,
-    claims: OnceCell<String>,
-    grant: OnceCell<String>,
-}
-
-/// A call whose parts are each fetched and parsed at most once.
-pub struct Facts<'a> {
-    call: &'a dyn Call,
-    fetched: &'a Fetched,
-    arguments: OnceCell<Result<Object<'a>, JsonError>>,
-    claims: OnceCell<Result<Object<'a>, JsonError>>,
-}
-
-impl<'a> Facts<'a> {
-    pub fn new(call: &'a dyn Call, fetched: &'a Fetched) -> Self {
-        Self { call, fetched, arguments: OnceCell::new(), claims: OnceCell::new() }
-    }
-
-    fn get(&self, root: &Root) -> Result<Option<Json<'a>>, JsonError> {
-        let Self { call, fetched, .. } = *self;
-        let (object, key) = match root {
-            Root::Argument(key) => {
-                let text = fetched.arguments.get_or_init(|| call.arguments());
-                (self.arguments.get_or_init(|| Object::parse(text)), key)
-            }
-            Root::Claim(key) => {
-                let text = fetched.claims.get_or_init(|| call.claims());
-                (self.claims.get_or_init(|| Object::parse(text)), key)
-            }
-            Root::Grant => {
-                let quoted = || serde_json::Value::from(call.grant()).to_string();
-                return Json::parse(fetched.grant.get_or_init(quoted)).map(Some);
-            }
-        };
-        object.as_ref().map_err(Clone::clone)?.get(key)
-    }
-}
 
 impl Path {
     pub fn is_whole_argument(&self) -> bool {

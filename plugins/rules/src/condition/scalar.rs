@@ -24,6 +24,10 @@ impl<'a> Scalar<'a> {
         Ok(Some(Self { json_type, text }))
     }
 
+    pub fn of_text(text: &str) -> Scalar<'static> {
+        Scalar { json_type: JsonType::String, text: text.to_owned().into() }
+    }
+
     pub fn into_owned(self) -> Scalar<'static> {
         Scalar { json_type: self.json_type, text: self.text.into_owned().into() }
     }

@@ -27,7 +27,6 @@ pub fn is_set(path: &Path) -> bool {
 
 /// A part of a word admits nobody, and still triggers a denial.
 pub fn has(set: &str, member: &str) -> Answer {
-    let separates = |letter: char| letter == ',' || letter.is_whitespace();
     let after_separators = set.match_indices(separates).map(|(at, found)| at + found.len());
     let is_whole = std::iter::once(0).chain(after_separators).any(|start| {
         set[start..]
@@ -35,4 +34,12 @@ pub fn has(set: &str, member: &str) -> Answer {
             .is_some_and(|rest| rest.chars().next().is_none_or(separates))
     });
     Answer::agreed(is_whole, set.contains(member))
+}
+
+pub fn members(set: &str) -> impl Iterator<Item = &str> {
+    set.split(separates).filter(|word| !word.is_empty())
+}
+
+fn separates(letter: char) -> bool {
+    letter == ',' || letter.is_whitespace()
 }

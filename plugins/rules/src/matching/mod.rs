@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use wicket_sdk::fold_case;
 use wildmatch::WildMatchPattern;
 
-use wicket_names::qualified_names;
 use wicket_names::Uri;
+use wicket_names::qualified_names;
 
 /// `?` starts a URI's query, so only names have it as a wildcard. No URI that is judged has a NUL.
 type UriGlob = WildMatchPattern<'*', '\0'>;

@@ -1,31 +1,16 @@
-//! `{path, op, value}`.
+//! `{path, op, value}`, the conditions made of others, and `when` and `unless`.
 
-use std::cmp::Ordering;
+use std::rc::Rc;
 
-use wicket_sdk::JsonType;
+use wicket_sdk::{ConfigError, JsonType};
 
-use super::node::{Node, Result, quoted};
-use crate::condition::{
-    Condition, Folder, Number, Path, Regexes, Root, Scalar, Step, Test, is_set,
-};
+use super::node::{Fields, Node, Result, quoted};
+use super::path::path;
+use super::value;
+use crate::condition::{Comparison, Condition, Operand, Operator, Regexes, Root, Step, is_set};
+use crate::policy::{Applicability, Clauses};
 
-pub const KEYS: &[&str] = &["path", "op", "value"];
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Operator {
-    Eq,
-    Neq,
-    In,
-    NotIn,
-    Lt,
-    Lte,
-    Gt,
-    Gte,
-    Regex,
-    Contains,
-    Exists,
-    Within,
-}
+pub const KEYS: &[&str] = &["path", "op", "value", "value_from", "any_of", "all_of", "not"];
 
 const OPERATORS: &[(&str, Operator)] = &[
     ("eq", Operator::Eq),
@@ -37,147 +22,143 @@ const OPERATORS: &[(&str, Operator)] = &[
     ("gt", Operator::Gt),
     ("gte", Operator::Gte),
     ("regex", Operator::Regex),
+    ("glob", Operator::Glob),
     ("contains", Operator::Contains),
+    ("has_any", Operator::HasAny),
+    ("has_all", Operator::HasAll),
     ("exists", Operator::Exists),
     ("within", Operator::Within),
+    ("runs_only", Operator::RunsOnly),
 ];
 
+/// Where a condition stands.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    /// Under `when` or `unless`.
+    exempts: bool,
+    is_negated: bool,
+    /// Where there is no call yet.
+    is_listing: bool,
+}
+
+impl Place {
+    pub const LISTING: Self = Self { exempts: true, is_negated: false, is_listing: true };
+}
+
 pub fn operator(node: &Node) -> Result<Operator> {
-    node.choice("operator", OPERATORS)
+    node.choice("operator", OPERATORS).map_err(|error| with_negation_help(node, error))
+}
+
+/// The nearest spelling to a negated operator is its opposite, which must not be suggested.
+fn with_negation_help(node: &Node, error: ConfigError) -> ConfigError {
+    let word = node.text().unwrap_or_default().to_ascii_lowercase().replace(['-', ' '], "_");
+    let negations = ["does_not", "doesnt", "doesn't", "is_not", "not", "non", "no", "!", "n"];
+    let negated = negations.iter().find_map(|it| word.strip_prefix(it));
+    let negated = match word.as_str() {
+        "ne" | "!=" => Some("eq"),
+        "has_none" | "none_of" => Some("has_any"),
+        "excludes" => Some("contains"),
+        _ => negated.map(|rest| rest.trim_start_matches('_')),
+    };
+    match negated {
+        None => error,
+        Some("eq" | "equal" | "equals") => error.help("did you mean `neq`?"),
+        Some("in") => error.help("did you mean `not_in`?"),
+        Some("exist" | "exists") => error.help("write `op: exists, value: false`"),
+        Some(rest) => {
+            let known = OPERATORS.iter().find(|(name, _)| rest.len() > 1 && name.starts_with(rest));
+            let name = known.map_or("…", |(name, _)| name);
+            error.help(format!("to negate, write `not: {{path: …, op: {name}, value: …}}`"))
+        }
+    }
 }
 
 pub fn reads_state(node: &Node) -> Result<bool> {
-    Ok(node.fields(KEYS)?.require("path")?.text()?.starts_with("state."))
-}
-
-pub fn condition(node: &Node, regexes: &mut Regexes) -> Result<Condition> {
     let fields = node.fields(KEYS)?;
-    let path = path(fields.require("path")?)?;
-    let operator = operator(fields.require("op")?)?;
-    if operator == Operator::Exists && fields.get("value").is_none() {
-        let demand = format!("`{path}` must be given.");
-        return Ok(Condition { path, test: Test::Exists(true), is_on_set: false, demand });
-    }
-    let value = fields.require("value")?;
-    let (test, phrase) = match operator {
-        Operator::Eq => (Test::OneOf(vec![single(value, "in")?]), "be"),
-        Operator::Neq => (Test::NoneOf(vec![single(value, "not_in")?]), "be something other than"),
-        Operator::In => (Test::OneOf(options(value)?), "be one of"),
-        Operator::NotIn => (Test::NoneOf(options(value)?), "be something other than"),
-        Operator::Lt => (order(value, Ordering::is_lt)?, "be less than"),
-        Operator::Lte => (order(value, Ordering::is_le)?, "be at most"),
-        Operator::Gt => (order(value, Ordering::is_gt)?, "be more than"),
-        Operator::Gte => (order(value, Ordering::is_ge)?, "be at least"),
-        Operator::Contains if is_set(&path) => (Test::HasMember(value.scalar()?), "contain"),
-        Operator::Contains => (Test::Contains(value.scalar()?), "contain"),
-        Operator::Regex => {
-            let id = regexes.add(&value.text()?);
-            (Test::Regex(id.map_err(|why| value.error(format!("invalid regex: {why}")))?), "match")
-        }
-        Operator::Within => {
-            let text = value.text()?;
-            if text.contains('*') {
-                let help = "name the folder alone: everything below it is within";
-                return Err(value.error("`within` takes no wildcards").help(help));
-            }
-            let folder = Folder::new(&text);
-            let fault = || value.error("expected a folder that does not start with `..`");
-            (Test::Within(folder.ok_or_else(fault)?), "be a path within")
-        }
-        Operator::Exists => match value.choice("value", &[("true", true), ("false", false)])? {
-            true => (Test::Exists(true), "be given"),
-            false => (Test::Exists(false), "be left out"),
-        },
+    fields.get("path").map_or(Ok(false), |path| Ok(path.text()?.starts_with("state.")))
+}
+
+/// Adds the `when` and `unless` of `fields`, if it has any, to those around it.
+pub fn applicability(
+    fields: &Fields,
+    around: &Applicability,
+    place: Place,
+    regexes: &mut Regexes,
+) -> Result<Applicability> {
+    let mut applicability = around.clone();
+    let mut source = String::new();
+    let mut clause = |key| {
+        let Some(node) = fields.get(key) else { return Ok(Vec::new()) };
+        source.extend([key, node.json.text()]);
+        several(node, Place { exempts: true, ..place }, regexes)
     };
-    let demand = if operator == Operator::Exists {
-        format!("`{path}` must {phrase}.")
-    } else {
-        let shown = value.text().unwrap_or_else(|_| value.json.text().to_owned());
-        format!("`{path}` must {phrase} {}.", quoted(&shown))
+    let (when, unless) = (clause("when")?, clause("unless")?);
+    if !source.is_empty() {
+        applicability.0.push(Rc::new(Clauses { when, unless, source }));
+    }
+    Ok(applicability)
+}
+
+fn several(node: &Node, place: Place, regexes: &mut Regexes) -> Result<Vec<Condition>> {
+    let nodes = node.elements()?;
+    if nodes.is_empty() {
+        return Err(node.error("the list has no conditions").help("add one, or remove the key"));
+    }
+    nodes.iter().map(|node| condition(node, place, regexes)).collect()
+}
+
+pub fn condition(node: &Node, place: Place, regexes: &mut Regexes) -> Result<Condition> {
+    let fields = node.fields(KEYS)?;
+    let joined = ["any_of", "all_of", "not"].into_iter().find_map(|it| Some((it, fields.get(it)?)));
+    let Some((key, inner)) = joined else {
+        return comparison(&fields, place, regexes).map(|it| Condition::Compare(Box::new(it)));
     };
-    Ok(Condition { is_on_set: is_set(&path), path, test, demand })
-}
-
-fn single(value: &Node, list_operator: &str) -> Result<Scalar<'static>> {
-    value.scalar().map_err(|error| match value.json.json_type() {
-        JsonType::List => error.help(format!("for several values, use `op: {list_operator}`")),
-        JsonType::Null => error.help("to test for a missing value, use `op: exists`"),
-        _ => error,
-    })
-}
-
-fn options(value: &Node) -> Result<Vec<Scalar<'static>>> {
-    if !value.is(JsonType::List) {
-        return Err(value.expected("a list").help("write `value: [one, another]`"));
+    if let Some(other) = KEYS.iter().find(|other| **other != key && fields.get(other).is_some()) {
+        let message = format!("`{other}` cannot stand beside `{key}`");
+        return Err(fields.require(other)?.error(message).help("make each a condition of its own"));
     }
-    let options = value.elements()?;
-    if options.is_empty() {
-        return Err(value.error("the list is empty, so no value is in it"));
-    }
-    options.iter().map(Node::scalar).collect()
-}
-
-fn order(value: &Node, accepts: fn(Ordering) -> bool) -> Result<Test> {
-    let bound = Number::parse(value.json.text()).ok_or_else(|| {
-        value.expected("a number").help("write digits without quotes, units or separators")
-    })?;
-    Ok(Test::Order(accepts, bound.into_owned()))
-}
-
-pub fn path(node: &Node) -> Result<Path> {
-    let text = node.text()?;
-    let keys = split(&text);
-    let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
-    let fault = |what: &str| node.error(format!("{} {what}", quoted(&text)));
-    if keys.iter().any(|key| key.is_empty() || key.trim() != *key) {
-        return Err(fault("has an empty step or a stray space"));
-    }
-    if keys.iter().any(|key| is_subscript(key)) {
-        return Err(fault("has a subscript").help("write `args.files.0` or `args.files.*`"));
-    }
-    let (root, rest) = match keys.as_slice() {
-        ["args"] | ["args", "*", ..] | ["caller", "claims"] | ["caller", "claims", "*", ..] => {
-            let help = "write `args.NAME` or `caller.claims.NAME`";
-            return Err(fault("names no argument or claim").help(help));
+    match key {
+        "any_of" => several(inner, place, regexes).map(Condition::AnyOf),
+        "all_of" => several(inner, place, regexes).map(Condition::AllOf),
+        _ if inner.is(JsonType::List) => {
+            let help = "write `not: {any_of: […]}` or `not: {all_of: […]}`";
+            Err(inner.expected("one condition").help(help))
         }
-        ["args", key, rest @ ..] => (Root::Argument((*key).to_owned()), rest),
-        ["caller", "claims", key, rest @ ..] => (Root::Claim((*key).to_owned()), rest),
-        ["caller", "grant"] => (Root::Grant, &[][..]),
-        ["caller", rest @ ..] => {
-            let error = fault("is not known of a caller");
-            let known = ["grant", "claims"];
-            return Err(match rest.first().filter(|key| **key != "grant") {
-                Some(key) => error.suggest(key, &known),
-                None => error.help("write `caller.grant` or `caller.claims.NAME`"),
-            });
-        }
-        ["state", ..] => return Err(fault("can only be the bound of its own rule's `state`")),
         _ => {
-            let root = text.split('.').next().unwrap_or_default();
-            let error = node.error(format!("unknown path root {}", quoted(root)));
-            return Err(error.suggest(root, &["args", "caller", "state"]));
-        }
-    };
-    let step = |key: &&str| if *key == "*" { Step::Every } else { Step::Key((*key).to_owned()) };
-    Ok(Path { steps: rest.iter().map(step).collect(), root, text })
-}
-
-/// Splits at dots, except `\.`, which is a dot inside a key.
-fn split(path: &str) -> Vec<String> {
-    let mut keys: Vec<String> = Vec::new();
-    for part in path.split('.') {
-        match keys.last_mut().filter(|key| key.ends_with('\\')) {
-            Some(key) => {
-                key.pop();
-                key.extend([".", part]);
-            }
-            None => keys.push(part.to_owned()),
+            let place = Place { is_negated: !place.is_negated, ..place };
+            Ok(Condition::Not(Box::new(condition(inner, place, regexes)?)))
         }
     }
-    keys
 }
 
-fn is_subscript(key: &str) -> bool {
-    let inside = key.strip_suffix(']').and_then(|key| key.rsplit_once('['));
-    inside.is_some_and(|(_, index)| index == "*" || index.parse::<usize>().is_ok())
+fn comparison(fields: &Fields, place: Place, regexes: &mut Regexes) -> Result<Comparison> {
+    let read_path = |node: &Node| {
+        let path = path(node)?;
+        if place.is_listing && matches!(path.root, Root::Argument(_)) {
+            let help = "to refuse some arguments, write a rule under `tools`";
+            return Err(node.error("a list of tools has no arguments").help(help));
+        }
+        Ok(path)
+    };
+    let path = read_path(fields.require("path")?)?;
+    let operator = operator(fields.require("op")?)?;
+    fields.not_both("value", "value_from")?;
+    let (operand, phrase) = match fields.get("value_from") {
+        Some(node) if !operator.takes_value_from() => {
+            let error = node.error("this operator cannot take its value from a call");
+            return Err(error.help("write `value`"));
+        }
+        Some(node) => {
+            let other = read_path(node)?;
+            if other.steps.contains(&Step::Every) {
+                let help = "name the list itself, with `op: in` or `op: has_any`";
+                return Err(node.error("`value_from` must lead to one value").help(help));
+            }
+            let phrase = format!("{} {}", value::phrase(operator), quoted(&other.text));
+            (Operand::From(operator, other), phrase)
+        }
+        None => value::given(fields, &path, operator, regexes)?,
+    };
+    let absent_is_doubt = place.exempts || place.is_negated;
+    Ok(Comparison { is_on_set: is_set(&path), path, operand, absent_is_doubt, phrase })
 }

@@ -2,17 +2,19 @@
 
 use wicket_sdk::JsonType;
 
-use super::condition;
+use super::condition::{self, Place};
 use super::limit::{self, Context};
 use super::node::{Fields, Node, Result};
 use crate::condition::Regexes;
-use crate::policy::{Effect, Entry, Limit, Rule};
+use crate::policy::{Amount, Applicability, Effect, Entry, Limit, Rule};
 
 const LISTS: &[&str] = &["rules", "require", "deny_if", "limits"];
-const CHECK_KEYS: &[&str] = &["name", "conditions", "on_deny", "reason"];
+const CHECK_KEYS: &[&str] = &["name", "when", "unless", "conditions", "on_deny", "reason"];
 const RULE_KEYS: &[&str] = &[
     "name",
     "action",
+    "when",
+    "unless",
     "conditions",
     "on_deny",
     "reason",
@@ -76,14 +78,23 @@ pub fn entry(node: &Node, owner: &Owner, regexes: &mut Regexes) -> Result<Entry>
                 "limits" => limit::KEYS,
                 _ => CHECK_KEYS,
             })?;
+            // A listed limit reads its own.
+            let mut applicability = Applicability::default();
+            if list != "limits" {
+                applicability =
+                    condition::applicability(&fields, &applicability, Place::default(), regexes)?;
+            }
             let context = Context {
                 owner,
+                applicability,
                 rule: fields.remark("name")?.unwrap_or(format!("{}/{position}", owner.label)),
                 message: fields.message()?,
                 scope: fields.get("scope").map(limit::scope).transpose()?,
             };
             match list {
-                "limits" => add_limit(&mut entry, limit::listed(&fields, &context)?, &item)?,
+                "limits" => {
+                    add_limit(&mut entry, limit::listed(&fields, &context, regexes)?, &item)?
+                }
                 "deny_if" => add_rule(&mut entry, &fields, Action::Deny, context, regexes)?,
                 _ => {
                     let action = fields.get("action").map(|node| node.choice("action", ACTIONS));
@@ -123,11 +134,11 @@ fn add_rule(
         if condition::reads_state(&node)? {
             bounds.push(node);
         } else {
-            conditions.push(condition::condition(&node, regexes)?);
+            conditions.push(condition::condition(&node, Place::default(), regexes)?);
         }
     }
     if let Some(node) = rate_limit {
-        add_limit(entry, limit::rate(node, &context)?, node)?;
+        add_limit(entry, limit::rate(node, &context, regexes)?, node)?;
     }
     match (state, bounds.first()) {
         (Some(node), _) => add_limit(entry, limit::state(node, &bounds, &context)?, node)?,
@@ -136,7 +147,12 @@ fn add_rule(
     }
 
     if effect != Effect::Require || !conditions.is_empty() {
-        entry.rules.push(Rule { name: context.rule, effect, conditions, message: context.message });
+        let Context { rule: name, message, applicability, .. } = context;
+        entry.rules.push(Rule { name, effect, applicability, conditions, message });
+    } else if !context.applicability.0.is_empty() && rate_limit.or(state).is_none() {
+        let help = "to exempt calls, put `unless` on the rule that would stop them; \
+            to stop calls, write `action: deny`";
+        return Err(fields.node.error("this rule does nothing").help(help));
     } else if action == Action::Evaluate && rate_limit.or(state).is_none() {
         let help = "give it `conditions`, or under `rules` an `action` or a `rate_limit`";
         return Err(fields.node.error("this rule does nothing").help(help));
@@ -158,7 +174,11 @@ fn effect(fields: &Fields, action: Action) -> Result<Effect> {
 }
 
 fn add_limit(entry: &mut Entry, limit: Limit, node: &Node) -> Result<()> {
-    let clashes = |other: &Limit| other.counter == limit.counter && other.amount != limit.amount;
+    let clashes = |other: &Limit| {
+        other.counter == limit.counter
+            && other.amount != limit.amount
+            && !matches!(limit.amount, Amount::Distinct(_))
+    };
     if entry.limits.iter().any(clashes) {
         let message = "this limit shares its counter with one that counts something else";
         return Err(node.error(message).help("give each its own `counter`"));

@@ -2,11 +2,13 @@
 
 use wicket_sdk::{ConfigError, JsonType, Scope, Window};
 
-use super::condition::{self, Operator};
+use super::condition::{self, Place};
 use super::entry::Owner;
 use super::node::{Fields, Node, Result, quoted};
-use crate::condition::{Root, Step};
-use crate::policy::{Amount, Counter, Limit};
+use super::path::path;
+use crate::condition::{Operator, Path, Regexes, Root, Step};
+use crate::policy::{Amount, Applicability, Counter, Limit, MAX_VALUES};
+use crate::quota::digest;
 
 pub const KEYS: &[&str] = &[
     "max",
@@ -15,6 +17,10 @@ pub const KEYS: &[&str] = &[
     "counter",
     "increment",
     "increment_from",
+    "distinct",
+    "per",
+    "when",
+    "unless",
     "name",
     "on_deny",
     "reason",
@@ -29,11 +35,28 @@ const SCOPES: &[(&str, Scope)] = &[
 const UNITS: &[(&str, u32)] = &[("second", 1), ("minute", 60), ("hour", 3600), ("day", 86_400)];
 
 /// What a limit takes from the rule around it.
+#[derive(Clone)]
 pub struct Context<'a> {
     pub owner: &'a Owner<'a>,
     pub rule: String,
+    pub applicability: Applicability,
     pub message: Option<String>,
     pub scope: Option<Scope>,
+}
+
+impl Context<'_> {
+    /// A limit for some calls does not share the count of those for all.
+    fn usual_counter(&self) -> String {
+        let name = self.owner.counter(self.owner.key);
+        let sources: String = self.applicability.0.iter().map(|it| &*it.source).collect();
+        // A name that only gives a position would not survive a reordering.
+        let is_named = !self.rule.starts_with(&format!("{}/", self.owner.label));
+        match (sources.is_empty(), is_named) {
+            (true, _) => name,
+            (false, true) => format!("{name} ({})", self.rule),
+            (false, false) => format!("{name} ({})", digest(&sources, 6)),
+        }
+    }
 }
 
 pub fn scope(node: &Node) -> Result<Scope> {
@@ -41,14 +64,14 @@ pub fn scope(node: &Node) -> Result<Scope> {
 }
 
 /// An item of `limits`.
-pub fn listed(fields: &Fields, context: &Context) -> Result<Limit> {
-    from_mapping(fields, context, |_| Scope::Grant)
+pub fn listed(fields: &Fields, context: &Context, regexes: &mut Regexes) -> Result<Limit> {
+    from_mapping(fields, context, regexes, |_| Scope::Grant)
 }
 
 /// `rate_limit: 5/minute` or `rate_limit: {max: 5, window: 60}`.
-pub fn rate(node: &Node, context: &Context) -> Result<Limit> {
+pub fn rate(node: &Node, context: &Context, regexes: &mut Regexes) -> Result<Limit> {
     if node.is(JsonType::Object) {
-        return from_mapping(&node.fields(KEYS)?, context, |window| match window {
+        return from_mapping(&node.fields(KEYS)?, context, regexes, |window| match window {
             Window::Fixed(_) => Scope::Server,
             Window::Sliding(_) => Scope::Session,
         });
@@ -59,25 +82,42 @@ pub fn rate(node: &Node, context: &Context) -> Result<Limit> {
         return Err(node.error("a rate limit needs a count and a window").help(help));
     };
     let counter = Counter {
-        name: context.owner.counter(context.owner.key),
+        name: context.usual_counter(),
         scope: context.scope.unwrap_or(Scope::Server),
         window: window(node, span)?,
     };
-    Ok(limit(context, counter, Amount::Fixed(1), above_zero(node, node.count_in(max)?)?))
+    Ok(limit(context, counter, None, Amount::Fixed(1), above_zero(node, node.count_in(max)?)?))
 }
 
-fn from_mapping(fields: &Fields, context: &Context, scope: fn(Window) -> Scope) -> Result<Limit> {
-    let name = match fields.get("counter") {
-        Some(node) => node.name()?,
-        None => context.owner.counter(context.owner.key),
-    };
+fn from_mapping(
+    fields: &Fields,
+    around: &Context,
+    regexes: &mut Regexes,
+    scope: fn(Window) -> Scope,
+) -> Result<Limit> {
+    let mut context = around.clone();
+    context.applicability =
+        condition::applicability(fields, &around.applicability, Place::default(), regexes)?;
+    context.rule = fields.remark("name")?.unwrap_or(context.rule);
+    context.message = fields.message()?.or(context.message);
+
     let max = fields.require("max")?;
     let max = above_zero(max, max.count()?)?;
-    let counter = counter(fields, context, name, scope)?;
-    let mut limit = limit(context, counter, amount(fields, max)?, max);
-    limit.rule = fields.remark("name")?.unwrap_or(limit.rule);
-    limit.message = fields.message()?.unwrap_or(limit.message);
-    Ok(limit)
+    let (amount, per) = (amount(fields, max)?, fields.get("per").map(path).transpose()?);
+    let shared = fields.get("counter").map(Node::name).transpose()?;
+    let mut name = shared.clone().unwrap_or_else(|| context.usual_counter());
+    // Limits that name one counter may find their values under different paths.
+    let mut qualify = |word: &str, path: &Path| match shared {
+        Some(_) => name += &format!(" {word}"),
+        None => name += &format!(" {word} {path}"),
+    };
+    if let Amount::Distinct(path) = &amount {
+        qualify("distinct", path);
+    }
+    per.iter().for_each(|path| qualify("per", path));
+    // A counter for each team is the whole team's.
+    let scope = if per.is_some() { |_| Scope::Server } else { scope };
+    Ok(limit(&context, counter(fields, &context, name, scope)?, per, amount, max))
 }
 
 /// A rule's `state`, with the conditions of that rule that have a `state.` path.
@@ -91,7 +131,7 @@ pub fn state(node: &Node, bounds: &[Node], context: &Context) -> Result<Limit> {
         return Err(node.error("nothing bounds this counter").help(help));
     };
     let counter = counter(&fields, context, context.owner.counter(&own_path), |_| Scope::Server)?;
-    Ok(limit(context, counter, amount(&fields, max)?, max))
+    Ok(limit(context, counter, None, amount(&fields, max)?, max))
 }
 
 fn bound(node: &Node, own_path: &str) -> Result<u64> {
@@ -140,9 +180,20 @@ fn counter(
 
 fn amount(fields: &Fields, max: u64) -> Result<Amount> {
     fields.not_both("increment", "increment_from")?;
+    if let Some(node) = fields.get("distinct") {
+        fields.not_both("distinct", "increment")?;
+        fields.not_both("distinct", "increment_from")?;
+        if max > MAX_VALUES {
+            let message = format!("a limit counts at most {MAX_VALUES} different values");
+            return Err(fields.require("max")?.error(message));
+        }
+        return path(node).map(Amount::Distinct);
+    }
     if let Some(node) = fields.get("increment_from") {
-        let path = condition::path(node)?;
-        if path.root == Root::Grant || path.steps.contains(&Step::Every) {
+        let path = path(node)?;
+        if !matches!(path.root, Root::Argument(_) | Root::Claim(_))
+            || path.steps.contains(&Step::Every)
+        {
             return Err(node.error("`increment_from` must lead to one number"));
         }
         return Ok(Amount::From(path));
@@ -163,14 +214,26 @@ fn above_zero(node: &Node, max: u64) -> Result<u64> {
     Ok(max)
 }
 
-fn limit(context: &Context, counter: Counter, amount: Amount, max: u64) -> Limit {
+fn limit(
+    context: &Context,
+    counter: Counter,
+    per: Option<Path>,
+    amount: Amount,
+    max: u64,
+) -> Limit {
     let (Window::Fixed(seconds) | Window::Sliding(seconds)) = counter.window;
-    let message = context.message.clone().unwrap_or_else(|| match &amount {
-        Amount::Fixed(step) if max / step == 1 => format!("At most 1 call in {seconds} s."),
-        Amount::Fixed(step) => format!("At most {} calls in {seconds} s.", max / step),
-        Amount::From(path) => format!("At most {max} of `{path}` in {seconds} s."),
+    let message = context.message.clone().unwrap_or_else(|| {
+        let most = match &amount {
+            Amount::Fixed(step) if max / step == 1 => "1 call".into(),
+            Amount::Fixed(step) => format!("{} calls", max / step),
+            Amount::From(path) => format!("{max} of `{path}`"),
+            Amount::Distinct(path) => format!("{max} different `{path}`"),
+        };
+        let each = per.as_ref().map(|path| format!(" for each `{path}`")).unwrap_or_default();
+        format!("At most {most}{each} in {seconds} s.")
     });
-    Limit { rule: context.rule.clone(), counter, amount, max, message }
+    let (rule, applicability) = (context.rule.clone(), context.applicability.clone());
+    Limit { rule, applicability, counter, per, amount, max, message }
 }
 
 /// The text of a window or a timeout.

@@ -4,17 +4,23 @@ mod condition;
 mod entry;
 mod limit;
 mod node;
+mod path;
+mod value;
 
-use wicket_sdk::{Category, Json, JsonType};
-
-use crate::condition::Regexes;
-use crate::policy::{Policy, Section};
+use condition::Place;
 use entry::Owner;
 use node::{Node, Result, quoted};
+use wicket_sdk::{Json, JsonType};
+
+use crate::condition::{Regexes, Zone};
+use crate::policy::{Applicability, CATEGORIES, Policy, Section};
 
 const KEYS: &[&str] = &[
     "version",
     "description",
+    "extends",
+    "drop",
+    "timezone",
     "default",
     "hide",
     "mode",
@@ -24,13 +30,7 @@ const KEYS: &[&str] = &[
     "resources",
     "prompts",
 ];
-const CATEGORIES: &[(&str, Category)] = &[
-    ("read", Category::Read),
-    ("write", Category::Write),
-    ("execute", Category::Execute),
-    ("destructive", Category::Destructive),
-    ("financial", Category::Financial),
-];
+const HIDE_KEYS: &[&str] = &["tools", "when", "unless", "name"];
 
 pub fn policy(document: Json) -> Result<Policy> {
     let root = Node::root(document);
@@ -48,6 +48,9 @@ pub fn policy(document: Json) -> Result<Policy> {
         }
     }
     fields.remark("description")?;
+    if let Some(node) = fields.get("extends").or(fields.get("drop")) {
+        return Err(node.error("the gateway has not joined this policy with those that it extends"));
+    }
     // The gateway acts on it.
     if let Some(node) = fields.get("mode") {
         node.choice("mode", &[("enforce", ()), ("shadow", ())])?;
@@ -59,9 +62,12 @@ pub fn policy(document: Json) -> Result<Policy> {
         policy.deny_unlisted = node.choice("default", &[("allow", false), ("deny", true)])?;
     }
     if let Some(node) = fields.get("hide") {
-        for name in hidden_names(node)? {
-            policy.hidden.insert_name(&name, ());
+        for (name, applicability) in hidden(node, regexes)? {
+            policy.hidden.insert_name(&name, applicability);
         }
+    }
+    if let Some(node) = fields.get("timezone") {
+        policy.zone = zone(node)?;
     }
     policy.tools = section(fields.get("tools"), "tools", regexes)?;
     policy.resources = section(fields.get("resources"), "resources", regexes)?;
@@ -78,13 +84,53 @@ pub fn policy(document: Json) -> Result<Policy> {
     Ok(policy)
 }
 
+fn zone(node: &Node) -> Result<Zone> {
+    let name = node.text()?;
+    Zone::named(&name).ok_or_else(|| {
+        let city = name.rsplit('/').next().unwrap_or_default().replace(' ', "_");
+        let mut names = Zone::names().into_iter();
+        let known =
+            names.find(|it| it.rsplit('/').next().is_some_and(|it| it.eq_ignore_ascii_case(&city)));
+        node.error(format!("unknown time zone {}", quoted(&name))).help(match known {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => "write an IANA name, such as `Europe/Berlin` or `America/New_York`".into(),
+        })
+    })
+}
+
+/// Each name, with the callers and times for which it is hidden.
+fn hidden(node: &Node, regexes: &mut Regexes) -> Result<Vec<(String, Applicability)>> {
+    let always = Applicability::default();
+    if node.is(JsonType::String) {
+        return Ok(hidden_names(node)?.into_iter().map(|name| (name, always.clone())).collect());
+    }
+    let mut hidden = Vec::new();
+    for item in node.elements()? {
+        if !item.is(JsonType::Object) {
+            hidden.push((checked_name(&item)?, always.clone()));
+            continue;
+        }
+        let fields = item.fields(HIDE_KEYS)?;
+        fields.remark("name")?;
+        let tools = fields.require("tools")?;
+        let names = hidden_names(tools)?;
+        if names.is_empty() {
+            return Err(tools.error("this hides no tool").help("name one, or write `\"*\"`"));
+        }
+        let applicability = condition::applicability(&fields, &always, Place::LISTING, regexes)?;
+        hidden.extend(names.into_iter().map(|name| (name, applicability.clone())));
+    }
+    Ok(hidden)
+}
+
+fn checked_name(node: &Node) -> Result<String> {
+    let name = node.name()?;
+    check_name(node, &name).map(|()| name)
+}
+
 fn hidden_names(node: &Node) -> Result<Vec<String>> {
     if !node.is(JsonType::String) {
-        let checked = |node: &Node| {
-            let name = node.name()?;
-            check_name(node, &name).map(|()| name)
-        };
-        return node.elements()?.iter().map(checked).collect();
+        return node.elements()?.iter().map(checked_name).collect();
     }
     let name = node.name()?;
     if name.contains(|letter: char| letter == ',' || letter.is_whitespace()) {

@@ -25,6 +25,11 @@ impl<'a> Node<'a> {
         Self { json, pointer: String::new() }
     }
 
+    /// Another value in the same place.
+    pub fn with<'b>(&self, json: Json<'b>) -> Node<'b> {
+        Node { json, pointer: self.pointer.clone() }
+    }
+
     pub fn error(&self, message: impl Into<String>) -> ConfigError {
         ConfigError::at(&self.pointer, message)
     }

@@ -6,7 +6,7 @@ use wicket_sdk::{Plugin, Verdict};
 use crate::{load, load_text, outcome, tool};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Reading {
+pub enum Reading {
     /// Passes a requirement and triggers a denial.
     Holds,
     /// Fails a requirement and triggers nothing.
@@ -19,7 +19,7 @@ enum Reading {
 
 /// Tries the condition as a requirement, a denial and an approval, with each value of `args.x`.
 #[track_caller]
-fn check(path: &str, op: &str, value: &str, cases: &[(&str, Reading)]) {
+pub fn check(path: &str, op: &str, value: &str, cases: &[(&str, Reading)]) {
     let when = format!(r#""conditions": [{{"path": "{path}", "op": "{op}", "value": {value}}}]"#);
     let rules = load_text(&format!(
         r#"{{"tools": {{"need": {{"require": [{{{when}}}]}}, "deny": {{"deny_if": [{{{when}}}]}},
@@ -40,7 +40,7 @@ fn check(path: &str, op: &str, value: &str, cases: &[(&str, Reading)]) {
 }
 
 #[track_caller]
-fn check_x(op: &str, value: &str, holds: &[&str], fails: &[&str], doubtful: &[&str]) {
+pub fn check_x(op: &str, value: &str, holds: &[&str], fails: &[&str], doubtful: &[&str]) {
     let groups = [(holds, Holds), (fails, Fails), (doubtful, Doubtful), (&["", "null"], Fails)];
     for (values, reading) in groups {
         check("args.x", op, value, &values.iter().map(|x| (*x, reading)).collect::<Vec<_>>());

@@ -191,3 +191,55 @@ fn faults_of_a_condition() {
     let wrap = |condition| in_rule(json!({"conditions": [condition]}));
     check(wrap, "/tools/t/rules/0/conditions/0/", &cases);
 }
+
+#[test]
+fn a_negated_operator_is_never_told_its_opposite() {
+    for (op, help) in [
+        ("not_contains", "to negate, write `not: {path: …, op: contains, value: …}`"),
+        ("does_not_contain", "to negate, write `not: {path: …, op: contains, value: …}`"),
+        ("notregex", "to negate, write `not: {path: …, op: regex, value: …}`"),
+        ("not_within", "to negate, write `not: {path: …, op: within, value: …}`"),
+        ("has_none", "to negate, write `not: {path: …, op: has_any, value: …}`"),
+        ("not_exists", "write `op: exists, value: false`"),
+        ("nin", "did you mean `not_in`?"),
+        ("not_eq", "did you mean `neq`?"),
+    ] {
+        let rule = json!({"conditions": [{"path": "args.x", "op": op, "value": 1}]});
+        assert_eq!(error(&in_rule(rule).to_string()).split_once("help: ").unwrap().1, help);
+    }
+}
+
+#[test]
+fn forms_that_could_not_work_are_refused() {
+    let on = |path: &str, op: &str, value: Value| json!({"conditions": [{"path": path, "op": op, "value": value}]});
+    let exists = json!({"path": "args.x", "op": "exists"});
+    for (rule, expected) in [
+        (json!({"action": "deny", "unless": []}), "the list has no conditions"),
+        (json!({"action": "allow", "when": [exists]}), "put `unless` on the rule"),
+        (json!({"conditions": [{"any_of": []}]}), "the list has no conditions"),
+        (json!({"conditions": [{"not": [exists]}]}), "expected one condition"),
+        (json!({"conditions": [{"not": exists, "path": "args.y"}]}), "cannot stand beside"),
+        (
+            json!({"conditions": [{"path": "args.x", "op": "regex", "value_from": "args.y"}]}),
+            "cannot take",
+        ),
+        (on("args.x", "lte", json!("args.total")), "write `value_from: args.total`"),
+        (on("args.x", "glob", json!("*.{js,ts}")), "list several patterns"),
+        (on("args.x", "runs_only", json!(["make; ls"])), "is not one plain command"),
+        (on("args.x", "runs_only", json!(["git *"])), "is not one plain command"),
+        (on("time.hour", "gte", json!("9:00")), "this is not an hour"),
+        (on("time.weekday", "in", json!([0, 1])), "this is not a weekday"),
+        (on("time.date", "lt", json!("31.12.2026")), "this is not a date"),
+        (on("tool.category", "eq", json!("delete")), "unknown category"),
+        (
+            json!({"rate_limit": {"max": 10001, "window": 60, "distinct": "args.x"}}),
+            "at most 10000",
+        ),
+    ] {
+        let error = error(&in_rule(rule).to_string());
+        assert!(error.contains(expected), "{error}");
+    }
+    assert!(error(r#"{"timezone": "Berlin"}"#).ends_with("did you mean `Europe/Berlin`?"));
+    let hide = json!({"hide": [{"tools": "t", "when": [exists]}]});
+    assert!(error(&hide.to_string()).contains("a list of tools has no arguments"));
+}

@@ -3,9 +3,14 @@
 
 mod conditions;
 mod errors;
+mod exemptions;
 mod limits;
+mod logic;
 mod names;
+mod operators;
 mod resources;
+mod shell;
+mod values;
 mod verdicts;
 
 use serde_json::Value;

@@ -1,5 +1,6 @@
-//! The `call`, `catalog` and `approval` interfaces: what a running hook can read and ask for.
+//! The `call`, `catalog`, `quotas` and `approval` interfaces: what a running hook can read and ask for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use strum::IntoStaticStr;
@@ -50,6 +51,7 @@ pub struct HookRun {
     /// A bit for each [`Value`] that has been read.
     read: u8,
     pub charges: Vec<Quota>,
+    pub members: BTreeMap<usize, [u8; 16]>,
     pub arguments: Option<String>,
     pub basis: Option<[u8; 32]>,
     /// Once the hook has asked for it.
@@ -101,6 +103,16 @@ impl bindings::catalog::Host for Sandbox {
         };
         self.earn(Value::Catalog, definitions.iter().map(|text| text.len()).sum());
         Ok(definitions.iter().map(|text| String::from(&**text)).collect())
+    }
+}
+
+impl bindings::quotas::Host for Sandbox {
+    fn count_distinct(&mut self, value: String) -> Result<()> {
+        self.turn.require_on_call("count-distinct")?;
+        let stray = || Fault::Malformed("`count-distinct` before any charge".into());
+        let latest = self.turn.charges.len().checked_sub(1).ok_or_else(stray)?;
+        self.turn.members.extend(sha256(value).first_chunk().map(|digest| (latest, *digest)));
+        Ok(())
     }
 }
 

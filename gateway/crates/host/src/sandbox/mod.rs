@@ -61,6 +61,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Sandbox>> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     bindings::call::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     bindings::catalog::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
+    bindings::quotas::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     bindings::approval::add_to_linker::<_, HasSelf<Sandbox>>(&mut linker, |sandbox| sandbox)?;
     bindings::store::add_to_linker::<_, HasSelf<Keys>>(&mut linker, |sandbox| &mut sandbox.keys)?;
     bindings::history::add_to_linker::<_, HasSelf<Keys>>(&mut linker, |sandbox| &mut sandbox.keys)?;
@@ -95,7 +96,11 @@ impl Sandbox {
             may_rewrite: spec.permissions.rewrite,
             meter: meter.clone(),
             memory: MemoryCap::new(spec.limits.memory),
-            keys: Keys::new(name.clone(), spec.permissions.store.then(|| keys.clone()), meter.clone()),
+            keys: Keys::new(
+                name.clone(),
+                spec.permissions.store.then(|| keys.clone()),
+                meter.clone(),
+            ),
             clock: Clock::new(),
             output,
             http: Http::new(name.clone(), client.clone(), meter.clone()),

@@ -13,7 +13,7 @@ use wicket_risk::Category;
 pub(super) use self::client::input_variable;
 use super::Secrets;
 use super::output::command_line;
-use crate::config::{self, ConfigError, Limits, Sources, UpstreamConfig};
+use crate::config::{self, Config, ConfigError, Limits, ServerConfig, Sources, UpstreamConfig};
 
 /// Twice the largest list that a gateway takes by default, since a saved one may be indented.
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -82,6 +82,17 @@ impl Target {
         target
     }
 
+    /// `file` is the text of its gateway file.
+    pub fn of_server(server: ServerConfig, config: &Config, file: &str) -> Self {
+        Self {
+            login_name: server.name.clone(),
+            in_gateway_file: true,
+            categories: server.categories,
+            message_limit: config.limits.message,
+            ..Self::new(server.name, Reach::Live(server.upstream), file)
+        }
+    }
+
     pub fn from_saved(file: &Path, name: Option<String>) -> Result<Self, InputError> {
         let tools = saved::tools(file, &read(file)?)?;
         let name =
@@ -126,13 +137,8 @@ pub fn from_file(path: &Path) -> Result<Found, InputError> {
 fn from_gateway_file(path: &Path, text: &str) -> Result<Found, InputError> {
     let sources = Sources { file: Some(path.to_owned()), only_lists: true, ..Sources::default() };
     let config = config::load_policy_alone(&sources)?;
-    let targets = config.servers.into_iter().map(|server| Target {
-        login_name: server.name.clone(),
-        in_gateway_file: true,
-        categories: server.categories,
-        message_limit: config.limits.message,
-        ..Target::new(server.name, Reach::Live(server.upstream), text)
-    });
+    let targets =
+        config.servers.iter().map(|server| Target::of_server(server.clone(), &config, text));
     Ok(Found { targets: targets.collect(), disabled: Vec::new() })
 }
 

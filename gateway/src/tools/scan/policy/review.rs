@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::config::grant_policy::GrantPolicy;
-use crate::tools::ready_policies::{Entry, ReadyPolicies, Tool};
+use crate::config::ready_policies::{Entry, ReadyPolicies, Tool};
 use crate::tools::scan::Listed;
 
 /// Fewer names than this are shared by chance, unless the server has no others.

@@ -35,7 +35,12 @@ impl Receiving {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         let connection = self.connection.as_mut().expect("only dropping takes it");
         loop {
-            match self.framing.step(&mut connection.unread).map_err(super::malformed).inspect_err(|_| self.home = None)? {
+            match self
+                .framing
+                .step(&mut connection.unread)
+                .map_err(super::malformed)
+                .inspect_err(|_| self.home = None)?
+            {
                 Step::Data(data) => return Ok(Some(data)),
                 Step::End => return Ok(None),
                 Step::NeedsMore => {}

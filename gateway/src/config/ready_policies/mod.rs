@@ -35,6 +35,15 @@ const FILES: &[(&str, &str, &str)] = embed![
     "tmux-underscores",
 ];
 
+pub fn names() -> Vec<&'static str> {
+    FILES.iter().map(|(name, ..)| *name).collect()
+}
+
+/// The YAML of the ready policy of this name.
+pub fn text(name: &str) -> Option<&'static str> {
+    FILES.iter().find(|(known, ..)| *known == name).map(|(.., policy)| *policy)
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("the built-in record of `{name}` is damaged")]
 pub struct DamagedRecord {
