@@ -20,7 +20,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e test-languages bench bench-injection bench-languages soak fuzz dist lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages test-ready-policies bench bench-injection bench-languages soak fuzz dist lint format
 .NOTPARALLEL:
 
 build:
@@ -51,6 +51,11 @@ test-e2e: build test-plugins
 test-languages: build
 	@scripts/setup python languages
 	PATH="$(CURDIR)/.languages/go/bin:$$PATH" $(BIN)/pytest -m more_languages $(ARGS)
+
+# Each ready policy in front of its real server. With PostgreSQL and Kubernetes, these are also too large for every run.
+test-ready-policies: build
+	@scripts/setup python node e2e servers
+	$(BIN)/pytest -m real_servers $(ARGS)
 
 bench:
 	@scripts/setup rust python redis bench
