@@ -14,7 +14,7 @@ use wicket_store::Store;
 use super::flags::{Configuration, State};
 use super::running::builder;
 use crate::config::policy::{KnownTool, ToolList, unbound_rules};
-use crate::config::{self, Config, UpstreamConfig};
+use crate::config::{self, Config, Sources, UpstreamConfig};
 use crate::runtime::Generation;
 use crate::tools::scan::input::Target;
 use crate::tools::scan::{self, Listed};
@@ -37,7 +37,8 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    let sources = flags.configuration.into_sources()?;
+    let sources =
+        Sources { only_decides: !flags.tools.is_empty(), ..flags.configuration.into_sources()? };
     let config = config::load_policy_alone(&sources)?;
     let build = builder(Store::in_memory()?)?;
     let generation = build.build(config.clone(), &Generation::default()).await?;

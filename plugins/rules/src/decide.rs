@@ -3,7 +3,7 @@
 use wicket_sdk::{Approval, Call, JsonError, Kind, Reason, Verdict};
 
 use crate::condition::{Certainty, Doubt, Facts, Fetched, all_hold};
-use crate::matching::Matches;
+use crate::matching::{Matches, Table};
 use crate::policy::{Effect, Entry, Policy, Rule};
 use crate::quota;
 
@@ -59,15 +59,19 @@ fn entries_for<'p>(policy: &'p Policy, call: &dyn Call) -> Result<Vec<&'p Entry>
         Kind::Resource => (&policy.resources, "resource"),
         Kind::Prompt => (&policy.prompts, "prompt"),
     };
-    let Matches { values: mut entries, mut listed } = match kind {
-        Kind::Resource => section.keyed.by_uri(&name).map_err(|why| Reason::new("uri", why))?,
-        Kind::Tool | Kind::Prompt => section.keyed.by_name(&name, || call.server()),
+    let find = |table: &'p Table<Entry>| match kind {
+        Kind::Resource => table.by_uri(&name).map_err(|why| Reason::new("uri", why)),
+        Kind::Tool | Kind::Prompt => Ok(table.by_name(&name, || call.server())),
     };
+    let Matches { values: mut entries, mut listed } = find(&section.keyed)?;
+    if !section.unlisted.is_empty() {
+        entries.extend(find(&section.unlisted)?.values);
+    }
     if kind == Kind::Tool && !policy.categories.is_empty() {
         let category = call.category();
         for (_, entry) in policy.categories.iter().filter(|(key, _)| *key == category) {
             entries.push(entry);
-            listed = true;
+            listed |= !entry.lists_nothing;
         }
     }
     if policy.deny_unlisted && !listed {

@@ -74,19 +74,23 @@ impl Applicability {
 #[derive(Default)]
 pub struct Section {
     pub keyed: Table<Entry>,
+    /// Those with `listed: false`.
+    pub unlisted: Table<Entry>,
     /// `"*"` and `all_tools`, which apply to everything and list nothing.
     pub catch_all: Vec<Entry>,
 }
 
 impl Section {
     pub fn is_empty(&self) -> bool {
-        self.keyed.is_empty() && self.catch_all.is_empty()
+        self.keyed.is_empty() && self.unlisted.is_empty() && self.catch_all.is_empty()
     }
 }
 
 /// All that the policy says under one key.
 #[derive(Default)]
 pub struct Entry {
+    /// Its rules apply, and `default: deny` still refuses what no other entry lists.
+    pub lists_nothing: bool,
     pub rules: Vec<Rule>,
     pub limits: Vec<Limit>,
 }

@@ -3,11 +3,15 @@
 use sha2::{Digest, Sha256};
 use wicket_sdk::{Call, Quota, Reason, Scope, fold_case};
 
-use crate::condition::{Facts, Found, Number, Path, Scalar, likely_type};
+use crate::condition::{Facts, Found, Number, Path, Scalar, holds_json};
 use crate::policy::{Amount, Counter, Limit, MAX_VALUES};
 
 /// The most values that one call may bring to one limit. Each is a charge.
 const MAX_VALUES_IN_CALL: usize = 100;
+
+/// As many as the gateway takes for one call.
+const MAX_CHARGES: usize = 256;
+const TOO_MANY: &str = "This call has too many values to count. Split it into smaller ones.";
 
 struct Charge<'p> {
     limit: &'p Limit,
@@ -28,6 +32,9 @@ pub fn charge<'p>(
     let mut charges = Vec::new();
     for limit in limits {
         add_charges(limit, facts, &mut charges).map_err(|why| Reason::new(&limit.rule, why))?;
+        if charges.len() > MAX_CHARGES {
+            return Err(Reason::new(&limit.rule, TOO_MANY));
+        }
     }
     for Charge { limit, counter, amount, value, is_bound } in charges {
         let (max, message) = match &limit.per {
@@ -72,8 +79,8 @@ fn add_charges<'p>(
         return Ok(());
     };
     let keys: Vec<_> = values_at(per, facts)?.iter().map(|value| key_of(value)).collect();
-    if keys.is_empty() {
-        return Err(unusable(per, "is empty"));
+    if keys.len() * counted.as_ref().map_or(1, Vec::len) > MAX_CHARGES {
+        return Err(TOO_MANY.into());
     }
     let Counter { name, window, .. } = &limit.counter;
     for key in &keys {
@@ -130,7 +137,7 @@ fn values_at(path: &Path, facts: &Facts) -> Result<Vec<String>, String> {
     let (mut values, mut fault) = (Vec::new(), None);
     let mut read = |found: Found| {
         // A server may find a list inside a string, and so several values in one.
-        let is_single = |value| !path.is_whole_argument() || likely_type(value).is_none();
+        let is_single = |value| !path.is_whole_argument() || !holds_json(value);
         match found {
             Found::Absent => fault = Some("is missing"),
             _ if values.len() == MAX_VALUES_IN_CALL => fault = Some("has more than 100 values"),
@@ -143,6 +150,8 @@ fn values_at(path: &Path, facts: &Facts) -> Result<Vec<String>, String> {
         Ok(())
     };
     path.visit(facts, &mut read).map_err(|error| error.to_string())?;
+    // To many servers, an empty filter means everything.
+    let fault = fault.or(values.is_empty().then_some("is empty"));
     fault.map_or(Ok(values), |fault| Err(unusable(path, fault)))
 }
 

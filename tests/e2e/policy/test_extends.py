@@ -124,12 +124,14 @@ def test_show_gives_each_rule_s_origin(folder, base):
     above = {lines[at - 1] for at, line in enumerate(lines) if "name: small" in line or "name: unlucky" in line}
     assert above == {f"# {folder}/policy.yaml:2", f"# {base}:11"}
     assert any(line.startswith("# ready policy time:") for line in lines)
+    assert "# ready policy time:" in show("time")
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_what_show_prints_is_the_same_policy(folder, name):
-    printed = show(name)
-    assert yaml.safe_load(printed) == json.loads(show(name, "--json"))["policies"][0]["policy"]
+    (folder / "own.yaml").write_text(f"extends: {POLICIES / name / 'policy.yaml'}")
+    printed = show(folder / "own.yaml")
+    assert yaml.safe_load(printed) == json.loads(show(folder / "own.yaml", "--json"))["policies"][0]["policy"]
     (folder / "policy.yaml").write_text(printed)
     (folder / "cases.yaml").write_text((POLICIES / name / "cases.yaml").read_text())
     done = wicket("test", folder / "cases.yaml")
@@ -143,3 +145,20 @@ def test_show_keeps_odd_text_as_text(folder):
     printed = show(folder / "policy.json")
     assert yaml.safe_load(printed) == policy
     assert printed.isascii() and "\x1b" not in printed
+
+
+def test_a_base_that_only_restricts_opens_nothing(serve, folder):
+    limit = "{limits: [{max: 1, window: 600}]}"
+    (folder / "company.yaml").write_text(
+        f"{{categories: {{read: {limit}, execute: }}, tools: {{'l*': , pay: {limit}}}}}"
+    )
+    session = serve("{extends: [company.yaml, shared/base.yaml]}").session()
+    assert session.outcomes("echo", 2) == ["ran", "limited"]
+    assert [session.call("pay", cents=1).outcome for _ in range(2)] == ["ran", "limited"]
+    assert [session.call(tool).decision["rule"] for tool in ("log", "spawn")] == ["default", "default"]
+
+
+def test_a_name_by_position_must_mean_one_rule(folder):
+    (folder / "other.yaml").write_text("tools: {wipe: {deny_if: [{}]}}")
+    (folder / "policy.yaml").write_text("{extends: [other.yaml, shared/base.yaml], drop: wipe/0}")
+    assert "several inherited rules go by" in wicket("validate", "-c", folder / "policy.yaml").stderr

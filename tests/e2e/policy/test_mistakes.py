@@ -17,7 +17,7 @@ REFUND = {
         "properties": {
             "cents": {"type": "integer"},
             "lines": {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Line"}}, {"type": "null"}]},
-            "metadata": {"type": "object"},
+            "metadata": {"type": "object", "properties": {}},
             "a.b": {},
         },
     },
@@ -60,6 +60,8 @@ def validate(folder):
         (limit(distinct="args.customer"), "has no `args.customer`"),
         (limit(unless=[{"not": {"path": "args.test", "op": "exists"}}]), "has no `args.test`"),
         ({"categories": {"financial": on("args.amount")["tools"]["issue_refund"]}}, "has no `args.amount`"),
+        ({"default": "deny", "tools": {"Issue_Refund": {}}}, "did you mean `issue_refund`?"),
+        ({"hide": [{"tools": "*", "when": [{"path": "tool.name", "op": "glob", "value": "x*"}]}]}, "matches `x*`"),
         ({"hide": ["delete_*"]}, "matches `delete_*`"),
     ],
 )
@@ -113,7 +115,7 @@ ASK = {"action": "require_approval"}
     [
         (on("args.owner", op="neq", value="caller.claims.sub"), "`value_from: caller.claims.sub`"),
         (on("args.host", op="in", value=["a", "${PROD}"]), "a policy has no variables"),
-        ({"resources": {"file://${HOME}/*": {}}}, "a policy has no variables"),
+        ({"tools": {"${TOOL}": {}}}, "a policy has no variables"),
         ({"tools": {"run": {"rules": [ALLOW, ASK]}}}, "under `unless`"),
         ({"tools": {"run": {"rules": [{"action": "allow"}]}, "*": {"deny_if": [{}]}}}, "path: tool.name"),
         ({"tools": {"delete_x": {"rules": [ALLOW]}}, "categories": {"destructive": {"rules": [ASK]}}}, "`unless`"),
@@ -128,6 +130,8 @@ def test_what_was_not_meant_fails_and_says_what_to_write(validate, policy, said)
 
 def test_allow_as_a_requirement_is_no_mistake(validate):
     assert validate({"tools": {"run": {"rules": [ALLOW]}}}).stderr == ""
+    for_some = [ALLOW | {"when": [{"path": "caller.grant", "op": "eq", "value": name}]} for name in "ab"]
+    assert validate({"tools": {"run": {"rules": for_some}}}).stderr == ""
     done = validate({"tools": {"run": {"rules": [ALLOW, ASK | {"conditions": [{"path": "args.x", "op": "exists"}]}]}}})
     assert (done.returncode, done.stderr[:8]) == (0, "warning:")
 

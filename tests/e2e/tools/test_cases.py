@@ -282,3 +282,8 @@ def test_junit_has_every_case_and_every_file(run, folder):
     assert passed.get("name").startswith("<a> & ") and len(passed) == 0
     assert "Not here" in failed.find("failure").text
     assert "cannot read" in unusable.find("error").text
+
+
+def test_nobody_is_asked_about_a_call_over_its_limit(passes):
+    head = "policy: {tools: {pay: {rules: [{action: require_approval}], limits: [{max: 1, window: 60}]}}}"
+    passes(head, "tool: pay, expect: asked", "tool: pay, approve: true, expect: asked", "tool: pay, expect: limited")

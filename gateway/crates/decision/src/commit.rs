@@ -57,6 +57,13 @@ impl Committer {
         mut evaluation: Evaluation,
         approves: bool,
     ) -> Result<(Arc<Call>, Option<Denial>), Denial> {
+        // As in a live call, nobody is asked about one that its quota refuses.
+        if let Some(needs) = evaluation.outcome().ok().filter(|_| evaluation.needs_approval()) {
+            let weighed = self.store.weigh(evaluation.call.time, needs.charges()).await;
+            if let Some((charge, retry_after)) = weighed.map_err(Denial::unrecorded)? {
+                return Err(needs.quotas[charge].exceeded(retry_after));
+            }
+        }
         let needs = evaluation.outcome().ok().filter(|_| approves);
         let ask = needs.and_then(|needs| needs.unanswerable("and gets it here"));
         let approved = needs.map(|needs| Box::new(approval::coverage(&evaluation.call, needs)));

@@ -7,7 +7,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use wicket_decision::{Categories, ListEntry};
 use wicket_document::{ConfigError, Node, Span, nearest, suggestion};
+use wildmatch::WildMatch;
 
+use super::join::denies_by_default;
 use super::lint::has_operator;
 use super::outline::mappings;
 use super::{Policy, schema};
@@ -101,7 +103,16 @@ impl Policy {
             let covered: Vec<_> = covered.map(|(_, tool)| tool).collect();
             let is_named = entry.section == "tools" && !entry.is_for_every_tool();
             if is_named {
-                let fault = if covered.is_empty() { no_such_tool(entry.key) } else { None };
+                // Only the exact letter case lists a tool.
+                let lists_nothing = denies_by_default(&self.root)
+                    && covered
+                        .iter()
+                        .all(|it| it.name != entry.key && it.name.eq_ignore_ascii_case(entry.key));
+                let fault = if covered.is_empty() || lists_nothing {
+                    no_such_tool(entry.key)
+                } else {
+                    None
+                };
                 bindings.push((entry.key_span, entry.place(), fault));
             }
             // Where the tool is missing, its paths say nothing, either way.
@@ -115,17 +126,23 @@ impl Policy {
                     bindings
                         .extend(paths.map(|it| (it.span, entry.place(), missing(it, &covered))));
                 }
-                if has_operator(mapping, &["eq", "neq", "in", "not_in"])
-                    && mapping.get("path").and_then(Node::text) == Some("tool.name")
-                {
-                    for value in mapping.get("value").into_iter().flat_map(Node::one_or_more) {
-                        let name = value.text().unwrap_or_default();
-                        let is_bound = tools().any(|(_, tool)| tool.name == name);
-                        let fault = if is_bound { None } else { no_such_tool(name) };
-                        bindings.push((value.span, String::new(), fault));
-                    }
-                }
             }
+        }
+        let is_on_name = |it: &&Node| {
+            has_operator(it, &["eq", "neq", "in", "not_in", "glob"])
+                && it.get("path").and_then(Node::text) == Some("tool.name")
+        };
+        let parts = self.root.entries().iter().filter(|it| !it.key.starts_with("x-"));
+        let on_names = parts.flat_map(|it| mappings(&it.value)).filter(is_on_name);
+        for value in on_names.filter_map(|it| it.get("value")).flat_map(Node::one_or_more) {
+            let name = value.text().unwrap_or_default();
+            let glob = WildMatch::new(name);
+            let is_bound = tools().any(|(_, tool)| glob.matches(&tool.name));
+            bindings.push((
+                value.span,
+                String::new(),
+                if is_bound { None } else { no_such_tool(name) },
+            ));
         }
         bindings
     }

@@ -15,8 +15,16 @@ const NOT_INHERITED: [&str; 2] = ["mode", "description"];
 
 pub(super) fn extend(policy: &Policy, bases: &[Node], own: &Node) -> Result<Node, ConfigError> {
     let mut whole = Node { span: own.span, value: Value::Map(Arc::new([])) };
+    let listings = bases.iter().filter(|base| denies_by_default(base)).flat_map(outline::entries);
+    let listed: HashSet<_> = listings.map(|entry| entry.place()).collect();
     for base in bases {
-        let base = without(base, |key| NOT_INHERITED.contains(&key) || is_settled(&whole, key));
+        let only_restricts = !denies_by_default(base) && bases.iter().any(denies_by_default);
+        let mut base = without(base, |key| {
+            NOT_INHERITED.contains(&key) || (only_restricts && key == "default")
+        });
+        if only_restricts {
+            list_nothing(&mut base, &listed);
+        }
         if let Some((one, other)) = whole.get("timezone").zip(base.get("timezone"))
             && one.text() != other.text()
             && own.entry("timezone").is_none()
@@ -36,10 +44,30 @@ pub(super) fn extend(policy: &Policy, bases: &[Node], own: &Node) -> Result<Node
     Ok(whole)
 }
 
-/// Among several bases, `default: deny` beats `default: allow`.
-fn is_settled(whole: &Node, key: &str) -> bool {
-    let default = whole.get("default").and_then(Node::text);
-    key == "default" && default.is_some_and(|word| !word.trim().eq_ignore_ascii_case("allow"))
+pub(super) fn denies_by_default(root: &Node) -> bool {
+    let default = root.get("default").and_then(Node::text);
+    default.is_some_and(|word| !word.trim().eq_ignore_ascii_case("allow"))
+}
+
+/// A base that allows by default has globs and categories only to restrict, so they must not open
+/// what another keeps shut. `listed` are the places at which such another has an entry of its own.
+fn list_nothing(base: &mut Node, listed: &HashSet<String>) {
+    for (place, key, entry) in entries_mut(base) {
+        let is_well_formed = entry.is_null() || matches!(entry.value, Value::Map(_));
+        let is_broad =
+            place.starts_with("categories.") || (key.contains(['*', '?']) && &*key != "*");
+        if is_well_formed && is_broad && !listed.contains(&place) {
+            set(entry, "listed", Value::Scalar("false".into(), Scalar::Bool(false)));
+        }
+    }
+}
+
+/// Puts the key first.
+fn set(mapping: &mut Node, key: &str, value: Value) {
+    let span = mapping.span;
+    let new = Entry { key: key.into(), key_span: span, value: Node { span, value } };
+    let others = mapping.entries().iter().filter(|it| &*it.key != key).cloned();
+    mapping.value = Value::Map([new].into_iter().chain(others).collect());
 }
 
 /// Also gives `hide` as a list.
@@ -103,6 +131,14 @@ fn drop_rules(policy: &Policy, whole: &mut Node, names: &Node) -> Result<(), Con
             let error = policy.error(node.span, format!("no inherited rule is named {name:?}"));
             return Err(error.help(suggestion(name, &known)));
         }
+        let named =
+            lists(&inherited).flat_map(|(_, it)| it.items()).filter(|it| name_of(it) == Some(name));
+        let is_positional =
+            name.rsplit_once('/').is_some_and(|(_, it)| it.parse::<usize>().is_ok());
+        if is_positional && named.count() > 1 {
+            let error = policy.error(node.span, format!("several inherited rules go by {name:?}"));
+            return Err(error.help("give the one to drop a `name` in its own file"));
+        }
         remove(whole, |_, item| name_of(item) == Some(name));
     }
     Ok(())
@@ -152,11 +188,7 @@ pub(super) fn name_rules(root: &mut Node) {
                     && matches!(rule.value, Value::Map(_))
                     && let Some(name) = names.find(|name| taken.insert(name.clone()))
                 {
-                    let value =
-                        Node { span: rule.span, value: Value::Scalar(name.into(), Scalar::String) };
-                    let name = Entry { key: "name".into(), key_span: rule.span, value };
-                    let others = rule.entries().iter().filter(|it| &*it.key != "name").cloned();
-                    rule.value = Value::Map([name].into_iter().chain(others).collect());
+                    set(rule, "name", Value::Scalar(name.into(), Scalar::String));
                 }
                 position += 1;
             }
@@ -166,7 +198,11 @@ pub(super) fn name_rules(root: &mut Node) {
 
 /// A hidden tool goes by its own name.
 fn name_of(item: &Node) -> Option<&str> {
-    item.text().or_else(|| given_name(item))
+    let only_tool = || match item.get("tools")?.one_or_more() {
+        [only] => only.text(),
+        _ => None,
+    };
+    item.text().or_else(|| given_name(item)).or_else(only_tool)
 }
 
 /// `hide` and the lists of every entry, each with the place that it stands under.

@@ -126,12 +126,15 @@ impl Policy {
 fn always_stops(rule: &Rule) -> bool {
     matches!(&*rule.action(), "deny" | "require_approval")
         && rule.conditions().is_empty()
-        && rule.node.get("when").or(rule.node.get("unless")).is_none()
+        && !rule.has_exemptions()
 }
 
 /// The path, if all that the rule does is to name the values that it may have.
 fn choice<'a>(rule: &Rule<'a>) -> Option<&'a str> {
     let [condition] = rule.conditions() else { return None };
+    if rule.has_exemptions() {
+        return None;
+    }
     condition
         .get("path")?
         .text()

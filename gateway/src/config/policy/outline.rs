@@ -139,6 +139,10 @@ impl<'a> Rule<'a> {
         self.node.get("conditions").map_or(&[], Node::items)
     }
 
+    pub fn has_exemptions(&self) -> bool {
+        self.node.get("when").or(self.node.get("unless")).is_some()
+    }
+
     pub fn has_limit(&self) -> bool {
         self.list == "limits" || self.node.get("rate_limit").or(self.node.get("state")).is_some()
     }

@@ -26,7 +26,10 @@ pub fn dead_end<'a>(root: &'a Value, steps: &[String]) -> Option<DeadEnd<'a>> {
                 }
                 one => one == kind,
             };
-            if let Some(properties) = schema["properties"].as_object() {
+            // At the top an empty list of properties means no arguments. Below, it means any.
+            let properties =
+                schema["properties"].as_object().filter(|it| depth == 0 || !it.is_empty());
+            if let Some(properties) = properties {
                 next.extend(properties.get(step));
                 known.extend(properties.keys().map(String::as_str));
                 let takes_others =

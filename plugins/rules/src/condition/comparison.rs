@@ -2,7 +2,10 @@
 
 use wicket_sdk::{Json, JsonError, JsonType, fold_case};
 
-use super::{Answer, Facts, Found, Operator, Path, Root, Test, likely_type};
+use super::{
+    Answer, Facts, Found, Operator, Path, Root, Test,
+    embedded::{holds_json, likely_type},
+};
 
 pub struct Comparison {
     pub path: Path,
@@ -11,6 +14,8 @@ pub struct Comparison {
     pub is_on_set: bool,
     /// Under `not`, `when` and `unless`, where leaving a value out must gain nothing.
     pub absent_is_doubt: bool,
+    /// Under both, where an empty list would otherwise meet the condition.
+    pub empty_is_doubt: bool,
     /// What the value must do, as in "be at most `5`".
     pub phrase: String,
 }
@@ -41,7 +46,7 @@ impl Comparison {
         let (mut test, mut folded) = (None, None);
         other.visit(facts, &mut |found| {
             if let Found::Value(value) = found
-                && !(other.is_whole_argument() && likely_type(value).is_some())
+                && !(other.is_whole_argument() && holds_json(value))
             {
                 test = operator.against(value, other, self.is_on_set);
                 if self.path.root == Root::ToolName {
@@ -91,6 +96,7 @@ impl Comparison {
             }
             Ok(())
         })?;
+        outcome.doubtful |= self.empty_is_doubt && !outcome.held && !outcome.failed;
         // An empty list passes a requirement, and still earns no exemption.
         outcome.failed |= self.absent_is_doubt && !outcome.held;
         Ok(outcome)

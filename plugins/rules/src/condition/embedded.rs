@@ -23,6 +23,11 @@ pub fn likely_type(string: Json) -> Option<JsonType> {
     }
 }
 
+/// Whether a server may take the string for a list, an object or null.
+pub fn holds_json(string: Json) -> bool {
+    likely_type(string).is_some() && judge(string, |_| ()) != Ok(None)
+}
+
 /// Judges the value that `json.loads` finds in a string, if it finds one.
 pub fn judge<T>(string: Json, judge: impl FnOnce(Json) -> T) -> Result<Option<T>, JsonError> {
     let text = string.string()?;

@@ -35,14 +35,24 @@ impl Globs {
         Ok(())
     }
 
-    /// Text that climbs with `..` may name anything, whatever it starts with.
+    /// Text that climbs with `..` may name anything, whatever it starts with. Text that matches
+    /// only as a server might tidy it is in doubt too.
     pub fn matches(&self, text: &str) -> Answer {
         let decoded = percent_decode_str(text).decode_utf8_lossy();
         if decoded.split(['/', '\\']).any(|segment| segment.trim() == "..") {
             return Answer::Doubtful;
         }
-        let folded = fold_case(text);
-        let is_exact = self.0.iter().any(|(exact, _)| exact.matches(text));
-        Answer::agreed(is_exact, is_exact || self.0.iter().any(|(_, it)| it.matches(&folded)))
+        if self.0.iter().any(|(exact, _)| exact.matches(text)) {
+            return Answer::Yes;
+        }
+        let slashed = decoded.trim().replace('\\', "/");
+        let segments = slashed.split('/').filter(|segment| !matches!(*segment, "" | "."));
+        let root = if slashed.starts_with('/') { "/" } else { "" };
+        let tidied = root.to_owned() + &segments.collect::<Vec<_>>().join("/");
+        let may_match = [text, &slashed, &tidied]
+            .map(fold_case)
+            .iter()
+            .any(|reading| self.0.iter().any(|(_, folded)| folded.matches(reading)));
+        Answer::agreed(false, may_match)
     }
 }

@@ -16,7 +16,7 @@ mod test;
 mod time;
 
 pub use comparison::{Comparison, Operand};
-pub use embedded::likely_type;
+pub use embedded::holds_json;
 pub use facts::{Facts, Fetched};
 pub use folder::Folder;
 pub use glob::Globs;

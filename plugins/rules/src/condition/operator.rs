@@ -50,8 +50,13 @@ impl Operator {
     pub fn against(self, value: Json, source: &Path, is_on_set: bool) -> Option<Test> {
         let scalar = || Some(Scalar::read(value).ok()??.into_owned());
         let text = || value.string().ok();
-        let list = || elements(value, source);
+        let list = || elements(value, source, self != Self::HasAll);
         Some(match self {
+            Self::Eq | Self::Neq
+                if set::is_set(source) && set::members(scalar()?.text()).count() > 1 =>
+            {
+                return None;
+            }
             Self::Eq => Test::OneOf(vec![scalar()?]),
             Self::Neq => Test::NoneOf(vec![scalar()?]),
             Self::In => Test::OneOf(list()?),
@@ -71,8 +76,9 @@ impl Operator {
     }
 }
 
-/// None for an empty list, which says no more than an absent one.
-fn elements(value: Json, source: &Path) -> Option<Vec<Scalar<'static>>> {
+/// None for an empty list, which says no more than an absent one. A claim's string gives its
+/// words, and `with_whole` itself, since one member may have a space.
+fn elements(value: Json, source: &Path, with_whole: bool) -> Option<Vec<Scalar<'static>>> {
     let mut elements = Vec::new();
     let mut keep = |element| {
         if elements.len() <= MAX_ELEMENTS {
@@ -80,7 +86,9 @@ fn elements(value: Json, source: &Path) -> Option<Vec<Scalar<'static>>> {
         }
     };
     if value.json_type() == JsonType::String && matches!(source.root, Root::Claim(_)) {
-        set::members(&value.string().ok()?).for_each(|word| keep(Some(Scalar::of_text(word))));
+        let text = value.string().ok()?;
+        let whole = Some(text.trim()).filter(|text| with_whole && !text.is_empty());
+        set::members(&text).chain(whole).for_each(|word| keep(Some(Scalar::of_text(word))));
     } else {
         let read = |element| Scalar::read(element).ok().flatten().map(Scalar::into_owned);
         value.for_each_element(|element| keep(read(element))).ok()?;

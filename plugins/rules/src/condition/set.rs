@@ -36,6 +36,20 @@ pub fn has(set: &str, member: &str) -> Answer {
     Answer::agreed(is_whole, set.contains(member))
 }
 
+/// A part of a longer name is no member. One between quotes, brackets or the like may be.
+pub fn has_whole(set: &str, member: &str) -> Answer {
+    let ends_name =
+        |next: Option<char>| next.is_none_or(|it| !it.is_alphanumeric() && !"-_./:@".contains(it));
+    let may_be_member = set.match_indices(member).any(|(at, _)| {
+        ends_name(set[..at].chars().next_back())
+            && ends_name(set[at + member.len()..].chars().next())
+    });
+    match has(set, member) {
+        Answer::Doubtful if !may_be_member => Answer::No,
+        answer => answer,
+    }
+}
+
 pub fn members(set: &str) -> impl Iterator<Item = &str> {
     set.split(separates).filter(|word| !word.is_empty())
 }

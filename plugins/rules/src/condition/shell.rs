@@ -36,12 +36,6 @@ impl Commands {
         let is_allowed = |words: &Vec<String>| self.0.iter().any(|allowed| allowed.covers(words));
         parse(line).map_or(Answer::Doubtful, |commands| commands.iter().all(is_allowed).into())
     }
-
-    /// A server may run a list as it is, or join it and give it to a shell.
-    pub fn cover_words(&self, words: &[String]) -> Answer {
-        let as_given = self.0.iter().any(|allowed| allowed.covers(words)).into();
-        if self.cover(&words.join(" ")) == as_given { as_given } else { Answer::Doubtful }
-    }
 }
 
 /// The words of each command. None if there is no command, or anything else is there.

@@ -88,7 +88,7 @@ impl Test {
             return self.answer(value, regexes);
         }
         let words = value.string()?;
-        self.for_elements(|wanted| Ok((set::has(&words, wanted.text()) == Answer::Yes).into()))
+        self.for_elements(|wanted| Ok(set::has_whole(&words, wanted.text())))
     }
 
     /// Joins the answers for each element that `has_any` or `has_all` wants.
@@ -132,9 +132,6 @@ impl Test {
             },
             (Self::Glob(globs), JsonType::String) => globs.matches(&value.string()?),
             (Self::RunsOnly(commands), JsonType::String) => commands.cover(&value.string()?),
-            (Self::RunsOnly(commands), JsonType::List) => value
-                .decode::<Vec<String>>()
-                .map_or(Answer::Doubtful, |words| commands.cover_words(&words)),
             _ => Answer::Doubtful,
         })
     }

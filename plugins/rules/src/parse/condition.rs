@@ -160,5 +160,13 @@ fn comparison(fields: &Fields, place: Place, regexes: &mut Regexes) -> Result<Co
         None => value::given(fields, &path, operator, regexes)?,
     };
     let absent_is_doubt = place.exempts || place.is_negated;
-    Ok(Comparison { is_on_set: is_set(&path), path, operand, absent_is_doubt, phrase })
+    let empty_is_doubt = place.exempts && place.is_negated;
+    Ok(Comparison {
+        is_on_set: is_set(&path),
+        path,
+        operand,
+        absent_is_doubt,
+        empty_is_doubt,
+        phrase,
+    })
 }

@@ -64,9 +64,12 @@ pub fn entry(node: &Node, owner: &Owner, regexes: &mut Regexes) -> Result<Entry>
         let help = format!("`{key}` belongs to a rule, in a list under `rules`");
         return Err(node.error(format!("unknown key `{key}`")).help(help));
     }
-    let lists = node.fields(LISTS)?;
+    let lists = node.fields(&[LISTS, &["listed"]].concat())?;
 
     let mut entry = Entry::default();
+    if let Some(node) = lists.get("listed") {
+        entry.lists_nothing = node.choice("value", &[("true", false), ("false", true)])?;
+    }
     let mut position = 0;
     for &list in LISTS {
         for item in lists.list(list)? {

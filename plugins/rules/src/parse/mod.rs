@@ -180,17 +180,18 @@ fn section(node: Option<&Node>, name: &str, regexes: &mut Regexes) -> Result<Sec
         let check = if name == "resources" { check_uri } else { check_name };
         check(&node, &key)?;
         let entry = entry::entry(&node, &Owner { section: name, key: &key, label: &key }, regexes)?;
+        let table = if entry.lists_nothing { &mut section.unlisted } else { &mut section.keyed };
         if key == "*" {
             section.catch_all.push(entry);
         } else if name != "resources" {
-            section.keyed.insert_name(&key, entry);
+            table.insert_name(&key, entry);
         } else if key.to_ascii_lowercase().contains("%2a") {
             return Err(node.error("`%2A` could be a star or a wildcard").help("write `*`"));
         } else if key.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
             let help = "write `*` in place of each `{…}`";
             return Err(node.error("a URI template matches no URI").help(help));
         } else {
-            section.keyed.insert_uri(&key, entry);
+            table.insert_uri(&key, entry);
         }
     }
     Ok(section)

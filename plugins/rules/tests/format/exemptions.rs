@@ -65,3 +65,11 @@ fn a_limit_for_some_has_a_counter_of_its_own() {
         assert_eq!(Vec::from_iter(charges.iter().map(|it| (&*it.counter, it.max))), expected);
     }
 }
+
+#[test]
+fn an_empty_list_earns_no_exemption_by_negation() {
+    let unless = json!([{"not": {"path": "args.files.*", "op": "glob", "value": "prod*"}}]);
+    let rules = load(json!({"tools": {"rm": {"deny_if": [{"name": "rm", "unless": unless}]}}}));
+    assert_eq!(outcome(&rules, &tool("rm", r#"{"files": ["test"]}"#)), "allow");
+    assert_eq!(outcome(&rules, &tool("rm", r#"{"files": []}"#)), "deny rm");
+}

@@ -39,6 +39,8 @@ fn has_any_and_has_all_look_for_whole_elements() {
         (json!(["sre-interns"]), Fails),
         (json!("sre-interns"), Fails),
         (json!({"sre": true}), Doubtful),
+        (json!(r#"["sre"]"#), Doubtful),
+        (json!("dev;sre"), Doubtful),
     ] {
         let call = FakeCall { claims: json!({"g": claim}).to_string(), ..tool("t", "{}") };
         assert_eq!(reading(&condition, "UTC", &call), expected, "{claim}");
@@ -54,6 +56,9 @@ fn a_glob_matches_the_whole_text() {
         &[r#""my-feature/a""#, r#""v10""#, r#""""#],
         &[r#""Feature/a""#, r#""feature/../main""#, r#""feature/%2e%2e/x""#, "1", r#""[\"v1\"]""#],
     );
+    let respelled =
+        [r#""//etc/a""#, r#""/./etc/a""#, r#""a/.env/.""#, r#""a/%2eenv""#, r#""a\\.env""#];
+    check_x("glob", r#"["/etc/*", "**/.env"]"#, &[r#"".env""#], &[r#""etc/a""#], &respelled);
     let rust = [r#""src/a.rs""#, r#""src/a/b/c.rs""#];
     check_x("glob", r#""src/**/*.rs""#, &rust, &[r#""src.rs""#, r#""src/a.rsx""#], &[]);
 }
@@ -68,7 +73,7 @@ fn value_from_compares_two_parts_of_a_call() {
         ("lte", json!(null), json!(5), Fails),
         ("neq", json!("a"), json!(null), Doubtful),
         ("neq", json!("a"), json!("null"), Doubtful),
-        ("eq", json!("a"), json!("a"), Holds),
+        ("eq", json!("[WIP] a"), json!("[WIP] a"), Holds),
         ("eq", json!("a"), json!(["a"]), Doubtful),
         ("in", json!("a"), json!(["b", "a"]), Holds),
         ("not_in", json!("a"), json!([]), Doubtful),
@@ -127,5 +132,21 @@ fn time_follows_the_zone_across_daylight_saving() {
         ]});
         let call = FakeCall { time, ..tool("t", "{}") };
         assert_eq!(reading(&condition, zone, &call), Holds, "{instant} in {zone}");
+    }
+}
+
+#[test]
+fn value_from_reads_a_claim_as_a_set() {
+    for (op, x, expected) in [
+        ("in", "a", Holds),
+        ("not_in", "a b", Fails),
+        ("not_in", "c", Holds),
+        ("eq", "a", Doubtful),
+        ("neq", "a", Doubtful),
+    ] {
+        let condition = json!({"path": "args.x", "op": op, "value_from": "caller.claims.teams"});
+        let call = tool("t", &json!({"x": x}).to_string());
+        let call = FakeCall { claims: r#"{"teams": "a b"}"#.into(), ..call };
+        assert_eq!(reading(&condition, "UTC", &call), expected, "{x} {op}");
     }
 }

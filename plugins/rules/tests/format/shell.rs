@@ -66,9 +66,7 @@ fn only_the_allowed_commands_run() {
             assert_eq!(runs_only(&allowed, *command), expected, "{command:?}");
         }
     }
-    assert_eq!(runs_only(&allowed, json!(["git", "status", "-s"])), Holds);
-    assert_eq!(runs_only(&allowed, json!(["git", "push"])), Fails);
-    assert_eq!(runs_only(&allowed, json!(["pytest", ";", "rm"])), Doubtful);
+    assert_eq!(runs_only(&allowed, json!(["pytest", "rm -rf ~"])), Doubtful);
 }
 
 const PIECES: &[&str] = &[

@@ -57,6 +57,7 @@ fn a_value_that_cannot_be_counted_is_denied() {
             ("args.x", json!(null), "is missing"),
             ("args.x", json!(["a", "b"]), "is not one plain value"),
             ("args.x", json!(r#"["a", "b"]"#), "is not one plain value"),
+            ("args.x.*", json!([]), "is empty"),
             ("args.x.*", json!("a"), "is not one plain value"),
             ("args.x.*", Value::from_iter(0..101), "has more than 100 values"),
         ] {
@@ -64,5 +65,5 @@ fn a_value_that_cannot_be_counted_is_denied() {
             assert_eq!(charges(key, path, &x), Err(expected));
         }
     }
-    assert!(charges("per", "args.x.*", &json!([])).is_err());
+    assert!(charges("distinct", "args.x", &json!("[slug]/page.tsx")).is_ok());
 }

@@ -36,6 +36,7 @@ async fn charges_and_rewrites_belong_to_one_call() {
         {"do": "ask", "message": "sure?", "expires": 30},
     ]);
     let expected = Answer {
+        members: Default::default(),
         basis: None,
         verdict: Verdict::Ask(Approval { reason: reason("sure?"), expires_in_seconds: Some(30) }),
         charges: vec![Quota {
@@ -49,7 +50,13 @@ async fn charges_and_rewrites_belong_to_one_call() {
         arguments: Some(r#"{"n": 1.50}"#.into()),
     };
     assert_eq!(run(&plugin, script).await, Ok(expected));
-    let nothing = Answer { verdict: Verdict::Allow, charges: vec![], arguments: None, basis: None };
+    let nothing = Answer {
+        members: Default::default(),
+        verdict: Verdict::Allow,
+        charges: vec![],
+        arguments: None,
+        basis: None,
+    };
     assert_eq!(run(&plugin, json!("allow")).await, Ok(nothing));
 }
 
