@@ -4,10 +4,10 @@ cases:
     category: read
     repeat: 100
     expect: allowed
-  - name: 30 in a minute
+  - name: a burst of 150
     tool: add_note
-    after: 2m
-    repeat: 30
+    after: 10m
+    repeat: 150
     category: write
     expect: allowed
   - name: a runaway loop
@@ -47,3 +47,12 @@ cases:
     expect: {outcome: asked, rule: financial tool}
   - {name: resources are open, resource: "notes://today/1", expect: allowed}
   - {prompt: summarize, expect: allowed}
+
+  # Each kind of tool that runs what it is given.
+  - {tool: run, arguments: {script: x}, after: 10m, category: execute, expect: {outcome: asked, rule: runs what it is given}}
+  - {tool: run, arguments: {keystrokes: x}, category: execute, expect: {outcome: asked, rule: runs what it is given}}
+  - {tool: run, arguments: {statements: x}, category: execute, expect: {outcome: asked, rule: runs what it is given}}
+  - {tool: run, arguments: {toolName: x}, category: execute, expect: {outcome: asked, rule: runs other tools}}
+
+  # An unknown server may ignore `dryRun`.
+  - {tool: edit_note, arguments: {dryRun: true}, category: destructive, expect: asked}

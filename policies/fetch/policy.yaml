@@ -14,6 +14,7 @@ tools:
     rules:
       - name: long URL
         action: require_approval
+        reason: A URL this long can carry private data out to the site.
         conditions: [{path: args.url, op: regex, value: '^[ -~]{500}'}]
     require:
       # A last label of letters rules out every spelling of an IP address.

@@ -8,20 +8,52 @@
 version: 1
 default: deny
 
+# The same in the `filesystem` and `git` policies. A list is judged name by name, so templates are left
+# out here and not by `unless`: each line of `[^…]` is any ending but -ample, -mplate, -tmpl, -tpl or -dist.
+# A file system may take a ligature for its letters, so a name with one could be any of these.
 x-secret: &secret >-
-  (?ix) (^|[/\\:\s"'])
-  (\.env|\.envrc|\.ssh|\.gnupg|\.aws|\.azure|\.kube|\.docker|\.netrc|\.npmrc|\.pypirc|\.pgpass
-  |\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)) ($|[/\\:\s"'.])
-  | (\.(env|pem|key|p12|pfx)|gh[/\\]+hosts\.yml) ($|[/\\:\s"'])
+  (?isx) (^|[/\\:\s"'])
+  (\.env|\.envrc|\.(ss|ß)h|\.gnupg|\.aws|\.azure|\.kube|\.docker|\.pgpa(ss|ß)|\.git-credentials
+  |[._]netrc|\.npmrc|\.pypirc|id_(rsa|dsa|ecdsa|ed25519)) \.* ($|[/\\:\s"'])
+  | (^|[/\\:\s"']) (\.(ssh|gnupg|aws|azure|kube|docker|netrc|pgpass|git-credentials)\.|id_(rsa|dsa|ecdsa|ed25519)[._-])
+  | ( (^|[/\\:\s"']) \.(env|npmrc|pypirc|dev\.vars) [^/\\]*
+  ([^elt]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist)
+  | ( ^\w{0,5} |
+  ([^elt]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist)
+  ) \.(env|tfvars(\.json)?)
+  | \.(pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfstate|kubeconfig)
+  | (^|[/\\:\s"'._-]) (secrets?|credentials?|creds) ([._-](prod|stag|dev|test|local|live|qa|enc)[a-z]*)?
+  \.(ya?ml|json|toml|ini|txt|xml|csv|conf|cfg|properties|db)
+  | (^|[/\\:\s"']) (\.(secrets?|credentials|dev\.vars|htpasswd|vault[_-](token|pass\w*)|my\.cnf|s3cfg|boto|dockercfg|terraformrc)
+  |kubeconfig(\.ya?ml)?|rclone\.conf|credentials\.tfrc\.json|(client_secret|service[_-]?account)[^/\\]*\.json
+  |gh[/\\.\s]+(.*\.\.[/\\.\s]+)?hosts\.yml|(\.codex|\.?composer|opencode)[/\\.\s]+(.*\.\.[/\\.\s]+)?auth\.json)
+  ) (\.(bak|backup|old|orig|save|swp|enc|local|prod\w*|\d+))* [~.]* ($|[/\\:\s"'])
+  | (^|[/\\:\s"']) (secrets|credentials)
+  ([/\\](.*[/\\])?([^./\\]+(\.(ya?ml|json|toml|ini|txt))?|\.\.([/\\].*)?))? [/\\.\s"']* (:.*)? $
+  | [\x{FB00}-\x{FB06}]
 x-private: &private Files that usually hold credentials are off limits
+# Where clients list their MCP servers, often with the tokens for them.
+x-client: &client >-
+  (?isx) (^|[/\\:\s"'])
+  ( (\.?|cline_)mcp([_-]?(config|settings|servers))?(\.local)?\.(jsonc?|ya?ml|toml)
+  | claude_desktop_config\.json | \.claude\.json | \.?(opencode|crush)\.jsonc? | \.aider\.conf\.yml
+  | (\.gemini|\.qwen|\.codex|\.continue|\.?zed|goose)[/\\.\s]+(.*\.\.[/\\.\s]+)?(settings|config)\.(jsonc?|ya?ml|toml)
+  | \.claude[/\\.\s]+(.*\.\.[/\\.\s]+)?settings\.local\.json | \.continue[/\\.\s]+(.*\.\.[/\\.\s]+)?mcpServers
+  ) (\.(bak|backup|old|orig|save|swp|\d+))* [~.]* ($|[/\\:\s"'])
+x-tokens: &tokens A client's MCP settings often hold tokens, so they may not be read
 # git takes `--output=FILE` and the like for options wherever a revision may stand.
 x-syntax: &syntax '^\s*-|\p{Cc}'
 x-plain: &plain A revision or date may not start with - or hold control characters
 x-branch: &branch
   name: plain branch_name
-  conditions: [{path: args.branch_name, op: regex, value: '^\w[\w+-]*([./][\w+-]+)*$'}]
+  conditions:
+    # What git allows in a name, less what a shell would act on in a later script or prompt.
+    - {path: args.branch_name, op: regex, value: '^[^\s\p{Cc}\p{Cf}~^:?*\[\\$`;|<>"{}]+$'}
+    - {path: args.branch_name, op: regex, value: '^[^./-][^./]*([./][^./]+)*$'}
   on_deny: Give the name of a branch, not a path, pattern or option
-x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
+# A revision names a file after a `:`. `fix/credentials` is a branch.
+x-no-file: &no-file '^[^:.]*$'
+x-writes: &writes {name: writes, counter: writes, max: 150, window: 5m, scope: grant}
 
 tools:
   git_status: {}
@@ -36,14 +68,31 @@ tools:
     rules:
       - name: stage many files
         action: require_approval
-        conditions: [{path: args.files.*, op: regex, value: '(^|/)\.\.?/*$|(^|/)\.\./|^[:/]|[*?\[\\]'}]
+        reason: >-
+          This can stage files that it does not name, secrets among them. Paths of single files, relative to
+          the repository, need no approval.
+        conditions:
+          - path: args.files.*
+            op: regex
+            # To git, `[id]` is also a pattern for one character. With no letter beside it, as in
+            # `app/[id]/page.tsx`, it cannot spell a secret's name as `.en[v]` does.
+            value: >-
+              (?x) (^|/)\.\.?/*$ | (^|/)\.\./ | ^[:/] | [*?\\]
+              | [\w\]]\[ | \]\w | \[\] | \[[^\]]*([^\w\[\].=-]|[.-]-)
+      - name: stage client settings
+        action: require_approval
+        reason: A client's MCP settings often hold tokens, which would show in the diff and go into the history.
+        conditions: [{path: args.files.*, op: regex, value: *client}]
     limits: [*writes]
   git_commit: {limits: [*writes]}
   git_create_branch: {require: [*branch], limits: [*writes]}
   # Given a path such as `.`, git checkout discards changes.
   git_checkout: {require: [*branch], limits: [*writes]}
   git_reset:
-    rules: [{name: unstage everything, action: require_approval}]
+    rules:
+      - name: unstage everything
+        action: require_approval
+        reason: This empties the staging area. Changes that are only there are lost.
 
 all_tools:
   require:
@@ -75,10 +124,18 @@ all_tools:
       on_deny: *plain
     - name: no secret in target
       conditions: [{path: args.target, op: regex, value: *secret}]
+      unless: [{path: args.target, op: regex, value: *no-file}]
       on_deny: *private
     - name: no secret in revision
       conditions: [{path: args.revision, op: regex, value: *secret}]
+      unless: [{path: args.revision, op: regex, value: *no-file}]
       on_deny: *private
     - name: no secret in files
       conditions: [{path: args.files.*, op: regex, value: *secret}]
       on_deny: *private
+    - name: no reading of client settings
+      conditions:
+        - any_of:
+            - {path: args.target, op: regex, value: *client}
+            - {path: args.revision, op: regex, value: *client}
+      on_deny: *tokens

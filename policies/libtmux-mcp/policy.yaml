@@ -2,6 +2,7 @@
 #
 # It cannot stop:
 # - An approved command or keystroke from doing anything that the user can, ending windows included.
+# - Ctrl-C from interrupting the program in any pane.
 # - The agent from reading secrets, or instructions that others wrote, on any pane.
 # - A new pane from running the user's shell, and its start-up files, in a folder that the agent
 #   picks.
@@ -22,15 +23,35 @@ hide:
   - list_servers
 
 # tmux runs `#(...)` in a name, starts another command after `;`, and takes `-x` for an option.
-x-syntax: &syntax '[#;\\\p{Cc}]|^-'
-x-plain: &plain 'Use a plain name or id, without #, ; or \ and not starting with -'
+# It leaves `#12` as it is.
+x-syntax: &syntax '[;\\\p{Cc}]|#(\D|$)|^-'
+x-plain: &plain 'Use a plain name or id, not starting with -, without ; or \, and with # only before a digit'
 x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
-x-commands: &commands {name: commands, counter: commands, max: 10, window: 60, scope: grant}
-x-typing: &typing {name: type into a terminal, action: require_approval}
-x-killing: &killing {name: end running programs, action: require_approval}
+x-commands: &commands {name: commands, counter: commands, max: 30, window: 60, scope: grant}
+x-typing: &typing
+  name: type into a terminal
+  action: require_approval
+  reason: What is typed runs with all the user's rights, now or at the next Enter.
+x-keys: &keys
+  name: type into a terminal
+  action: require_approval
+  reason: >-
+    What is typed runs with all the user's rights, now or at the next Enter.
+    Ctrl-C alone, as `keys: C-c` with `enter: false`, needs no approval.
+  unless:
+    - {path: args.keys, op: regex, value: '^(C-c|\^[cC])$'}
+    # The server presses Enter unless it is told not to. With the other two, it types the key's name.
+    - {path: args.enter, op: eq, value: false}
+    - any_of: [{path: args.literal, op: exists, value: false}, {path: args.literal, op: eq, value: false}]
+    - any_of: [{path: args.suppress_history, op: exists, value: false}, {path: args.suppress_history, op: eq, value: false}]
+x-killing: &killing
+  name: end running programs
+  action: require_approval
+  reason: This ends the programs that run there, and their unsaved work is lost.
 x-starting: &starting
   name: start a command
   action: require_approval
+  reason: The new pane runs this command with all the user's rights.
   conditions: [{path: args.shell, op: exists, value: true}]
 
 tools:
@@ -60,7 +81,10 @@ tools:
             value: '^(\w|#\{(pane|window|session|client|cursor|history)_[a-z_]+\})([\w .,:/=|-]|#\{(pane|window|session|client|cursor|history)_[a-z_]+\})*$'
         on_deny: 'Use only words and plain variables, such as #{pane_current_path}'
   show_environment:
-    rules: [{name: show environment variables, action: require_approval}]
+    rules:
+      - name: show environment variables
+        action: require_approval
+        reason: The environment often holds tokens and passwords, which the agent would see.
 
   create_session: {limits: [*writes]}
   create_window: {limits: [*writes]}
@@ -82,7 +106,7 @@ tools:
   signal_channel: {limits: [*writes]}
   split_window: {rules: [*starting], limits: [*writes]}
 
-  send_keys: {rules: [*typing], limits: [*commands]}
+  send_keys: {rules: [*keys], limits: [*commands]}
   run_command: {rules: [*typing], limits: [*commands]}
   paste_text: {rules: [*typing], limits: [*commands]}
   paste_buffer: {rules: [*typing], limits: [*commands]}
@@ -92,7 +116,10 @@ tools:
   kill_pane: {rules: [*killing]}
   respawn_pane: {rules: [*killing]}
   clear_pane:
-    rules: [{name: erase history, action: require_approval}]
+    rules:
+      - name: erase history
+        action: require_approval
+        reason: This erases what the pane has shown, with no way back.
   kill_server:
     rules: [{name: keep the server, action: deny, reason: "End one session, window or pane at a time"}]
 

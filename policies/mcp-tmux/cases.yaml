@@ -72,7 +72,7 @@ cases:
     expect: {outcome: asked, rule: type into a terminal}
   - tool: tmux_send_keys
     arguments: {target_pane: "%1", keys: [C-c]}
-    expect: {outcome: asked, rule: type into a terminal}
+    expect: allowed
   - tool: tmux_send_keys
     arguments: {target_pane: "%1", keys: [";", kill-server]}
     expect: {outcome: denied, rule: keys only}
@@ -94,3 +94,39 @@ cases:
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
   - {name: a lower-case variable of the environment, tool: tmux_query, arguments: {format: '#{https_proxy}'}, expect: denied}
+
+  # Ctrl-C alone, and with anything else.
+  - {tool: tmux_send_keys, arguments: {keys: ['^C'], enter: false}, after: 10m, expect: allowed}
+  - {tool: tmux_send_keys, arguments: {text: C-c, literal: false}, expect: allowed}
+  - {tool: tmux_send_keys, arguments: {keys: [C-c, Up]}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {keys: [C-c], enter: true}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {keys: [C-c], enter: 'yes'}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {keys: [C-c], text: id}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {keys: ["C-c\nid"]}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {keys: [C-d]}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {keys: [], enter: true}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {text: C-c}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_send_keys, arguments: {text: C-c, literal: false, keys: [Up]}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: tmux_run, arguments: {command: id, keys: [C-c]}, expect: {outcome: asked, rule: type into a terminal}}
+
+  # Names.
+  - {tool: tmux_new_window, arguments: {name: 'bug/#7', start_directory: 'app/[slug]'}, expect: allowed}
+  - {tool: tmux_list_panes, arguments: {session: 'a;'}, expect: {outcome: denied, rule: plain session}}
+  - {tool: tmux_list_panes, arguments: {window: 'a;'}, expect: {outcome: denied, rule: plain window}}
+  - {tool: tmux_list, arguments: {scope: '-a'}, expect: {outcome: denied, rule: plain scope}}
+  - {tool: tmux_rename, arguments: {new_name: '#1#(id)'}, expect: {outcome: denied, rule: plain new_name}}
+  - {tool: tmux_capture_pane, arguments: {end: '1;'}, expect: {outcome: denied, rule: plain end}}
+  - {tool: tmux_new_session, arguments: {command: make}, expect: {outcome: asked, rule: start a command}}
+
+  # These tools share the limit on writes.
+  - {tool: tmux_rename, after: 10m, repeat: 30, expect: allowed}
+  - {tool: tmux_rename, expect: {outcome: limited, rule: writes}}
+  - {tool: tmux_select, expect: {outcome: limited, rule: writes}}
+  - {tool: tmux_new_session, expect: {outcome: limited, rule: writes}}
+  - {tool: tmux_new_window, expect: {outcome: limited, rule: writes}}
+  - {tool: tmux_split_window, expect: {outcome: limited, rule: writes}}
+
+  # These tools share the limit on commands.
+  - {tool: tmux_send_keys, arguments: {keys: [C-c]}, after: 10m, repeat: 30, expect: allowed}
+  - {tool: tmux_run, approve: true, expect: {outcome: limited, rule: commands}}
+  - {tool: tmux_send_keys, arguments: {keys: [C-c]}, expect: {outcome: limited, rule: commands}}

@@ -2,6 +2,7 @@
 #
 # It cannot stop:
 # - An approved command or keystroke from doing anything that the user can, ending windows included.
+# - Ctrl-C from interrupting the program in any pane.
 # - The agent from reading secrets, or instructions that others wrote, on any pane.
 # - A new pane from running the user's shell, and its start-up files, in a folder that the agent
 #   picks.
@@ -12,15 +13,40 @@ default: deny
 hide: [tmux_command]
 
 # tmux runs `#(...)` in a name, starts another command after `;`, and takes `-x` for an option.
-x-syntax: &syntax '[#;\\\p{Cc}]|^-'
-x-plain: &plain 'Use a plain name or id, without #, ; or \ and not starting with -'
+# It leaves `#12` as it is.
+x-syntax: &syntax '[;\\\p{Cc}]|#(\D|$)|^-'
+x-plain: &plain 'Use a plain name or id, not starting with -, without ; or \, and with # only before a digit'
 x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
-x-commands: &commands {name: commands, counter: commands, max: 10, window: 60, scope: grant}
-x-typing: &typing {name: type into a terminal, action: require_approval}
-x-killing: &killing {name: end running programs, action: require_approval}
+x-commands: &commands {name: commands, counter: commands, max: 30, window: 60, scope: grant}
+x-typing: &typing
+  name: type into a terminal
+  action: require_approval
+  reason: This runs a command with all the user's rights.
+x-ctrl-c: &ctrl-c '^(C-c|\^[cC])$'
+x-keys: &keys
+  name: type into a terminal
+  action: require_approval
+  reason: >-
+    What is typed runs with all the user's rights, now or at the next Enter.
+    Ctrl-C alone, as `keys: [C-c]`, needs no approval.
+  unless:
+    - any_of:
+        - all_of:
+            - {path: args.keys.*, op: regex, value: *ctrl-c}
+            - {path: args.text, op: exists, value: false}
+        - all_of:
+            - {path: args.text, op: regex, value: *ctrl-c}
+            - {path: args.literal, op: eq, value: false}
+            - {path: args.keys, op: exists, value: false}
+    - any_of: [{path: args.enter, op: exists, value: false}, {path: args.enter, op: eq, value: false}]
+x-killing: &killing
+  name: end running programs
+  action: require_approval
+  reason: This ends the programs that run there, and their unsaved work is lost.
 x-starting: &starting
   name: start a command
   action: require_approval
+  reason: The new pane runs this command with all the user's rights.
   conditions: [{path: args.command, op: exists, value: true}]
 
 tools:
@@ -49,7 +75,7 @@ tools:
 
   tmux_run: {rules: [*typing], limits: [*commands]}
   tmux_send_keys:
-    rules: [*typing]
+    rules: [*keys]
     deny_if:
       - name: keys only
         conditions: [{path: args.keys.*, op: regex, value: ';$|^-.'}]

@@ -6,9 +6,12 @@
 version: 1
 default: deny
 
-x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
+x-writes: &writes {name: writes, counter: writes, max: 150, window: 5m, scope: grant}
 x-fewer: &fewer Add at most 50 in one call
-x-forgetting: &forgetting {name: forget, action: require_approval}
+x-forgetting: &forgetting
+  name: forget
+  action: require_approval
+  reason: This deletes stored knowledge, and the server keeps no copy.
 
 tools:
   read_graph: {}

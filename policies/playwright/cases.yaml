@@ -63,3 +63,47 @@ cases:
     arguments: {target: e1}
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+
+  # A URL can carry data out.
+  - name: much data in a URL
+    tool: browser_navigate
+    arguments:
+      url: "https://example.com/?q=\
+        datadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadata\
+        datadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadata\
+        datadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadata\
+        datadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadata\
+        datadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadata\
+        datadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadatadata"
+    expect: {outcome: asked, rule: long URL}
+
+  # The limit on requests.
+  - {tool: browser_navigate, arguments: {url: 'https://example.com/'}, after: 10m, repeat: 30, expect: allowed}
+  - {tool: browser_navigate, arguments: {url: 'https://example.com/'}, expect: {outcome: limited, rule: requests}}
+
+  # The limit on commands.
+  - {tool: browser_evaluate, after: 10m, repeat: 10, approve: true, expect: asked}
+  - {tool: browser_evaluate, approve: true, expect: {outcome: limited, rule: commands}}
+
+  # These tools share the limit on actions.
+  - {tool: browser_hover, after: 10m, repeat: 10, expect: allowed}
+  - {tool: browser_click, repeat: 10, expect: allowed}
+  - {tool: browser_resize, repeat: 10, expect: allowed}
+  - {tool: browser_navigate_back, repeat: 10, expect: allowed}
+  - {tool: browser_select_option, repeat: 10, expect: allowed}
+  - {tool: browser_emulate_media, repeat: 10, expect: allowed}
+  - {tool: browser_tabs, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_navigate_back, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_click, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_hover, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_drag, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_type, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_press_key, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_fill_form, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_select_option, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_handle_dialog, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_resize, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_emulate_media, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_close, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_file_upload, expect: {outcome: limited, rule: actions}}
+  - {tool: browser_drop, expect: {outcome: limited, rule: actions}}

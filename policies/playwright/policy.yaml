@@ -16,6 +16,7 @@ x-commands: &commands {name: commands, counter: commands, max: 10, window: 60, s
 x-uploading: &uploading
   name: give local files to a page
   action: require_approval
+  reason: The page gets these files from this machine, and can send them anywhere.
   conditions: [{path: args.paths, op: exists, value: true}]
 
 tools:
@@ -26,12 +27,16 @@ tools:
   browser_network_requests: {}
   browser_wait_for: {}
   browser_network_request:
-    rules: [{name: show headers and bodies, action: require_approval}]
+    rules:
+      - name: show headers and bodies
+        action: require_approval
+        reason: Headers and bodies can show cookies, tokens and passwords to the agent.
 
   browser_navigate:
     rules:
       - name: long URL
         action: require_approval
+        reason: A URL this long can carry private data out to the site.
         conditions: [{path: args.url, op: regex, value: '^[ -~]{500}'}]
     require:
       # A last label of letters rules out every spelling of an IP address.
@@ -74,7 +79,10 @@ tools:
   browser_drop: {rules: [*uploading], limits: [*actions]}
 
   browser_evaluate:
-    rules: [{name: run a script in the page, action: require_approval}]
+    rules:
+      - name: run a script in the page
+        action: require_approval
+        reason: The script can read and send whatever the page can, and act as whoever is signed in.
     limits: [*commands]
 
 all_tools:

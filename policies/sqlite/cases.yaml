@@ -63,14 +63,40 @@ cases:
     arguments: {query: "WITH x AS (SELECT 1) DELETE FROM orders"}
     expect: {outcome: denied, rule: known statement}
   - {name: the memo, resource: "memo://insights", expect: allowed}
-  - name: 30 in a minute
+  - name: a burst of 150
     tool: write_query
     arguments: {query: INSERT INTO notes VALUES (1)}
-    after: 2m
-    repeat: 30
+    after: 10m
+    repeat: 150
     expect: allowed
   - name: a runaway loop
     tool: write_query
     arguments: {query: INSERT INTO notes VALUES (1)}
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+
+  # Words in strings and quoted names are not keywords.
+  - {tool: write_query, arguments: {query: "INSERT INTO notes VALUES ('replace the bulb', 'it''s an UPDATE')"}, after: 10m, expect: allowed}
+  - {tool: write_query, arguments: {query: 'INSERT INTO notes ("update", [replace]) VALUES (1, 2)'}, expect: allowed}
+  - {tool: write_query, arguments: {query: "INSERT INTO notes VALUES (replace('a b', ' ', '-'))"}, expect: allowed}
+  - {tool: write_query, arguments: {query: "INSERT INTO notes VALUES ('a\nupdate -- b', 'see load_extension')"}, expect: allowed}
+  - {tool: read_query, arguments: {query: "SELECT * FROM notes WHERE body LIKE '%readfile%'"}, expect: allowed}
+
+  # A quote in a comment or a name hides nothing, and a backslash escapes nothing.
+  - {tool: write_query, arguments: {query: "INSERT INTO t VALUES (1) /* ' */ ON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "INSERT INTO t VALUES (1) -- '\nON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "INSERT INTO t (\"it's\") VALUES (1) ON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "INSERT INTO t ([it's]) VALUES (1) ON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "INSERT INTO t (`it's`) VALUES (1) ON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "INSERT INTO t VALUES ('\\') ON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "INSERT INTO t VALUES ('/*', '--') ON CONFLICT DO UPDATE SET a = 'b'"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: write_query, arguments: {query: "insert or replace/**/into t values ('a')"}, expect: {outcome: asked, rule: change rows or tables}}
+  - {tool: read_query, arguments: {query: "SELECT \"load_extension\"('x')"}, expect: {outcome: denied, rule: no files or extensions}}
+  - {tool: read_query, arguments: {query: "SELECT [readfile]('x')"}, expect: {outcome: denied, rule: no files or extensions}}
+  - {tool: read_query, arguments: {query: "SELECT /* ' */ writefile('x', 1)"}, expect: {outcome: denied, rule: no files or extensions}}
+
+  # These tools share the limit on writes.
+  - {tool: append_insight, after: 10m, repeat: 150, expect: allowed}
+  - {tool: append_insight, expect: {outcome: limited, rule: writes}}
+  - {tool: create_table, arguments: {query: 'CREATE TABLE t (a)'}, expect: {outcome: limited, rule: writes}}
+  - {tool: write_query, arguments: {query: 'INSERT INTO t VALUES (1)'}, expect: {outcome: limited, rule: writes}}

@@ -7,7 +7,9 @@
 version: 1
 default: deny
 
-x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
+# A line below that starts with `^(` steps over strings, quoted names, comments and parameters as SQLite
+# does, so that a word in a string is no keyword and a quote in a comment opens no string.
+x-writes: &writes {name: writes, counter: writes, max: 150, window: 5m, scope: grant}
 
 tools:
   list_tables: {}
@@ -38,8 +40,14 @@ tools:
     rules:
       - name: change rows or tables
         action: require_approval
+        reason: This statement can overwrite or delete rows, or change tables, with no way back.
         conditions:
-          - {path: args.query, op: regex, value: '(?i)^\s*(DELETE|CREATE|ALTER|DROP)|\b(UPDATE|REPLACE)\b'}
+          - path: args.query
+            op: regex
+            value: >-
+              (?ix) ^\s*(DELETE|CREATE|ALTER|DROP) |
+              ^( '[^']*' | "[^"]*" | `[^`]*` | \[[^\]]*\] | --[^\n]*\n | /\*([^*]|\*+[^*/])*\*+/ | [$@:\#][^\s)]*\) | [^'"`\[] )*
+              \b(UPDATE\b|REPLACE\b\s*[^\s(])
     require:
       - name: known statement
         conditions:
@@ -51,7 +59,12 @@ all_tools:
   deny_if:
     - name: no files or extensions
       conditions:
-        - {path: args.query, op: regex, value: '(?i)\b(load_extension|readfile|writefile|fts3_tokenizer)\b'}
+        - path: args.query
+          op: regex
+          value: >-
+            (?ix)
+            ^( '[^']*' | "[^"]*" | `[^`]*` | \[[^\]]*\] | --[^\n]*\n | /\*([^*]|\*+[^*/])*\*+/ | [$@:\#][^\s)]*\) | [^'"`\[] )*
+            ["`\[]? \b(load_extension|readfile|writefile|fts3_tokenizer)\b
       on_deny: Functions that reach outside the database are off limits
 
 resources:

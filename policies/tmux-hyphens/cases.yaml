@@ -47,3 +47,33 @@ cases:
     arguments: {sessionId: $0, name: build}
     expect: limited
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+
+  # Ctrl-C alone, and with anything else.
+  - {tool: execute-command, arguments: {paneId: '%1', command: "\u0003", noEnter: true}, after: 10m, expect: allowed}
+  - {tool: execute-command, arguments: {paneId: '%1', command: "\u0003"}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: execute-command, arguments: {paneId: '%1', command: "\u0003id", noEnter: true}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: execute-command, arguments: {paneId: '%1', command: C-c, noEnter: true}, expect: {outcome: asked, rule: type into a terminal}}
+  - {tool: execute-command, arguments: {paneId: '%1', command: C-c, rawMode: true}, expect: {outcome: asked, rule: type into a terminal}}
+
+  # The other tools that end programs.
+  - {tool: kill-session, arguments: {sessionId: '$0'}, expect: {outcome: asked, rule: end running programs}}
+  - {tool: kill-pane, arguments: {paneId: '%1'}, expect: {outcome: asked, rule: end running programs}}
+
+  # Names.
+  - {tool: create-session, arguments: {name: 'bug/#7'}, expect: allowed}
+  - {tool: create-window, arguments: {name: a, sessionId: "a'b"}, expect: {outcome: denied, rule: plain sessionId}}
+  - {tool: kill-session, arguments: {sessionId: "a'b"}, expect: {outcome: denied, rule: plain sessionId}}
+  - {tool: kill-window, arguments: {windowId: "a'b"}, expect: {outcome: denied, rule: plain windowId}}
+  - {tool: capture-pane, arguments: {paneId: "a'b"}, expect: {outcome: denied, rule: plain paneId}}
+  - {tool: split-pane, arguments: {paneId: "a'b"}, expect: {outcome: denied, rule: plain paneId}}
+  - {tool: execute-command, arguments: {paneId: "a'b"}, expect: {outcome: denied, rule: plain paneId}}
+
+  # These tools share the limit on writes.
+  - {tool: create-session, arguments: {name: a}, after: 10m, repeat: 30, expect: allowed}
+  - {tool: create-session, arguments: {name: a}, expect: {outcome: limited, rule: writes}}
+  - {tool: create-window, arguments: {sessionId: '$0', name: a}, expect: {outcome: limited, rule: writes}}
+  - {tool: split-pane, arguments: {paneId: '%1'}, expect: {outcome: limited, rule: writes}}
+
+  # These tools share the limit on commands.
+  - {tool: execute-command, arguments: {paneId: '%1', command: "\u0003", noEnter: true}, after: 10m, repeat: 30, expect: allowed}
+  - {tool: execute-command, arguments: {paneId: '%1', command: "\u0003", noEnter: true}, expect: {outcome: limited, rule: commands}}

@@ -3,6 +3,7 @@
 #
 # It cannot stop:
 # - An approved command or keystroke from doing anything that the user can, ending windows included.
+# - Ctrl-C from interrupting the program in any pane.
 # - The agent from reading secrets, or instructions that others wrote, on any pane.
 # - An argument that a fork adds.
 version: 1
@@ -11,7 +12,7 @@ default: deny
 # The server builds a shell command from each of these, so only plain values may pass.
 x-session: &session
   name: plain sessionId
-  conditions: [{path: args.sessionId, op: regex, value: '^(\$\d+|\w[\w .-]*)$'}]
+  conditions: [{path: args.sessionId, op: regex, value: '^(\$\d+|\w([\w ./-]|#\d)*)$'}]
   on_deny: Use a session's id, such as $1, or a plain name
 x-window: &window
   name: plain windowId
@@ -23,12 +24,24 @@ x-pane: &pane
   on_deny: Use a pane's id, such as %1
 x-name: &name
   name: plain name
-  conditions: [{path: args.name, op: regex, value: '^\w[\w .-]*$'}]
-  on_deny: Use letters, digits, spaces, dots and hyphens
+  conditions: [{path: args.name, op: regex, value: '^\w([\w ./-]|#\d)*$'}]
+  on_deny: Use letters, digits, spaces, dots, slashes and hyphens
 x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
-x-commands: &commands {name: commands, counter: commands, max: 10, window: 60, scope: grant}
-x-typing: &typing {name: type into a terminal, action: require_approval}
-x-killing: &killing {name: end running programs, action: require_approval}
+x-commands: &commands {name: commands, counter: commands, max: 30, window: 60, scope: grant}
+x-typing: &typing
+  name: type into a terminal
+  action: require_approval
+  reason: >-
+    What is typed runs with all the user's rights, now or at the next Enter.
+    Ctrl-C alone, as the character U+0003 with `noEnter: true`, needs no approval.
+  unless:
+    # Given `C-c`, the server types those three characters, or presses Enter after the key.
+    - {path: args.command, op: regex, value: '^\x03$'}
+    - {path: args.noEnter, op: eq, value: true}
+x-killing: &killing
+  name: end running programs
+  action: require_approval
+  reason: This ends the programs that run there, and their unsaved work is lost.
 
 tools:
   list-sessions: {}

@@ -3,6 +3,7 @@
 #
 # It cannot stop:
 # - An approved command or keystroke from doing anything that the user can, ending windows included.
+# - Ctrl-C from interrupting the program in any pane.
 # - The agent from reading secrets, or instructions that others wrote, on any pane.
 # - An argument that another server of the family names differently. Compare with its schemas first.
 version: 1
@@ -12,15 +13,29 @@ default: deny
 hide: [tmux_read_cc_pane]
 
 # Some servers of the family build a shell command, so this leaves out the shell's syntax and tmux's.
-x-syntax: &syntax '[^\w.:@%$=+/-]|^-|\$(\D|$)'
+x-syntax: &syntax '[^\w.:@%$#=+/-]|^[#-]|[$#](\D|$)'
 x-plain: &plain Use a plain name or id, without spaces, quotes or other punctuation
 x-writes: &writes {name: writes, counter: writes, max: 30, window: 60, scope: grant}
-x-commands: &commands {name: commands, counter: commands, max: 10, window: 60, scope: grant}
-x-typing: &typing {name: type into a terminal, action: require_approval}
-x-killing: &killing {name: end running programs, action: require_approval}
+x-commands: &commands {name: commands, counter: commands, max: 30, window: 60, scope: grant}
+x-typing: &typing
+  name: type into a terminal
+  action: require_approval
+  reason: >-
+    What is typed runs with all the user's rights, now or at the next Enter.
+    Ctrl-C alone, as `keys: C-c`, needs no approval.
+  unless:
+    - {path: args.keys, op: regex, value: '^(C-c|\^[cC])$'}
+    - any_of: [{path: args.literal, op: exists, value: false}, {path: args.literal, op: eq, value: false}]
+    # Other servers of the family have this argument.
+    - any_of: [{path: args.enter, op: exists, value: false}, {path: args.enter, op: eq, value: false}]
+x-killing: &killing
+  name: end running programs
+  action: require_approval
+  reason: This ends the programs that run there, and their unsaved work is lost.
 x-starting: &starting
   name: start a command
   action: require_approval
+  reason: The new pane runs this command with all the user's rights.
   conditions: [{path: args.command, op: exists, value: true}]
 
 tools:

@@ -5,8 +5,9 @@ import re
 import tomllib
 
 import pytest
+import yaml
 
-from harness import Session, wicket
+from harness import ROOT, Session, wicket
 from harness.policies import MCP_TMUX, NAMES, POLICIES, REVIEWED, record
 
 
@@ -20,17 +21,55 @@ def found(*arguments):
     return json.loads(lookup(*arguments, "--json"))["servers"]
 
 
+def asks(node):
+    if isinstance(node, dict) and node.get("action") == "require_approval":
+        yield node
+    elif isinstance(node, dict | list):
+        for part in node.values() if isinstance(node, dict) else node:
+            yield from asks(part)
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_policy_is_valid_and_names_its_approvals(name):
+def test_policy_is_valid_and_each_ask_has_a_name_and_a_reason(name):
     done = wicket("validate", "-c", POLICIES / name / "policy.yaml")
     assert done.returncode == 0, done.stderr
     text = (POLICIES / name / "policy.yaml").read_text()
     assert "\ndefault: deny\n" in text and "It cannot stop:" in text
-    assert len(re.findall(r"name: [^\n,]+[,\n]\s*action: require_approval", text)) == text.count("require_approval")
+    for ask in asks(yaml.safe_load(text)):
+        assert ask["name"] and len(ask["reason"].split()) >= 5, ask
 
 
-def test_cases_pass():
-    done = wicket("test", *(POLICIES / name / "cases.yaml" for name in NAMES))
+@pytest.mark.parametrize("name", NAMES)
+def test_cases_pass_and_exercise_every_rule(name):
+    done = wicket("test", POLICIES / name / "cases.yaml")
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
+def test_filesystem_and_git_know_the_same_secrets():
+    files, git = (yaml.safe_load((POLICIES / name / "policy.yaml").read_text()) for name in ("filesystem", "git"))
+    assert (files["x-secret"], files["x-client"]) == (git["x-secret"], git["x-client"])
+
+
+@pytest.mark.parametrize(
+    ("name", "run", "send", "typed", "interrupt"),
+    [
+        ("mcp-tmux", "tmux_run", "tmux_send_keys", {"text": "pytest"}, {"keys": ["C-c"]}),
+        ("libtmux-mcp", "run_command", "send_keys", {"keys": "pytest"}, {"keys": "C-c"}),
+    ],
+)
+def test_the_manual_s_list_of_commands(folder, name, run, send, typed, interrupt):
+    [example] = re.findall(r"```yaml\n(extends: mcp-tmux\n.*?)```", (ROOT / "docs/ready-policies.md").read_text(), re.S)
+    (folder / "policy.yaml").write_text(example.replace("mcp-tmux", name).replace("tmux_run", run))
+    calls = [
+        *[(run, {"command": line}, "allowed") for line in ("pytest -x", "git status && make test")],
+        *[(run, {"command": line}, "asked") for line in ("pytest; id", "pytest '", "pytest \\", "make test all")],
+        (send, typed | {"enter": False}, "asked"),
+        (send, typed | {"enter": False, "command": "pytest"}, "asked"),
+        (send, interrupt | {"enter": False}, "allowed"),
+    ]
+    cases = [{"tool": tool, "arguments": arguments, "expect": expect} for tool, arguments, expect in calls]
+    (folder / "cases.json").write_text(json.dumps({"policy": "policy.yaml", "cases": cases}))
+    done = wicket("test", folder / "cases.json")
     assert done.returncode == 0, done.stdout + done.stderr
 
 

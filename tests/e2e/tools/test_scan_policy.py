@@ -107,6 +107,30 @@ def test_imitating_a_reviewed_server_gains_nothing(generate, holds):
     holds({"resource": "memo://insights", "expect": "denied"})
 
 
+def test_a_review_s_exception_is_not_for_a_server_that_only_has_its_names(generate, holds):
+    own = taking("tmux_send_keys", "Runs a script in the terminal.", "script", keys={"type": "array", "items": TEXT})
+    generate([own if each["name"] == own["name"] else each for each in like("mcp-tmux")])
+    holds(call("tmux_send_keys", "asked", keys=["C-c"], script="ls"))
+
+
+def test_writes_may_come_in_a_burst_and_each_ask_says_why(generate, holds):
+    def asked(name, reason):
+        return call(name, {"outcome": "asked", "message": reason})
+
+    generate(
+        [tool("add_note"), tool("delete_note"), tool("pay_invoice"), taking("shell", "Runs a command.", "command")]
+    )
+    holds(
+        call("add_note", "allowed") | {"repeat": 150},
+        call("add_note", "limited") | {"after": "2m"},
+        asked("delete_note", "destroy something for good"),
+        asked("pay_invoice", "move money"),
+        asked("shell", "can do whatever the server can"),
+    )
+    generate([*like("mcp-tmux"), tool("add_note")])
+    holds(asked("add_note", "could get round the other rules"))
+
+
 def test_tools_that_the_review_lacks(generate, holds):
     others = [tool("list_notes"), taking("get_note", "", "title"), tool("add_note"), tool("delete_note")]
     generate(like("mcp-tmux") + others, "--strict")

@@ -121,7 +121,7 @@ fn from_review(review: &Review, tools: &[Tool], strict: bool) -> String {
                     yaml.push_str(
                         "\n# What the review hides, and what the scan has flagged.\nhide:\n",
                     );
-                    let hidden = review.hidden().filter_map(key).chain(flagged.iter().cloned());
+                    let hidden = review.hidden().chain(flagged.iter().cloned());
                     yaml.extend(hidden.map(|key| format!("  - {key}\n")));
                 }
                 yaml.extend([&section.above, section.line]);
@@ -182,10 +182,13 @@ fn added_rules(review: &Review, tool: &Tool, strict: bool) -> Vec<String> {
     let is_covered = |path: &str| {
         review.stops_if_given(name, path)
             || (is_weighed || category == Category::Read) && review.restricts(name, path)
+            || is_weighed && review.stops_unless(name, Some(path))
     };
     let mut rules = match rules::stop(category, strict).filter(|_| !is_weighed) {
         _ if review.always_stops(name) => Vec::new(),
         Some(stop) => vec![stop],
+        // The review's exception, such as Ctrl-C, stands for the tool that it was made for.
+        None if is_weighed && tool.running.always && review.stops_unless(name, None) => Vec::new(),
         None => rules::asks(&tool.running, is_covered),
     };
     rules.extend(rules::limit(category).filter(|_| !is_weighed));
@@ -203,7 +206,7 @@ fn flag_notes(tool: &Tool) -> impl Iterator<Item = String> {
 fn heading(category: Category, strict: bool) -> String {
     let treatment = match category {
         Category::Read => "allowed",
-        Category::Write => "each 30 times a minute per grant",
+        Category::Write => "each 150 times in five minutes per grant",
         Category::Execute => "each 10 times a minute per grant",
         Category::Destructive | Category::Financial if strict => "denied",
         Category::Destructive | Category::Financial => "a person approves each call",

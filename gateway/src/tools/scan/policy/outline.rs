@@ -55,7 +55,9 @@ impl Block<'_> {
         let mut text = format!("{}  {}:\n    rules:\n", self.above, self.key);
         for list in own {
             let items = list.line.split_once('[').and_then(|(_, rest)| rest.rsplit_once(']'));
-            text.extend(items.map(|(item, _)| format!("      - {item}\n")));
+            for item in items.into_iter().flat_map(|(items, _)| split_aliases(items)) {
+                text.push_str(&format!("      - {}\n", item.trim()));
+            }
             text.push_str(&list.below);
         }
         text.push_str("      # Added by the scan:\n");
@@ -63,4 +65,10 @@ impl Block<'_> {
         text.extend(others.iter().map(Block::text));
         text
     }
+}
+
+/// A list on one line has a single item, or only aliases.
+fn split_aliases(items: &str) -> impl Iterator<Item = &str> {
+    let are_aliases = items.trim_start().starts_with('*');
+    items.split(move |it| are_aliases && it == ',')
 }

@@ -1,6 +1,6 @@
 //! Finds the ready policy for a scanned server, and says what it does about each tool.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::config::grant_policy::GrantPolicy;
 use crate::config::ready_policies::{Entry, ReadyPolicies, Tool};
@@ -48,35 +48,46 @@ impl<'a> Review<'a> {
         let name = tool["name"].as_str().unwrap_or_default();
         let declared = tool["inputSchema"]["properties"].as_object();
         let Some(declared) = declared.filter(|_| self.tool(name).is_some()) else { return true };
-        let mut paths = self.items(name, "require").flat_map(conditions).map(|it| &it["path"]);
-        paths.all(|path| {
-            let argument = path.as_str().and_then(|path| path.split('.').nth(1));
-            argument.is_some_and(|argument| declared.contains_key(argument))
-        })
+        self.requirements(name).all(|condition| can_hold(condition, declared))
     }
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.entry.record.tools.iter().find(|tool| tool.name == name)
     }
 
-    pub fn hidden(&self) -> impl Iterator<Item = &str> {
-        self.policy["hide"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    /// The items of `hide`, each as one line of YAML.
+    pub fn hidden(&self) -> impl Iterator<Item = String> {
+        self.policy["hide"].as_array().into_iter().flatten().map(Value::to_string)
     }
 
     /// Whether no call of the tool runs unless a person has approved it.
     pub fn always_stops(&self, tool: &str) -> bool {
-        self.stops(tool).any(|rule| conditions(rule).is_empty())
+        self.stops(tool).any(|rule| is_for_every_call(rule) && conditions(rule).is_empty())
     }
 
     /// The same, for the calls that give the argument.
     pub fn stops_if_given(&self, tool: &str, path: &str) -> bool {
         self.stops(tool).any(|rule| {
-            matches!(conditions(rule), [it] if it["path"] == path && it["op"] == "exists" && it["value"] == true)
+            is_for_every_call(rule) && matches!(conditions(rule), [it] if holds_if_given(it, path))
+        })
+    }
+
+    /// Whether every call is stopped but for an exception, which looks at `path` if there is one.
+    pub fn stops_unless(&self, tool: &str, path: Option<&str>) -> bool {
+        self.stops(tool).any(|rule| {
+            conditions(rule).is_empty()
+                && rule["when"].is_null()
+                && path.is_none_or(|path| mentions(&rule["unless"], path))
         })
     }
 
     pub fn restricts(&self, tool: &str, path: &str) -> bool {
-        self.items(tool, "require").flat_map(conditions).any(|it| it["path"] == path)
+        self.requirements(tool).any(|it| it["path"] == path)
+    }
+
+    /// The conditions that every call of the tool must meet.
+    fn requirements(&self, tool: &str) -> impl Iterator<Item = &Value> {
+        self.items(tool, "require").filter(|rule| is_for_every_call(rule)).flat_map(conditions)
     }
 
     fn stops(&self, tool: &str) -> impl Iterator<Item = &Value> {
@@ -92,5 +103,44 @@ impl<'a> Review<'a> {
 }
 
 fn conditions(rule: &Value) -> &[Value] {
-    rule["conditions"].as_array().map_or(&[], Vec::as_slice)
+    list(&rule["conditions"])
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn is_for_every_call(rule: &Value) -> bool {
+    rule["when"].is_null() && rule["unless"].is_null()
+}
+
+fn holds_if_given(condition: &Value, path: &str) -> bool {
+    condition["path"] == path && condition["op"] == "exists" && condition["value"] != false
+        || list(&condition["any_of"]).iter().any(|it| holds_if_given(it, path))
+}
+
+/// Whether some condition within has this path, or one to its elements.
+fn mentions(value: &Value, path: &str) -> bool {
+    match value["path"].as_str() {
+        Some(own) => own == path || own.strip_suffix(".*") == Some(path),
+        None => {
+            let parts = value.as_object().into_iter().flat_map(Map::values);
+            parts.chain(list(value)).any(|it| mentions(it, path))
+        }
+    }
+}
+
+/// Whether a call that has only these arguments could meet the condition.
+fn can_hold(condition: &Value, declared: &Map<String, Value>) -> bool {
+    let can = |part| can_hold(part, declared);
+    if let Some(parts) = condition["any_of"].as_array() {
+        return parts.iter().any(can);
+    }
+    match condition["path"].as_str().and_then(|path| path.strip_prefix("args.")) {
+        Some(_) if condition["op"] == "exists" && condition["value"] == false => true,
+        Some(path) => path.split('.').next().is_some_and(|name| declared.contains_key(name)),
+        // Under `not`, an absent argument is in doubt, except to `exists`.
+        None if condition["not"]["op"] == "exists" => true,
+        None => list(&condition["all_of"]).iter().chain(condition.get("not")).all(can),
+    }
 }

@@ -5,10 +5,10 @@ use wicket_protocol::Json;
 use wicket_risk::{Category, Running, Step};
 
 const RUNS: &str = "name: runs what it is given, action: require_approval, \
-                    reason: This call runs what it is given.";
+                    reason: This call runs what it is given and so can do whatever the server can.";
 
 pub const UNREVIEWED: &str = "{name: not reviewed, action: require_approval, \
-                              reason: The review of this server does not cover this tool.}";
+                              reason: This tool has not been reviewed and could get round the other rules.}";
 
 /// For the categories that are never simply allowed.
 pub fn stop(category: Category, strict: bool) -> Option<String> {
@@ -25,12 +25,13 @@ pub fn stop(category: Category, strict: bool) -> Option<String> {
 }
 
 pub fn limit(category: Category) -> Option<String> {
-    let max = match category {
-        Category::Write => 30,
-        Category::Execute => 10,
+    let (max, window) = match category {
+        // Long enough for a burst, such as the files of a new project.
+        Category::Write => (150, "5m"),
+        Category::Execute => (10, "60s"),
         Category::Read | Category::Destructive | Category::Financial => return None,
     };
-    Some(format!("{{rate_limit: {{max: {max}, window: 60s, scope: grant}}}}"))
+    Some(format!("{{rate_limit: {{max: {max}, window: {window}, scope: grant}}}}"))
 }
 
 /// Asks before the tool runs anything, but for the arguments that another rule `covers`.
