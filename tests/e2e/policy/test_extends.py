@@ -150,7 +150,7 @@ def test_show_keeps_odd_text_as_text(folder):
 def test_a_base_that_only_restricts_opens_nothing(serve, folder):
     limit = "{limits: [{max: 1, window: 600}]}"
     (folder / "company.yaml").write_text(
-        f"{{categories: {{read: {limit}, execute: }}, tools: {{'l*': , pay: {limit}}}}}"
+        f"{{categories: {{read: {limit}, execute: {limit}}}, tools: {{'l*': {limit}, pay: {limit}}}}}"
     )
     session = serve("{extends: [company.yaml, shared/base.yaml]}").session()
     assert session.outcomes("echo", 2) == ["ran", "limited"]
@@ -162,3 +162,9 @@ def test_a_name_by_position_must_mean_one_rule(folder):
     (folder / "other.yaml").write_text("tools: {wipe: {deny_if: [{}]}}")
     (folder / "policy.yaml").write_text("{extends: [other.yaml, shared/base.yaml], drop: wipe/0}")
     assert "several inherited rules go by" in wicket("validate", "-c", folder / "policy.yaml").stderr
+
+
+@pytest.mark.parametrize(("own", "outcome"), [("{}", "denied"), ("{'e*': {}}", "ran")])
+def test_the_extending_file_decides_what_is_listed(serve, folder, own, outcome):
+    (folder / "company.yaml").write_text("tools: {'e*': {limits: [{max: 9, window: 600}]}}")
+    assert serve(f"{{extends: company.yaml, default: deny, tools: {own}}}").session().call("echo").outcome == outcome

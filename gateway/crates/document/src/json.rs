@@ -5,7 +5,8 @@ use jsonc_parser::ParseStringErrorKind::InvalidUnicodeEscapeSequence;
 use jsonc_parser::common::Ranged;
 pub use jsonc_parser::errors::ParseError as JsonError;
 use jsonc_parser::errors::ParseErrorKind;
-use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
 
 use super::{Entry, Fault, MAX_DEPTH, Node, Scalar, Source, Span, Value, check_unique};
 
@@ -41,14 +42,28 @@ pub(super) fn parse(source: &Source) -> Option<Result<Node, Fault>> {
     let span = Span::point(error.range().start);
     let is_meant_as_json = is_named_json && source.text.trim_start().starts_with(['{', '/']);
     match error.kind() {
-        // The YAML reader stops at our own limit, which is lower.
-        ParseErrorKind::NestingDepthExceeded => None,
+        ParseErrorKind::NestingDepthExceeded => {
+            Some(Err(Fault::too_deep(first_too_deep(&source.text).unwrap_or(span))))
+        }
         // Half a surrogate pair, which YAML has no better reading of.
         cause @ ParseErrorKind::String(InvalidUnicodeEscapeSequence(_)) => {
             Some(Err(invalid(span, cause)))
         }
         cause => is_meant_as_json.then(|| Err(invalid(span, cause))),
     }
+}
+
+/// The parser stops only at a limit of its own, which is higher than ours.
+fn first_too_deep(text: &str) -> Option<Span> {
+    let (mut scanner, mut depth) = (Scanner::new(text, &ScannerOptions::default()), 0_usize);
+    while depth <= MAX_DEPTH {
+        match scanner.scan().ok()?? {
+            Token::OpenBrace | Token::OpenBracket => depth += 1,
+            Token::CloseBrace | Token::CloseBracket => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Some(Span::point(scanner.token_start()))
 }
 
 fn invalid(span: Span, cause: impl std::fmt::Display) -> Fault {

@@ -16,9 +16,11 @@ const NOT_INHERITED: [&str; 2] = ["mode", "description"];
 pub(super) fn extend(policy: &Policy, bases: &[Node], own: &Node) -> Result<Node, ConfigError> {
     let mut whole = Node { span: own.span, value: Value::Map(Arc::new([])) };
     let listings = bases.iter().filter(|base| denies_by_default(base)).flat_map(outline::entries);
-    let listed: HashSet<_> = listings.map(|entry| entry.place()).collect();
+    let own_listings = outline::entries(own).filter(|entry| entry.node.entries().is_empty());
+    let listed: HashSet<_> = listings.chain(own_listings).map(|entry| entry.place()).collect();
+    let any_denies = bases.iter().chain([own]).any(denies_by_default);
     for base in bases {
-        let only_restricts = !denies_by_default(base) && bases.iter().any(denies_by_default);
+        let only_restricts = any_denies && !denies_by_default(base);
         let mut base = without(base, |key| {
             NOT_INHERITED.contains(&key) || (only_restricts && key == "default")
         });
@@ -50,13 +52,15 @@ pub(super) fn denies_by_default(root: &Node) -> bool {
 }
 
 /// A base that allows by default has globs and categories only to restrict, so they must not open
-/// what another keeps shut. `listed` are the places at which such another has an entry of its own.
+/// what another keeps shut. `listed` are the places at which such another lists them itself.
 fn list_nothing(base: &mut Node, listed: &HashSet<String>) {
     for (place, key, entry) in entries_mut(base) {
-        let is_well_formed = entry.is_null() || matches!(entry.value, Value::Map(_));
         let is_broad =
             place.starts_with("categories.") || (key.contains(['*', '?']) && &*key != "*");
-        if is_well_formed && is_broad && !listed.contains(&place) {
+        if is_broad
+            && entry.entries().iter().any(|it| &*it.key != "listed")
+            && !listed.contains(&place)
+        {
             set(entry, "listed", Value::Scalar("false".into(), Scalar::Bool(false)));
         }
     }

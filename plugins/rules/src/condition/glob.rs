@@ -49,7 +49,9 @@ impl Globs {
         let segments = slashed.split('/').filter(|segment| !matches!(*segment, "" | "."));
         let root = if slashed.starts_with('/') { "/" } else { "" };
         let tidied = root.to_owned() + &segments.collect::<Vec<_>>().join("/");
-        let may_match = [text, &slashed, &tidied]
+        let as_folder =
+            if slashed.ends_with(['/', '.']) { format!("{tidied}/") } else { tidied.clone() };
+        let may_match = [text, &slashed, &tidied, &as_folder]
             .map(fold_case)
             .iter()
             .any(|reading| self.0.iter().any(|(_, folded)| folded.matches(reading)));

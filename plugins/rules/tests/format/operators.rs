@@ -56,8 +56,14 @@ fn a_glob_matches_the_whole_text() {
         &[r#""my-feature/a""#, r#""v10""#, r#""""#],
         &[r#""Feature/a""#, r#""feature/../main""#, r#""feature/%2e%2e/x""#, "1", r#""[\"v1\"]""#],
     );
-    let respelled =
-        [r#""//etc/a""#, r#""/./etc/a""#, r#""a/.env/.""#, r#""a/%2eenv""#, r#""a\\.env""#];
+    let respelled = [
+        r#""//etc/a""#,
+        r#""//etc/""#,
+        r#""/./etc/a""#,
+        r#""a/.env/.""#,
+        r#""a/%2eenv""#,
+        r#""a\\.env""#,
+    ];
     check_x("glob", r#"["/etc/*", "**/.env"]"#, &[r#"".env""#], &[r#""etc/a""#], &respelled);
     let rust = [r#""src/a.rs""#, r#""src/a/b/c.rs""#];
     check_x("glob", r#""src/**/*.rs""#, &rust, &[r#""src.rs""#, r#""src/a.rsx""#], &[]);

@@ -171,7 +171,7 @@ impl io::Write for LogWriter {
 
 /// Starts recording. All tests share the record, so each looks for a name of its own.
 pub fn record_log() {
-    let subscriber = tracing_subscriber::fmt().with_env_filter("wicket_gateway=debug");
+    let subscriber = tracing_subscriber::fmt().with_env_filter("wicket_host=debug");
     let _ = subscriber.with_ansi(false).with_writer(|| LogWriter).try_init();
 }
 
