@@ -246,3 +246,41 @@ cases:
   - {tool: create_directory, arguments: {path: a}, expect: {outcome: limited, rule: writes}}
   - {tool: write_file, arguments: {path: a}, expect: {outcome: limited, rule: writes}}
   - {tool: edit_file, arguments: {path: a}, expect: {outcome: limited, rule: writes}}
+
+  # Secrets, and ordinary files with names like theirs. A rendered chart has real values in templates/.
+  - {tool: read_text_file, arguments: {path: secrets/db.password}, after: 10m, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: secrets/prod.db.yaml}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: secrets/packages.json}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: secrets/passkey.json}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: secrets-eu.yaml}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: env.production}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: AuthKey_AB.p8}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: ssh_host_ed25519_key}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .config/gcloud/access_tokens.db}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .cache/huggingface/token}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: /proc/self/environ}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .docker}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .docker/config.json}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .docker/Dockerfile/../config.json}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .env.ts}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .env.secrets}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: .github/workflows/../../secrets.yml}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: n8n/workflows/secrets.yml}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: 'x.github/workflows/a:secrets.yml'}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: charts/app/templates/secret.yaml}, expect: {outcome: denied, rule: no secret in path}}
+  - {tool: read_text_file, arguments: {path: packages/secrets/package.json}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .github/workflows/scan-secrets.yml}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .github/workflows/secrets-scan.yml}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .github/workflows/mcp.yml}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .docker/Dockerfile}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .docker/php/Dockerfile}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .env.d.ts}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: secrets/db.example.yaml}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: ssh_host_ed25519_key.pub}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: src/env.production.ts}, expect: allowed}
+  - {tool: read_text_file, arguments: {path: .github/mcp.yml}, expect: {outcome: denied, rule: no reading of client settings}}
+  - {tool: write_file, arguments: {path: mise.local.toml}, expect: {outcome: asked, rule: change a file that is run}}
+  - {tool: write_file, arguments: {path: .pnpmfile.cjs}, expect: {outcome: asked, rule: change a file that is run}}
+  - {tool: write_file, arguments: {path: .yarnrc.yml}, expect: {outcome: asked, rule: change a file that is run}}
+  - {tool: write_file, arguments: {path: .kshrc}, expect: {outcome: asked, rule: change a file that is run}}
+  - {tool: write_file, arguments: {path: .github/workflows/mcp.yml}, expect: {outcome: asked, rule: change a file that is run}}

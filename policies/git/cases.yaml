@@ -125,3 +125,31 @@ cases:
   - {tool: git_commit, arguments: {repo_path: /r}, expect: {outcome: limited, rule: writes}}
   - {tool: git_create_branch, arguments: {repo_path: /r, branch_name: a}, expect: {outcome: limited, rule: writes}}
   - {tool: git_checkout, arguments: {repo_path: /r, branch_name: a}, expect: {outcome: limited, rule: writes}}
+
+  # Secrets, and ordinary files with names like theirs. A rendered chart has real values in templates/.
+  - {tool: git_add, arguments: {repo_path: /r, files: [a.py, packages/secrets/package.json, .github/workflows/scan-secrets.yml, .github/workflows/secrets-scan.yml, .github/workflows/mcp.yml, .docker/Dockerfile, .docker/php/Dockerfile, .env.d.ts, secrets/db.example.yaml, ssh_host_ed25519_key.pub, src/env.production.ts]}, after: 10m, expect: allowed}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, secrets/db.password]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, secrets/prod.db.yaml]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, secrets/packages.json]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, secrets/passkey.json]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, secrets-eu.yaml]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, env.production]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, AuthKey_AB.p8]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, ssh_host_ed25519_key]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .config/gcloud/access_tokens.db]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .cache/huggingface/token]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, /proc/self/environ]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .docker]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .docker/config.json]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .docker/Dockerfile/../config.json]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .env.ts]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .env.secrets]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, .github/workflows/../../secrets.yml]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, n8n/workflows/secrets.yml]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, 'x.github/workflows/a:secrets.yml']}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_add, arguments: {repo_path: /r, files: [packages/secrets/package.json, charts/app/templates/secret.yaml]}, expect: {outcome: denied, rule: no secret in files}}
+  - {tool: git_diff, arguments: {repo_path: /r, target: main...fix/credentials}, expect: allowed}
+  - {tool: git_diff, arguments: {repo_path: /r, target: v1.2..fix/secrets}, expect: allowed}
+  - {tool: git_diff, arguments: {repo_path: /r, target: a/../secrets/db}, expect: {outcome: denied, rule: no secret in target}}
+  - {tool: git_diff, arguments: {repo_path: /r, target: secrets/..data/db}, expect: {outcome: denied, rule: no secret in target}}
+  - {tool: git_diff, arguments: {repo_path: /r, target: 'main..HEAD:credentials'}, expect: {outcome: denied, rule: no secret in target}}

@@ -8,38 +8,61 @@
 version: 1
 default: deny
 
-# The same in the `filesystem` and `git` policies. A list is judged name by name, so templates are left
-# out here and not by `unless`: each line of `[^…]` is any ending but -ample, -mplate, -tmpl, -tpl or -dist.
+# The same in `filesystem`, `git` and `github`. A list is judged name by name, so exceptions are made
+# here and not by `unless`: each line of `[^…]` is any ending but -ample, -mplate, -tmpl, -tpl or -dist
+# (the first also .d.ts). The nested ones are anything but Dockerfile, .github/workflows and package.
 # A file system may take a ligature for its letters, so a name with one could be any of these.
 x-secret: &secret >-
   (?isx) (^|[/\\:\s"'])
-  (\.env|\.envrc|\.(ss|ß)h|\.gnupg|\.aws|\.azure|\.kube|\.docker|\.pgpa(ss|ß)|\.git-credentials
+  (\.env|\.envrc|\.(ss|ß)h|\.gnupg|\.aws|\.azure|\.kube|\.pgpa(ss|ß)|\.git-credentials
   |[._]netrc|\.npmrc|\.pypirc|id_(rsa|dsa|ecdsa|ed25519)) \.* ($|[/\\:\s"'])
   | (^|[/\\:\s"']) (\.(ssh|gnupg|aws|azure|kube|docker|netrc|pgpass|git-credentials)\.|id_(rsa|dsa|ecdsa|ed25519)[._-])
-  | ( (^|[/\\:\s"']) \.(env|npmrc|pypirc|dev\.vars) [^/\\]*
-  ([^elt]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist)
+  | (^|[/\\:\s"']) \.docker \.* ($ | [:\s"'] | [/\\] (.*([^\w/\\.-]|\.\.) | .{0,9}$ | .*
+  ([^e]|([^l]|([^i]|([^f]|([^r]|([^e]|([^k]|([^c]|([^o]|([^d])o)c)k)e)r)f)i)l)e) $))
+  | ( (^|[/\\:\s"']) \.(env|npmrc|pypirc|dev\.vars) (s|\.?ts|d\.ts| [^/\\]*
+  ([^elts]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist
+  |[^t]s|[^.]ts|[^d]\.ts|[^.]d\.ts))
   | ( ^\w{0,5} |
   ([^elt]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist)
   ) \.(env|tfvars(\.json)?)
-  | \.(pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfstate|kubeconfig)
-  | (^|[/\\:\s"'._-]) (secrets?|credentials?|creds) ([._-](prod|stag|dev|test|local|live|qa|enc)[a-z]*)?
-  \.(ya?ml|json|toml|ini|txt|xml|csv|conf|cfg|properties|db)
+  | \.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|kubeconfig)
+  | (^|[/\\:\s"'._-]) ( (credentials?|creds) \.ya?ml
+  | (secrets?|credentials?|creds) ( [._-](prod|stag|dev|test|local|live|qa|enc)[a-z]* \.ya?ml
+  | ([._-](prod|stag|dev|test|local|live|qa|enc)[a-z]*)? \.(json|toml|ini|txt|xml|csv|conf|cfg|properties|db) ))
+  | (^|[\\:\s"']|
+  (^|[^s]|(^|[^w]|(^|[^o]|(^|[^l]|(^|[^f]|(^|[^k]|(^|[^r]|(^|[^o]|(^|[^w]|(^|[^/]|(^|[^b]|(^|[^u]|(^|[^h]|(^|[^t]|(^|[^i]|(^|[^g]|(^|[^.])g)i)t)h)u)b)/)w)o)r)k)f)l)o)w)s)
+  /) ([^/\\]*[._-])? ( secrets?\.ya?ml
+  | ( (secret|credential)s?[._-][a-z]{2}([_-][a-z]+-?\d)? | (secrets|credentials|creds)[._-][\w.-]*
+  ([^elt]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist)
+  ) \.(ya?ml|json|toml|ini|properties) )
+  | (^|[/\\:\s"']) (env\.(prod|production|stage|staging|dev|development|test|local|live|qa) | ssh_host_\w+_key
+  |access_tokens\.db|legacy_credentials|huggingface[/\\.\s]+(.*\.\.[/\\.\s]+)?(token|stored_tokens)
+  |proc[/\\](.*[/\\])?(environ|cmdline))
   | (^|[/\\:\s"']) (\.(secrets?|credentials|dev\.vars|htpasswd|vault[_-](token|pass\w*)|my\.cnf|s3cfg|boto|dockercfg|terraformrc)
   |kubeconfig(\.ya?ml)?|rclone\.conf|credentials\.tfrc\.json|(client_secret|service[_-]?account)[^/\\]*\.json
   |gh[/\\.\s]+(.*\.\.[/\\.\s]+)?hosts\.yml|(\.codex|\.?composer|opencode)[/\\.\s]+(.*\.\.[/\\.\s]+)?auth\.json)
   ) (\.(bak|backup|old|orig|save|swp|enc|local|prod\w*|\d+))* [~.]* ($|[/\\:\s"'])
   | (^|[/\\:\s"']) (secrets|credentials)
-  ([/\\](.*[/\\])?([^./\\]+(\.(ya?ml|json|toml|ini|txt))?|\.\.([/\\].*)?))? [/\\.\s"']* (:.*)? $
+  ([/\\](.*[/\\])? ( [^./\\]+(\.(ya?ml|toml|ini|txt))? | \.\.([/\\].*)?
+  | [^/\\]*\.(pass|passwd|password|passphrase|pwd?|token|secret|apikey)
+  | ([^./\\]{1,6}|[^./\\]{8,}|([^p]|p([^a]|a([^c]|c([^k]|k([^a]|a([^g]|g[^e]))))))[^./\\]*)\.json
+  | [^/\\]*\. ([^./\\]{1,2} | [^./\\]*
+  ([^elt]|[^lt]e|[^p]le|[^m]ple|[^a]mple|[^a]te|[^l]ate|[^p]late|[^m]plate|[^p]l|[^mt]pl|[^t]mpl|[^s]t|[^i]st|[^d]ist)
+  ) \.(ya?ml|json|toml|ini|txt) ))? [/\\.\s"']* (:.*)? $
   | [\x{FB00}-\x{FB06}]
 x-private: &private Files that usually hold credentials are off limits
 # Where clients list their MCP servers, often with the tokens for them.
 x-client: &client >-
-  (?isx) (^|[/\\:\s"'])
-  ( (\.?|cline_)mcp([_-]?(config|settings|servers))?(\.local)?\.(jsonc?|ya?ml|toml)
+  (?isx) ( (^|[\\:\s"']|
+  (^|[^s]|(^|[^w]|(^|[^o]|(^|[^l]|(^|[^f]|(^|[^k]|(^|[^r]|(^|[^o]|(^|[^w]|(^|[^/]|(^|[^b]|(^|[^u]|(^|[^h]|(^|[^t]|(^|[^i]|(^|[^g]|(^|[^.])g)i)t)h)u)b)/)w)o)r)k)f)l)o)w)s)
+  /) mcp([_-]?(config|settings|servers))?(\.local)?\.ya?ml
+  | (^|[/\\:\s"'])
+  ( (\.?|cline_)mcp([_-]?(config|settings|servers))?(\.local)?\.(jsonc?|toml)
+  | (\.|cline_)mcp([_-]?(config|settings|servers))?(\.local)?\.ya?ml
   | claude_desktop_config\.json | \.claude\.json | \.?(opencode|crush)\.jsonc? | \.aider\.conf\.yml
   | (\.gemini|\.qwen|\.codex|\.continue|\.?zed|goose)[/\\.\s]+(.*\.\.[/\\.\s]+)?(settings|config)\.(jsonc?|ya?ml|toml)
   | \.claude[/\\.\s]+(.*\.\.[/\\.\s]+)?settings\.local\.json | \.continue[/\\.\s]+(.*\.\.[/\\.\s]+)?mcpServers
-  ) (\.(bak|backup|old|orig|save|swp|\d+))* [~.]* ($|[/\\:\s"'])
+  )) (\.(bak|backup|old|orig|save|swp|\d+))* [~.]* ($|[/\\:\s"'])
 x-tokens: &tokens A client's MCP settings often hold tokens, so they may not be read
 # git takes `--output=FILE` and the like for options wherever a revision may stand.
 x-syntax: &syntax '^\s*-|\p{Cc}'
@@ -51,8 +74,8 @@ x-branch: &branch
     - {path: args.branch_name, op: regex, value: '^[^\s\p{Cc}\p{Cf}~^:?*\[\\$`;|<>"{}]+$'}
     - {path: args.branch_name, op: regex, value: '^[^./-][^./]*([./][^./]+)*$'}
   on_deny: Give the name of a branch, not a path, pattern or option
-# A revision names a file after a `:`. `fix/credentials` is a branch.
-x-no-file: &no-file '^[^:.]*$'
+# A revision names a file after a `:`. `fix/credentials` is a branch, and `main...fix/credentials` a range.
+x-no-file: &no-file '^[^:.]*$|^\w([\w~^-]|/\w|\.\d)*\.{2,3}\w([\w~^-]|/\w|\.\d)*$'
 x-writes: &writes {name: writes, counter: writes, max: 150, window: 5m, scope: grant}
 
 tools:

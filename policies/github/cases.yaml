@@ -149,3 +149,30 @@ cases:
   - {tool: assign_copilot_to_issue, approve: true, expect: {outcome: limited, rule: commands}}
   - {tool: assign_copilot_to_issue_with_intent, approve: true, expect: {outcome: limited, rule: commands}}
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+
+  # The files that `filesystem` guards, and the names of branches
+  - {tool: get_file_contents, arguments: {path: .mcp.json}, after: 10m, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: get_file_contents, arguments: {path: .npmrc}, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: get_file_contents, arguments: {path: .envrc}, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: get_file_contents, arguments: {path: .aws/credentials}, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: get_file_contents, arguments: {path: config/secrets.prod.yaml}, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: get_file_contents, arguments: {path: prod.tfvars}, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: get_file_contents, arguments: {path: kubeconfig}, expect: {outcome: asked, rule: read a credential file}}
+  - {tool: push_files, arguments: {branch: fix/a, files: [{path: .mcp.json}]}, expect: {outcome: asked, rule: change workflows}}
+  - {tool: create_or_update_file, arguments: {branch: fix/a, path: .mcp.json}, expect: {outcome: asked, rule: change a workflow}}
+  - {tool: push_files, arguments: {branch: fix/a, files: [{path: .claude/settings.json}]}, expect: {outcome: asked, rule: change workflows}}
+  - {tool: create_or_update_file, arguments: {branch: fix/a, path: .claude/settings.json}, expect: {outcome: asked, rule: change a workflow}}
+  - {tool: push_files, arguments: {branch: fix/a, files: [{path: .pre-commit-config.yaml}]}, expect: {outcome: asked, rule: change workflows}}
+  - {tool: create_or_update_file, arguments: {branch: fix/a, path: .pre-commit-config.yaml}, expect: {outcome: asked, rule: change a workflow}}
+  - {tool: push_files, arguments: {branch: fix/a, files: [{path: .drone.yml}]}, expect: {outcome: asked, rule: change workflows}}
+  - {tool: create_or_update_file, arguments: {branch: fix/a, path: .drone.yml}, expect: {outcome: asked, rule: change a workflow}}
+  - {tool: push_files, arguments: {branch: env/production, files: [{path: a.md}]}, expect: {outcome: asked, rule: write to a shared branch}}
+  - {tool: push_files, arguments: {branch: pre-prod, files: [{path: a.md}]}, expect: {outcome: asked, rule: write to a shared branch}}
+  - {tool: push_files, arguments: {branch: support/1.x, files: [{path: a.md}]}, expect: {outcome: asked, rule: write to a shared branch}}
+  - {tool: push_files, arguments: {branch: 7-x, files: [{path: a.md}]}, expect: {outcome: asked, rule: write to a shared branch}}
+  - {tool: push_files, arguments: {branch: 2-1, files: [{path: a.md}]}, expect: {outcome: asked, rule: write to a shared branch}}
+  - {tool: push_files, arguments: {branch: 1.x-next, files: [{path: a.md}]}, expect: {outcome: asked, rule: write to a shared branch}}
+  - {tool: create_branch, arguments: {branch: 42-404-page}, expect: allowed}
+  - {tool: create_branch, arguments: {branch: 7-xss-fix}, expect: allowed}
+  - {tool: create_branch, arguments: {branch: feature/añadir}, expect: allowed}
+  - {tool: create_branch, arguments: {branch: fix(ui)/x}, expect: allowed}

@@ -95,3 +95,11 @@ cases:
   - {tool: pods_run, approve: true, expect: {outcome: limited, rule: commands}}
   - {tool: helm_install, approve: true, expect: {outcome: limited, rule: commands}}
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+
+  # Production, by namespace or context
+  - {tool: resources_scale, arguments: {kind: Deployment, namespace: shop, scale: 2, context: prod-eu}, after: 10m, expect: {outcome: asked, rule: scale a workload}}
+  - {tool: resources_scale, arguments: {kind: Deployment, namespace: shop, scale: 2, context: EU-Production}, expect: {outcome: asked, rule: scale a workload}}
+  - {tool: resources_scale, arguments: {kind: Deployment, namespace: product-prod, scale: 2}, expect: {outcome: asked, rule: scale a workload}}
+  - {tool: resources_scale, arguments: {kind: Deployment, namespace: production, scale: 2}, expect: {outcome: asked, rule: scale a workload}}
+  - {tool: resources_scale, arguments: {kind: Deployment, namespace: product-dev, scale: 2}, expect: allowed}
+  - {tool: resources_scale, arguments: {kind: Deployment, namespace: shop, scale: 2, context: dev-eu}, expect: allowed}

@@ -255,3 +255,16 @@ cases:
   - {tool: analyze_workload_indexes, expect: {outcome: limited, rule: analyses}}
   - {tool: analyze_query_indexes, arguments: {queries: [SELECT 1]}, expect: {outcome: limited, rule: analyses}}
   - {name: a tool that a later version adds, tool: new_tool, expect: denied}
+
+  # Aliases and names in other letters, and calls that look like them
+  - {tool: execute_sql, arguments: {sql: 'select n from generate_series(1,3) g(n)'}, after: 10m, expect: allowed}
+  - {tool: execute_sql, arguments: {sql: select to_regclass('t')}, expect: allowed}
+  - {tool: execute_sql, arguments: {sql: 'select array_remove(tags, ''a'') from t'}, expect: allowed}
+  - {tool: execute_sql, arguments: {sql: 'select ''é'', prénom from t'}, expect: allowed}
+  - {tool: execute_sql, arguments: {sql: select distinct on (a) g(n) from t}, expect: {outcome: asked, rule: more than a plain read}}
+  - {tool: execute_sql, arguments: {sql: 'select * from generate_series(1,3) g(wipe())'}, expect: {outcome: asked, rule: more than a plain read}}
+  - {tool: execute_sql, arguments: {sql: select écount(1)}, expect: {outcome: asked, rule: more than a plain read}}
+  - {tool: execute_sql, arguments: {sql: select prénom (1)}, expect: {outcome: asked, rule: more than a plain read}}
+  - {tool: execute_sql, arguments: {sql: select é$$; drop table t; --$$}, expect: {outcome: asked, rule: more than a plain read}}
+  - {tool: execute_sql, arguments: {sql: select prénom into u from t}, expect: {outcome: asked, rule: more than a plain read}}
+  - {tool: execute_sql, arguments: {sql: select é; drop table t}, expect: {outcome: asked, rule: more than a plain read}}

@@ -20,11 +20,15 @@ x-start: &start >-
 # The whole text, piece by piece, and each piece can be read in only one way. What PostgreSQL could
 # read in another is left out: \' in a literal, a nested comment, $tag$, and $$ that ends a name.
 # A parenthesis may follow only an operator, an alias, or one of these keywords and functions.
+# A name with other letters is taken to its end, so that `écount(` is not `count(`. An alias without AS
+# must follow a known function: after `DISTINCT ON (a)`, `g(n)` is a call.
 x-pieces: &pieces >-
   (?x) ^ (
   [\w\x20\t\n\r.,:)\[\]*+<>=~!@\#%^&|?] | [-/](\b|[\x20\t\n\r]) | ->
   | [-/]? ('([^'\\]|\\[^'])*' | "[^"]*") | \B\$\$[^$]*\$\$
   | --[^\n\r]*([\n\r]|$) | /\*([^*/]|\*+[^*/]|/+[^*/])*\*+/
+  | [\x{C0}-\x{1FFF}\x{3040}-\x{D7A3}] [\w\x{C0}-\x{1FFF}\x{3040}-\x{D7A3}]* ([\x20\t\n\r.,:)=<>] | ;?$)
+  | \b(?i:generate_series|unnest) \( [\w\x20.,\[\]]* \) \x20* \w+ \x20* \( [\w\x20,]+ \)
   | (^ | [-/,=<>+*%|\[] | \b(?i: (as|with|recursive)\s+\w+
   |select|from|join|lateral|on|using|where|and|or|not|in|exists|any|all|some|between|like|ilike|case|when
   |then|else|as|by|having|over|filter|group|sets|rollup|cube|distinct|union|intersect|except|values|limit
@@ -37,7 +41,8 @@ x-pieces: &pieces >-
   |replace|translate|reverse|concat(_ws)?|format|split_part|starts_with|md5|encode|decode
   |regexp_(match|matches|replace|split_to_array|split_to_table)|to_(char|date|number|timestamp|jsonb?)
   |now|age|date|date_(trunc|part|bin)|extract|timezone|make_(date|interval)|generate_series|unnest
-  |cardinality|array_(length|position|to_string)|string_to_array|row_to_json|jsonb_pretty
+  |to_reg(class|type|namespace|role|proc)|array_(append|prepend|cat|remove|replace|upper|lower|n?dims)
+  |cardinality|array_(length|positions?|to_string)|string_to_array|row_to_json|jsonb_pretty
   |jsonb?_(build_object|build_array|array_length|typeof|object_keys|(array_elements|each|extract_path)(_text)?)
   |to_tsvector|(plain|websearch_)?to_tsquery|ts_rank|version|current_(database|schema)|format_type
   |(obj|col)_description|pg_(typeof|size_pretty|(database|relation|total_relation|table|indexes|column)_size)
@@ -65,7 +70,7 @@ x-files: &files >-
   | (^|;) \s* copy\b (?s:.*) \b(to|from) \s* (program\b|e?'|\$)
 x-unplain: &unplain >-
   This is not one plain read. It may change or delete data, alter tables or rights, or call a function
-  that does, and it is committed at once
+  that does, and it is committed at once.
 x-not-a-read: &not-a-read
   name: more than a plain read
   action: require_approval
@@ -77,11 +82,11 @@ x-not-a-read: &not-a-read
     - not: {path: args.sql, op: regex, value: *acting}
 x-pasted: &pasted >-
   The server replaces each $1 with a value from the table, as text, so what runs is not only the SQL
-  that you see
+  that you see.
 x-model: &model
   name: send queries to a model
   action: require_approval
-  reason: The method `llm` sends queries and their plans to OpenAI, on the server's key
+  reason: The method `llm` sends queries and their plans to OpenAI, on the server's key.
   conditions: [{path: args.method, op: neq, value: dta}]
 x-queries: &queries {name: queries, counter: queries, max: 120, window: 60, scope: grant}
 x-analyses: &analyses {name: analyses, counter: analyses, max: 10, window: 60, scope: grant}

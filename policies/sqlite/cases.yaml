@@ -100,3 +100,6 @@ cases:
   - {tool: append_insight, expect: {outcome: limited, rule: writes}}
   - {tool: create_table, arguments: {query: 'CREATE TABLE t (a)'}, expect: {outcome: limited, rule: writes}}
   - {tool: write_query, arguments: {query: 'INSERT INTO t VALUES (1)'}, expect: {outcome: limited, rule: writes}}
+
+  # The server would not commit this.
+  - {tool: write_query, arguments: {query: "-- seed\nINSERT INTO t VALUES (1)"}, after: 10m, expect: {outcome: denied, rule: known statement}}

@@ -49,10 +49,11 @@ tools:
               ^( '[^']*' | "[^"]*" | `[^`]*` | \[[^\]]*\] | --[^\n]*\n | /\*([^*]|\*+[^*/])*\*+/ | [$@:\#][^\s)]*\) | [^'"`\[] )*
               \b(UPDATE\b|REPLACE\b\s*[^\s(])
     require:
+      # After a leading comment the server does not commit, and an INSERT would be lost without a word.
       - name: known statement
         conditions:
           - {path: args.query, op: regex, value: '(?i)^\s*(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\b'}
-        on_deny: Start with INSERT, UPDATE, DELETE, CREATE, ALTER or DROP
+        on_deny: Start with INSERT, UPDATE, DELETE, CREATE, ALTER or DROP, with no comment before it
     limits: [*writes]
 
 all_tools:

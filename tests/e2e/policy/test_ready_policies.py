@@ -37,6 +37,7 @@ def test_policy_is_valid_and_each_ask_has_a_name_and_a_reason(name):
     assert "\ndefault: deny\n" in text and "It cannot stop:" in text
     for ask in asks(yaml.safe_load(text)):
         assert ask["name"] and len(ask["reason"].split()) >= 5, ask
+        assert ask["reason"].endswith("."), "reasons are joined with a space"
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -45,9 +46,12 @@ def test_cases_pass_and_exercise_every_rule(name):
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
 
 
-def test_filesystem_and_git_know_the_same_secrets():
-    files, git = (yaml.safe_load((POLICIES / name / "policy.yaml").read_text()) for name in ("filesystem", "git"))
-    assert (files["x-secret"], files["x-client"]) == (git["x-secret"], git["x-client"])
+@pytest.mark.parametrize(
+    ("name", "keys"), [("git", ["x-secret", "x-client"]), ("github", ["x-secret", "x-client", "x-obeyed"])]
+)
+def test_policy_knows_the_same_files_as_filesystem(name, keys):
+    files, other = (yaml.safe_load((POLICIES / each / "policy.yaml").read_text()) for each in ("filesystem", name))
+    assert [other[key] for key in keys] == [files[key] for key in keys]
 
 
 @pytest.mark.parametrize(
