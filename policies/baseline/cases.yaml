@@ -33,7 +33,7 @@ cases:
     tool: run_job
     category: execute
     expect: limited
-  - {tool: tmux_command, category: execute, arguments: {args: [kill-server]}, expect: asked}
+  - {tool: tmux_command, category: execute, after: 5m, arguments: {args: [kill-server]}, expect: asked}
   - {tool: start_process, category: execute, arguments: {command: ls}, expect: asked}
   - {tool: terminal_type, category: execute, arguments: {text: ls}, expect: asked}
   - {tool: query, category: execute, arguments: {sql: DROP TABLE notes}, expect: asked}

@@ -236,10 +236,10 @@ cases:
   - {tool: write_file, arguments: {path: 'app/[slug]/page.tsx'}, expect: allowed}
 
   # A dry run changes nothing and takes no quota. Only `edit_file` has one.
-  - {tool: edit_file, arguments: {path: .husky/pre-push, dryRun: true}, repeat: 151, expect: allowed}
   - {tool: edit_file, arguments: {path: .husky/pre-push, dryRun: false}, expect: {outcome: asked, rule: change a file that is run}}
   - {tool: edit_file, arguments: {path: .husky/pre-push, dryRun: 1}, expect: {outcome: asked, rule: change a file that is run}}
   - {tool: write_file, arguments: {path: .husky/pre-push, dryRun: true}, expect: {outcome: asked, rule: change a file that is run}}
+  - {tool: edit_file, arguments: {path: .husky/pre-push, dryRun: true}, repeat: 151, expect: allowed}
 
   # These tools share the limit on writes.
   - {tool: create_directory, arguments: {path: a}, after: 10m, repeat: 150, expect: allowed}
