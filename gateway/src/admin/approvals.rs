@@ -49,7 +49,7 @@ pub async fn show(request: &ApiRequest, id: &str) -> Answer {
 
 pub async fn decide(request: &ApiRequest, id: &str, approves: bool) -> Answer {
     let Verdict { reason } = request.body()?;
-    let decision = Decision { approves, approver: request.actor(), reason };
+    let decision = Decision { approves, approver: request.actor(), reason, standing: None };
     Ok(describe(request, &request.store().decide(id.into(), decision).await??))
 }
 

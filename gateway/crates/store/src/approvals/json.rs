@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use wicket_base::clock::rfc3339;
 use wicket_protocol::Json;
 
-use super::{Approval, Ask};
+use super::{Approval, Ask, StandingApproval};
 
 #[derive(Serialize)]
 struct Published<'a> {
@@ -24,6 +24,29 @@ struct Published<'a> {
     extras: Option<&'a RawValue>,
     approver: Option<&'a str>,
     reason: Option<&'a str>,
+    standing: Option<PublishedTerms>,
+}
+
+#[derive(Serialize)]
+struct PublishedTerms {
+    until: String,
+    any_arguments: bool,
+}
+
+#[derive(Serialize)]
+struct PublishedStanding<'a> {
+    id: &'a str,
+    grant: &'a str,
+    server: &'a str,
+    kind: &'a str,
+    tool: &'a str,
+    asks: Vec<PublishedAsk<'a>>,
+    any_arguments: bool,
+    /// Text, since it may be cut short.
+    arguments: Option<&'a str>,
+    approver: &'a str,
+    created: String,
+    until: String,
 }
 
 #[derive(Serialize)]
@@ -52,11 +75,35 @@ fn lay_out(stored: &str) -> String {
     Json::parse(stored.to_owned().into()).map_or_else(|_| stored.to_owned(), |it| it.indented())
 }
 
+fn publish(asks: &[Ask]) -> Vec<PublishedAsk<'_>> {
+    asks.iter()
+        .map(|Ask { plugin, rule, message, .. }| PublishedAsk { plugin, rule, message })
+        .collect()
+}
+
+impl Serialize for StandingApproval {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let published = PublishedStanding {
+            id: &self.id,
+            grant: &self.grant,
+            server: &self.server,
+            kind: &self.kind,
+            tool: &self.name,
+            asks: publish(&self.asks),
+            any_arguments: self.any_arguments,
+            arguments: self.arguments.as_deref(),
+            approver: &self.approver,
+            created: rfc3339(self.created),
+            until: rfc3339(self.until),
+        };
+        published.serialize(serializer)
+    }
+}
+
 impl Serialize for Approval {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let arguments = self.arguments.as_deref().map(serde_json::from_str).transpose();
         let extras = self.shown_extras().map(serde_json::from_str).transpose();
-        let asks = self.coverage.asks.iter();
         let published = Published {
             id: &self.id,
             state: self.state.into_str(),
@@ -68,13 +115,15 @@ impl Serialize for Approval {
             kind: &self.kind,
             tool: &self.name,
             category: &self.category,
-            asks: asks
-                .map(|Ask { plugin, rule, message, .. }| PublishedAsk { plugin, rule, message })
-                .collect(),
+            asks: publish(&self.coverage.asks),
             arguments: arguments.map_err(serde::ser::Error::custom)?,
             extras: extras.map_err(serde::ser::Error::custom)?,
             approver: self.approver.as_deref(),
             reason: self.reason.as_deref(),
+            standing: self.standing.map(|it| PublishedTerms {
+                until: rfc3339(it.until),
+                any_arguments: it.any_arguments,
+            }),
         };
         published.serialize(serializer)
     }

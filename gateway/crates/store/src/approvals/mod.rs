@@ -2,8 +2,10 @@
 
 mod json;
 mod model;
+mod standing;
 
 pub use model::*;
+pub use standing::*;
 use wicket_base::text;
 
 use super::audit::Event;
@@ -75,7 +77,7 @@ impl Store {
 impl Approval {
     pub(super) fn decided(
         self,
-        Decision { approves, approver, reason }: Decision,
+        Decision { approves, approver, reason, .. }: Decision,
     ) -> Result<Self, Undecidable> {
         match (self.state, self.approver.clone()) {
             (State::Pending, _) => {}

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::{Standing, StandingTerms};
+
 /// One plugin's wish to have a person decide.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ask {
@@ -84,6 +86,8 @@ pub struct Approval {
     pub reason: Option<String>,
     /// JSON. Gone once it is no longer pending.
     pub arguments: Option<String>,
+    /// If it was approved for more than one call.
+    pub standing: Option<StandingTerms>,
 }
 
 /// A call that may not run without an approval.
@@ -117,6 +121,8 @@ pub struct Decision {
     pub approves: bool,
     pub approver: String,
     pub reason: Option<String>,
+    /// Only with `approves`.
+    pub standing: Option<Standing>,
 }
 
 #[derive(Debug, thiserror::Error)]

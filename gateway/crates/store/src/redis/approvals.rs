@@ -203,5 +203,6 @@ fn read(shown: Shown) -> Result<Approval, StoreError> {
         approver,
         reason,
         arguments,
+        standing: None,
     })
 }

@@ -97,7 +97,8 @@ async fn what_must_not_be_lost_is_committed_with_a_sync() {
     }))
     .unwrap();
     let (store, key) = (&state.store, LoginKey::new("shop", &http::Uri::from_static("/")));
-    let decision = Decision { approves: true, approver: "ann".into(), reason: None };
+    let decision =
+        Decision { approves: true, approver: "ann".into(), reason: None, standing: None };
 
     store.revoke_grant("oauth:kim".into(), "ann".into()).await.unwrap();
     store.decide("a".into(), decision).await.unwrap().unwrap();

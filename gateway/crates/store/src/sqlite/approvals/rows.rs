@@ -55,5 +55,6 @@ fn read(row: &Row, now: i64) -> Result<Approval> {
         approver: row.get(12)?,
         reason: row.get(13)?,
         arguments: row.get(14)?,
+        standing: None,
     })
 }

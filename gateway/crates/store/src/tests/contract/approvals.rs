@@ -51,7 +51,8 @@ pub async fn ask(store: &Store, request: ApprovalRequest) -> Approval {
 }
 
 pub async fn decide(store: &Store, id: &str, approves: bool) -> Result<Approval, Undecidable> {
-    let decision = Decision { approves, approver: "ann".into(), reason: Some("why".into()) };
+    let decision =
+        Decision { approves, approver: "ann".into(), reason: Some("why".into()), standing: None };
     store.decide(id.into(), decision).await.unwrap()
 }
 
