@@ -16,11 +16,16 @@ from harness import KINDS, TARGET, WICKET, Gateway, Piped, Recorder, Session, St
 
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
-    """One compile cache for the whole run, and nothing written to the user's own folders."""
+    """One compile cache for the whole run, and nothing written to the user's own folders or shown on their desktop."""
     assert WICKET.is_file(), f"{WICKET} is missing: run `make build`, or name a binary in WICKET"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        silent = tmp_path_factory.mktemp("silent")
+        for name in ["notify-send", "osascript"]:
+            (silent / name).write_text("#!/bin/sh\n")
+            (silent / name).chmod(0o755)
+        patch.setenv("PATH", str(silent), prepend=os.pathsep)
         for name in list(os.environ):
             if name.lower().endswith("_proxy") or name.startswith("WICKET_"):
                 patch.delenv(name)

@@ -1,5 +1,6 @@
 //! The way of a call. [`run`] shows all of it, and each phase is the file of its name.
 
+pub mod ask_client;
 mod commit;
 mod evaluate;
 mod forward;
@@ -28,13 +29,15 @@ use self::state::{CallResult, Stop};
 use self::wait_for_approval::{Next, Wait, wait_for_approval};
 use crate::runtime::Context;
 
-/// `suspended` is the call that `request` is a further round of, if it is one.
+/// `suspended` is the call that `request` is a further round of, if it is one. `answered` is the
+/// approval about which its client has just been asked, if it has.
 async fn run(
     context: &Context,
     request: &Request,
     mut suspended: Option<Box<Suspended>>,
+    answered: Option<String>,
 ) -> Result<CallResult, Stop> {
-    let mut wait = Wait::new(context);
+    let mut wait = Wait::new(context, request, answered);
     let (mut call, evaluation) = loop {
         let mut call = route(wait.context(), request, suspended.take()).await?;
         look_up(context, &mut call).await?;
@@ -67,11 +70,23 @@ pub async fn handle(context: &Context, request: Request) -> Response {
 
 /// As [`handle`], without a span, and with the subscription that a `resources/subscribe` makes.
 pub async fn answer(context: &Context, request: &Request) -> CallResult {
+    if ask_client::carries_answer(request) {
+        return Box::pin(go_on_with_answer(context, request)).await;
+    }
     let suspended = match rounds::resume(context, request) {
         Ok(suspended) => suspended,
         Err(error) => return Response::from(error).into(),
     };
     let has_started = suspended.is_some();
-    let answer = run(context, request, suspended).await;
+    let answer = run(context, request, suspended, None).await;
     answer.unwrap_or_else(|stop| stop.into_response(request.method(), has_started).into())
+}
+
+/// For the retry in which a stateless client says what the person decided.
+async fn go_on_with_answer(context: &Context, request: &Request) -> CallResult {
+    let answer = match ask_client::take_answer(context, request).await {
+        Ok((request, approval)) => run(context, &request, None, Some(approval)).await,
+        Err(error) => Err(error.into()),
+    };
+    answer.unwrap_or_else(|stop| stop.into_response(request.method(), false).into())
 }

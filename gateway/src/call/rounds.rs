@@ -94,7 +94,7 @@ pub(super) fn suspend(
     question.with_result(result.with("requestState", &*key)).into()
 }
 
-fn digest(context: &Context, method: &str, name: &str, arguments: &Json) -> [u8; 32] {
+pub(super) fn digest(context: &Context, method: &str, name: &str, arguments: &Json) -> [u8; 32] {
     let route = format!("{:?}", context.client.scope);
     let parts = [&route, method, name, arguments.as_str()];
     sha256_of(parts.into_iter().flat_map(|part| [part.as_bytes(), &[0]]))

@@ -77,6 +77,8 @@ pub enum Stop {
     Error(RpcError),
     /// The client is to come back with its roots.
     NeedsRoots,
+    /// It is to come back with a person's answer to this.
+    NeedsAnswer(Box<Response>),
 }
 
 impl From<RpcError> for Stop {
@@ -105,6 +107,7 @@ impl Stop {
             }
             Self::Error(error) => error.into(),
             Self::NeedsRoots => roots::question(),
+            Self::NeedsAnswer(question) => *question,
         }
     }
 }

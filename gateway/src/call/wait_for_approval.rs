@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use wicket_base::drain;
-use wicket_decision::{ApprovalTerms, Evaluation};
-use wicket_protocol::{Json, Notification, Object};
+use wicket_decision::{ApprovalTerms, Evaluation, PendingApproval};
+use wicket_protocol::{Json, Notification, Object, Request};
 
+use super::ask_client::{self, Asked, Seat};
 use super::observe;
 use super::state::{CallState, Stop};
 use crate::runtime::Context;
+use crate::runtime::desktop::Notice;
 use crate::upstream::LinkLease;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
@@ -24,9 +26,19 @@ pub(super) enum Next {
     StartOver,
 }
 
+/// How a hold ends.
+enum Held {
+    /// The approval is no longer pending.
+    Resolved,
+    TimeIsUp,
+    /// The caller has gone, or the gateway is going.
+    Abandoned,
+}
+
 /// One request's wait, which may be for one approval after another.
 pub(super) struct Wait<'a> {
     context: &'a Context,
+    request: &'a Request,
     /// The approval that it last waited for, and the request under the configuration since then.
     waited: Option<Box<(String, Context)>>,
     until: Option<Instant>,
@@ -48,8 +60,10 @@ pub(super) async fn wait_for_approval(
 }
 
 impl<'a> Wait<'a> {
-    pub fn new(context: &'a Context) -> Self {
-        Self { context, waited: None, until: None, reports: 0 }
+    /// A client that has `answered` about an approval has waited for it.
+    pub fn new(context: &'a Context, request: &'a Request, answered: Option<String>) -> Self {
+        let waited = answered.map(|approval| Box::new((approval, context.renewed())));
+        Self { context, request, waited, until: None, reports: 0 }
     }
 
     pub fn context(&self) -> &Context {
@@ -73,12 +87,22 @@ impl<'a> Wait<'a> {
         let Some(pending) = sought.map_err(|denial| observe::denied(call, denial))? else {
             return Ok(Next::Commit);
         };
-        let still_pending = observe::denied(call, pending.denial.clone());
+        let still_pending = self.announce(call, &pending);
         // Other calls may have its process meanwhile.
         call.lease = LinkLease::of(call.lease.link.clone());
+        let seat = self.reach_person(call, evaluation, &pending.id).await?;
         // One stream may subscribe to many resources at once, and must not wait for each.
-        if call.method() == "resources/subscribe" || !self.until_resolved(&pending.id).await {
+        if call.method() == "resources/subscribe" {
             return Err(still_pending);
+        }
+        match (self.hold(&pending.id).await, seat) {
+            (Held::Resolved, Some(seat)) => seat.close(self.context).await,
+            (Held::Resolved, None) => {}
+            (Held::TimeIsUp, Some(seat)) => {
+                seat.leave_open();
+                return Err(still_pending);
+            }
+            (Held::TimeIsUp | Held::Abandoned, _) => return Err(still_pending),
         }
         let Context { gateway, client, .. } = self.context;
         if let Err(refused) = gateway.auth.recheck(&client.caller).await {
@@ -91,23 +115,62 @@ impl<'a> Wait<'a> {
         Ok(Next::StartOver)
     }
 
-    /// Whether the approval stopped being pending in time, with the caller still there.
-    async fn until_resolved(&mut self, approval: &str) -> bool {
+    /// Logs where a person decides, and gives what the agent is told if nobody does in time.
+    fn announce(&self, call: &CallState, pending: &PendingApproval) -> Stop {
+        let id = &pending.id;
+        let mut places =
+            format!("with `wicket approvals watch` or `wicket approvals approve {id}`");
+        if let Some(console) = self.context.gateway.console_url.get() {
+            places += &format!(", or at {console}#/approvals/{id}");
+        }
+        let mut denial = pending.denial.clone();
+        denial.message += &format!(
+            "\nDo not decide it yourself. Ask your user to decide, which they can do {places}"
+        );
+        let stop = observe::denied(call, denial);
+        tracing::info!("approval {id} waits for a person, who decides {places}");
+        stop
+    }
+
+    /// Asks in the client, or else tells the desktop.
+    async fn reach_person(
+        &self,
+        call: &CallState,
+        evaluation: &Evaluation,
+        approval: &str,
+    ) -> Result<Option<Seat>, Stop> {
+        let target = &call.target;
+        let notice = Notice::new(approval, &call.backend.server.name, target.kind, &target.name);
+        // A request that brings an answer which decided nothing is not asked the same again.
+        let asked = match &self.waited {
+            Some(waited) if waited.0 == approval => Asked::No,
+            _ => ask_client::ask(self.context, self.request, evaluation, &notice).await,
+        };
+        match asked {
+            Asked::InSession(seat) => return Ok(Some(seat)),
+            Asked::InRound(question) => return Err(Stop::NeedsAnswer(Box::new(question))),
+            Asked::No => self.context.gateway.notify_desktop(&notice),
+            Asked::Already => {}
+        }
+        Ok(None)
+    }
+
+    async fn hold(&mut self, approval: &str) -> Held {
         let context = self.context;
         let until = *self.until.get_or_insert(Instant::now() + context.generation.approvals.hold);
         if until <= Instant::now() {
-            return false;
+            return Held::TimeIsUp;
         }
         let resolved = context.gateway.waiting.watch(approval);
         let _log = LogOnDrop(approval);
         tokio::select! {
             biased;
-            () = context.caller_gone() => false,
-            () = context.gateway.closing.cancelled() => false,
-            () = resolved.cancelled() => true,
-            () = drain::CLOSED.cancelled() => false,
-            () = tokio::time::sleep_until(until) => false,
-            () = self.report(approval) => false,
+            () = context.caller_gone() => Held::Abandoned,
+            () = context.gateway.closing.cancelled() => Held::Abandoned,
+            () = resolved.cancelled() => Held::Resolved,
+            () = drain::CLOSED.cancelled() => Held::Abandoned,
+            () = tokio::time::sleep_until(until) => Held::TimeIsUp,
+            () = self.report(approval) => Held::Abandoned,
         }
     }
 

@@ -27,6 +27,7 @@ pub(super) fn forget_callers(gateway: &Gateway, is_gone: impl Fn(&str) -> bool) 
     let generation = gateway.current();
     end_orphans(gateway, &generation);
     gateway.suspended.forget_each(&is_gone);
+    gateway.asking.forget_each(&is_gone);
     gateway.tasks.0.forget_each(&is_gone);
     generation.servers.iter().for_each(|backend| backend.pool.forget_each(&is_gone));
 }

@@ -4,6 +4,7 @@ mod approvals;
 mod backend;
 mod builder;
 mod context;
+pub mod desktop;
 mod eviction;
 mod generation;
 mod outlet;
@@ -20,6 +21,7 @@ use arc_swap::ArcSwap;
 pub use backend::Backend;
 pub use builder::{BuildError, Builder};
 pub use context::Context;
+use desktop::{Desktop, Notice};
 pub use generation::Generation;
 pub use outlet::Outlet;
 use tokio::sync::watch;
@@ -30,6 +32,7 @@ use wicket_store::Store;
 use wicket_store::grants::SUBJECT_PREFIX;
 
 use crate::auth::{Auth, Caller};
+use crate::call::ask_client::Asking;
 use crate::call::rounds::Suspended;
 use crate::capacity;
 use crate::config::Config;
@@ -54,6 +57,8 @@ pub struct Gateway {
     pub suspended: ExpiringMap<Suspended>,
     pub tasks: Arc<Tasks>,
     pub waiting: Waiting,
+    pub asking: Asking,
+    desktop: Desktop,
     pub pins_accepted: watch::Sender<()>,
     /// What is amiss in the policies, a line each.
     pub policy_warnings: watch::Sender<Vec<String>>,
@@ -76,6 +81,8 @@ impl Gateway {
             suspended,
             tasks,
             waiting,
+            asking: Asking::default(),
+            desktop: Desktop::default(),
             pins_accepted,
             policy_warnings: watch::Sender::default(),
             closing,
@@ -119,7 +126,14 @@ impl Gateway {
             .iter()
             .for_each(|backend| backend.pool.drop_idle(generation.limits.session_idle));
         self.suspended.drop_expired();
+        self.asking.sweep();
         self.tasks.0.drop_expired();
+    }
+
+    pub fn notify_desktop(&self, notice: &Notice) {
+        if self.current().approvals.notify {
+            self.desktop.notify(notice);
+        }
     }
 
     pub fn store(&self) -> &Store {

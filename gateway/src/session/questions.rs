@@ -23,7 +23,7 @@ const POLL_PAUSE: Duration = Duration::from_millis(250);
 
 enum Asker {
     Server(Arc<str>, ServerRequest),
-    /// On behalf of a stateless server.
+    /// About an approval, or on behalf of a stateless server.
     Gateway(oneshot::Sender<Response>),
 }
 
@@ -50,6 +50,19 @@ impl Questions {
             self.open.pop_first();
         }
         id
+    }
+
+    /// Gives the id under which the gateway is to ask, and the answer. No server can reach either.
+    pub fn open_own(&mut self) -> (u64, oneshot::Receiver<Response>) {
+        let (waiting, answer) = oneshot::channel();
+        (self.open(Asker::Gateway(waiting)), answer)
+    }
+
+    /// Closes a question if it is still open, and gives the notification that tells the client.
+    pub fn take_back(&mut self, id: u64) -> Option<Bytes> {
+        self.open.remove(&id)?;
+        let params = Object::default().with("requestId", Json::of(&id));
+        Some(Notification::new("notifications/cancelled", params).encode())
     }
 
     pub fn relay(&mut self, server: &Arc<str>, ask: ServerRequest) -> Bytes {
@@ -99,9 +112,9 @@ struct Open<'a>(&'a Session, u64);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        if self.0.questions.lock().open.remove(&self.1).is_some() {
-            let params = Object::default().with("requestId", Json::of(&self.1));
-            self.0.push(Notification::new("notifications/cancelled", params).encode());
+        let cancellation = self.0.questions.lock().take_back(self.1);
+        if let Some(cancellation) = cancellation {
+            self.0.push(cancellation);
         }
     }
 }
@@ -150,8 +163,8 @@ async fn ask(
         .profile()
         .check_can_answer(request.method())
         .map_err(|error| failed(error.message))?;
-    let (waiting, answer) = oneshot::channel();
-    let open = Open(session, session.questions.lock().open(Asker::Gateway(waiting)));
+    let (id, answer) = session.questions.lock().open_own();
+    let open = Open(session, id);
     context.send(request.encode(&Json::of(&open.1))).await;
     let response = answer.await.map_err(|_| failed("the client did not answer".into()))?;
     response.open().map(Json::from).map_err(|error| failed(error.message))

@@ -56,7 +56,7 @@ def started(wicket: str, plugins: list[Any], tools: list[Any], results: list[Any
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         servers = {"script": {"command": SERVER, "policy": "allow.yaml"}}
-        config = {"servers": servers, "plugins": plugins, "approvals": {"hold": 0}}
+        config = {"servers": servers, "plugins": plugins, "approvals": {"hold": 0, "notify": False}}
         (folder / "allow.yaml").write_text("default: allow\n")
         (folder / "gateway.json").write_text(json.dumps(config))
         (folder / "script.json").write_text(json.dumps({"tools": tools, "results": results}))
