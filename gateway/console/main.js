@@ -11,15 +11,21 @@ import { approvals } from "./pages/approvals.js";
 import { grants } from "./pages/grants.js";
 import { plugins } from "./pages/plugins.js";
 import { servers } from "./pages/servers.js";
-import { signIn } from "./pages/sign-in.js";
+import { signIn, signInByLink } from "./pages/sign-in.js";
 
 const PAGES = new Map(Object.entries({ approvals, activity, servers, plugins, grants }));
+/** `wicket console` has only the store, which knows nothing of these. */
+const GATEWAY_PAGES = ["servers", "plugins"];
+/** Starts the secret in its link. */
+const LINK_PREFIX = "wkl_";
 /** Away from the queue, only its length is shown. */
 const WAITING_EVERY_MS = 5000;
 
 const trouble = el("p", { class: "trouble", role: "alert" });
 /** @type {Session | undefined} */
 let session;
+/** Whether this is `wicket console`, which takes no token. */
+let isLocal = false;
 let visit = new AbortController();
 
 function leave() {
@@ -32,13 +38,14 @@ function showSignIn(problem) {
   leave();
   session = undefined;
   showWaiting(0);
-  document.body.replaceChildren(signIn(enter, problem));
+  document.body.replaceChildren(isLocal ? signInByLink(problem) : signIn(enter, problem));
   document.querySelector("input")?.focus();
 }
 
 /** @param {Session} signedIn */
 function enter(signedIn) {
   session = signedIn;
+  isLocal = signedIn.local ?? false;
   showPage();
 }
 
@@ -52,12 +59,18 @@ async function signOut() {
   }
 }
 
+/** @param {string} page */
+function lacksGateway(page) {
+  return isLocal && GATEWAY_PAGES.includes(page);
+}
+
 /**
  * @param {Session} session
  * @param {string} current
  */
 function bar({ name, role }, current) {
-  const links = Array.from(PAGES.keys(), (page) => {
+  const pages = Array.from(PAGES.keys()).filter((page) => !lacksGateway(page));
+  const links = pages.map((page) => {
     const attributes = { href: `#/${page}`, "aria-current": page === current && "page" };
     return el("a", attributes, capital(page), page === "approvals" && waitingBadge);
   });
@@ -77,9 +90,10 @@ function showPage() {
   const { signal } = visit;
   const [, name, item, search] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
   const current = name || "approvals";
-  const content =
-    PAGES.get(current)?.({ session, item: item || undefined, query: new URLSearchParams(search), signal }) ??
-    empty("There is no such page", "Choose one above.");
+  const content = lacksGateway(current)
+    ? empty("Only a running gateway has this page", "Start one with --admin-port, and open its own console.")
+    : (PAGES.get(current)?.({ session, item: item || undefined, query: new URLSearchParams(search), signal }) ??
+      empty("There is no such page", "Choose one above."));
   if (current !== "approvals" || item) {
     const show = (/** @type {Place[]} */ waiting) => showWaiting(waiting.length);
     poll(signal, () => "queue", show, WAITING_EVERY_MS);
@@ -89,12 +103,24 @@ function showPage() {
   document.querySelector("h1")?.focus({ preventScroll: true });
 }
 
+/** @param {string} token */
+async function startWith(token) {
+  try {
+    return await startSession(token);
+  } catch (error) {
+    if (!token.startsWith(LINK_PREFIX)) throw error;
+    // It may have been this browser that used the link.
+    return request("GET", "session").catch(() => Promise.reject(error));
+  }
+}
+
 async function start() {
   const token = location.hash.match(/^#token=(.*)/)?.[1];
   if (token !== undefined) history.replaceState(null, "", "#/approvals");
   try {
-    enter(await (token ? startSession(token) : request("GET", "session")));
+    enter(await (token ? startWith(token) : request("GET", "session")));
   } catch (error) {
+    isLocal = explain(error).includes("`wicket console`");
     const isExpected = !token && error instanceof ApiError && error.status === 401;
     showSignIn(isExpected ? undefined : explain(error));
   }

@@ -8,6 +8,7 @@ mod grants;
 mod health;
 mod metrics;
 mod overview;
+mod owner;
 mod plugins;
 mod problem;
 mod request;
@@ -24,6 +25,7 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{Method, Request};
 use http_body_util::Full;
 use hyper::body::Incoming;
+pub use owner::Owner;
 use problem::Problem;
 use request::ApiRequest;
 pub use session::TOKEN_PREFIX;
@@ -55,6 +57,8 @@ const ON_EVERY_RESPONSE: [(&str, &str); 7] = [
 pub struct Console {
     pub gateway: Arc<Gateway>,
     pub site: Site,
+    /// Present in `wicket console`, which takes no admin and has no servers.
+    pub owner: Option<Owner>,
     pub started: Moment,
     pub overview: overview::Overview,
     pub last_reload: Box<dyn Fn() -> Option<Reload> + Send + Sync>,
@@ -82,7 +86,8 @@ pub async fn serve(listener: Listener, console: Console) -> Infallible {
 async fn respond(console: Arc<Console>, request: Request<Incoming>) -> Result<Response, Problem> {
     let (request, body) = request.into_parts();
     // A scraper uses whichever name or address it found the process under.
-    if request.uri.path() == "/metrics" && matches!(request.method, Method::GET | Method::HEAD) {
+    let is_scrape = request.uri.path() == "/metrics" && console.owner.is_none();
+    if is_scrape && matches!(request.method, Method::GET | Method::HEAD) {
         return Ok(metrics::get(&console));
     }
     console.site.check(&request)?;

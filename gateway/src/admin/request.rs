@@ -44,7 +44,8 @@ impl ApiRequest {
 
     /// Who asks, for the audit log.
     pub fn actor(&self) -> String {
-        format!("admin:{}", self.admin.name)
+        let owner = self.console.owner.as_ref();
+        owner.map_or_else(|| format!("admin:{}", self.admin.name), |owner| owner.actor.clone())
     }
 
     /// An empty value counts as none, as a form's empty field should.

@@ -32,6 +32,9 @@ struct SignIn {
 }
 
 pub async fn identify(console: &Console, request: &Parts) -> Result<Admin, Problem> {
+    if let Some(owner) = &console.owner {
+        return owner.identify(proven_cookie(request).ok());
+    }
     if let Some(header) = request.headers.get(AUTHORIZATION) {
         let words = header.to_str().ok().and_then(|text| text.split_once(' '));
         let token = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
@@ -49,28 +52,37 @@ pub async fn sign_in(
 ) -> Result<Response, Problem> {
     console_header(request)?;
     let SignIn { token } = parse_body(&read_body(body, MAX_SIGN_IN_BYTES).await?)?;
-    let admin = holder_of(console, token.trim()).await?;
     let proof = token::secret();
     let (cookie, digest) = cookie_for(proof.as_bytes());
-    console.gateway.store().sign_in(admin.name.clone(), digest).await?;
-    let body = about(&admin).with("proof", &*proof).to_json();
+    let admin = match &console.owner {
+        Some(owner) => owner.sign_in(token.trim(), digest)?,
+        None => {
+            let admin = holder_of(console, token.trim()).await?;
+            console.gateway.store().sign_in(admin.name.clone(), digest).await?;
+            admin
+        }
+    };
+    let body = about(console, &admin).with("proof", &*proof).to_json();
     with_cookie(console, request, body, &cookie, SIGN_IN_LASTS.as_secs())
 }
 
 pub async fn sign_out(console: &Console, request: &Parts) -> Result<Response, Problem> {
     let admin = identify(console, request).await?;
-    if let Ok(cookie) = proven_cookie(request) {
+    if let Some(owner) = &console.owner {
+        owner.sign_out();
+    } else if let Ok(cookie) = proven_cookie(request) {
         console.gateway.store().sign_out(cookie).await?;
     }
-    with_cookie(console, request, describe(&admin), "", 0)
+    with_cookie(console, request, describe(console, &admin), "", 0)
 }
 
-pub fn describe(admin: &Admin) -> Json {
-    about(admin).to_json()
+pub fn describe(console: &Console, admin: &Admin) -> Json {
+    about(console, admin).to_json()
 }
 
-fn about(admin: &Admin) -> Object {
-    Object::default().with("name", &*admin.name).with("role", admin.role.into_str())
+fn about(console: &Console, admin: &Admin) -> Object {
+    let about = Object::default().with("name", &*admin.name).with("role", admin.role.into_str());
+    if console.owner.is_some() { about.with("local", Json::TRUE) } else { about }
 }
 
 async fn holder_of(console: &Console, token: &str) -> Result<Admin, Problem> {

@@ -1,77 +1,100 @@
-//! The flags that turn the admin port on.
+//! `wicket console`: the console on the local state, for the person who runs the command.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::fs::{self, DirBuilder, File};
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use tokio_rustls::TlsAcceptor;
-use wicket_telemetry::metrics;
+use tokio::signal::unix::{SignalKind, signal};
+use wicket_base::token;
+use wicket_store::Moment;
 
-use super::running::Running;
-use super::serve::parse_address;
-use crate::admin::{self, Console, Site};
-use crate::config::auth::{PublicUrl, parse_public_url};
+use super::login::open_browser;
+use super::output::print;
+use super::{actor, flags, running};
+use crate::admin::{self, Console, Owner, Site};
+use crate::config::Config;
 use crate::front::http::Listener;
+use crate::runtime::Gateway;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "The admin port")]
-pub struct AdminPort {
-    /// Serve the console, its API and /metrics on this port; 0 takes any free one [default: off]
-    #[arg(long, value_name = "PORT")]
-    admin_port: Option<u16>,
-    /// The address to serve them on [default: 127.0.0.1]
-    #[arg(long, value_name = "ADDRESS", value_parser = parse_address, requires = "admin_port")]
-    admin_bind: Option<IpAddr>,
-    /// Where people reach the console, such as the address of a TLS proxy before it
-    #[arg(long, value_name = "URL", value_parser = parse_public_url, requires = "admin_port")]
-    admin_url: Option<PublicUrl>,
+pub struct Flags {
+    /// The port to listen on, on loopback [default: any free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Print the address without opening a browser
+    #[arg(long, alias = "no-browser")]
+    no_open: bool,
+    #[command(flatten)]
+    state: flags::State,
 }
 
-/// The port is taken, if one was asked for, and its connections wait.
-#[must_use]
-pub struct BoundPort(Option<(Listener, Console)>);
+pub async fn run(Flags { port, no_open, state }: Flags) -> anyhow::Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let address = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port.unwrap_or(0));
+    let listener =
+        Listener::bind(address, None).with_context(|| format!("cannot listen on {address}"))?;
+    // It has no server and no front, and does not announce itself as a running gateway.
+    let gateway = Gateway::start(running::builder(state.open()?)?, Config::default()).await?;
+    let (owner, secret) = Owner::new(actor());
+    let url = format!("http://{}/#token={secret}", listener.address());
+    print(format!(
+        "The console is at:\n\n  {url}\n\nThe link signs in once, as {}. Ctrl-C ends the console.",
+        owner.actor
+    ))?;
+    let _launcher = if no_open { None } else { open(&state, &url) };
+    let console = Console {
+        gateway: gateway.clone(),
+        site: Site::new(listener.scheme(), listener.address(), None),
+        owner: Some(owner),
+        started: Moment::now(),
+        overview: Default::default(),
+        last_reload: Box::new(|| None),
+    };
+    tokio::select! {
+        never = admin::serve(listener, console) => match never {},
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+        _ = hangup.recv() => {}
+    }
+    gateway.shut_down().await;
+    Ok(())
+}
 
-impl AdminPort {
-    pub async fn bind(
-        self,
-        running: &Running,
-        tls: Option<TlsAcceptor>,
-    ) -> anyhow::Result<BoundPort> {
-        let Some(port) = self.admin_port else { return Ok(BoundPort(None)) };
-        let address = SocketAddr::new(self.admin_bind.unwrap_or(Ipv4Addr::LOCALHOST.into()), port);
-        let listener = Listener::bind(address, tls)
-            .with_context(|| format!("cannot listen on {address} for the console"))?;
-        metrics::turn_on();
-        let site = Site::new(listener.scheme(), listener.address(), self.admin_url);
-        if !site.is_private() {
-            tracing::warn!(
-                "the console's tokens cross the network unencrypted; see --tls-cert and --admin-url"
-            );
-        }
-        let (gateway, presence) = (running.gateway.clone(), running.presence.clone());
-        if gateway.store().admins().await.is_ok_and(|all| all.iter().all(|it| it.revoked.is_some()))
-        {
-            tracing::warn!(
-                "nobody can sign in to the console yet; run `wicket admin create NAME --role admin`"
-            );
-        }
-        tracing::info!("console at {}://{}/", listener.scheme(), listener.address());
-        if let Some(url) = site.url() {
-            let _ = gateway.console_url.set(url);
-        }
-        let started = presence.started;
-        let last_reload = Box::new(move || presence.last_reload());
-        Ok(BoundPort(Some((
-            listener,
-            Console { gateway, site, started, last_reload, overview: Default::default() },
-        ))))
+fn open(state: &flags::State, url: &str) -> Option<Launcher> {
+    let written = state.folder().and_then(|folder| Launcher::write(&folder, url));
+    let launcher = written.inspect_err(|error| tracing::warn!("no browser was opened: {error:#}"));
+    launcher.ok().inspect(|launcher| open_browser(&launcher.0))
+}
+
+/// A private page that leads to the link, which every user could read on the browser's command
+/// line. It is in the state folder, from which servers are kept.
+struct Launcher(PathBuf);
+
+impl Launcher {
+    fn write(folder: &Path, url: &str) -> anyhow::Result<Self> {
+        let path = std::path::absolute(folder)?.join(format!("console-{}.html", token::unique()));
+        let failed = || format!("cannot write {}", path.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(failed)?;
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+        let (mut file, launcher) = (file.with_context(failed)?, Self(path.clone()));
+        writeln!(
+            file,
+            "<!doctype html><title>Wicket</title>\
+             <meta http-equiv=\"refresh\" content=\"0;url={url}\">\
+             <a href=\"{url}\">Open the console</a>"
+        )
+        .with_context(failed)?;
+        Ok(launcher)
     }
 }
 
-impl BoundPort {
-    /// Answers until the process ends.
-    pub fn serve(self) {
-        if let Some((listener, console)) = self.0 {
-            tokio::spawn(admin::serve(listener, console));
-        }
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
     }
 }

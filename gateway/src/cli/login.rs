@@ -1,5 +1,6 @@
 //! `wicket login`
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -120,12 +121,12 @@ fn find(flags: &Flags) -> anyhow::Result<(String, HttpConfig)> {
     }
 }
 
-fn open_browser(url: &str) {
+pub(super) fn open_browser(page: impl AsRef<OsStr>) {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let program = std::env::var_os("BROWSER").unwrap_or_else(|| usual.into());
     let mut command = Command::new(program);
     command.env_remove(crate::config::STATE_DSN_VARIABLE);
-    command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.arg(page).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     if let Err(error) = command.spawn() {
         tracing::debug!("no browser was opened: {error}");
     }

@@ -5,7 +5,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{anyhow, bail};
 
-use super::console::AdminPort;
+use super::admin_port::AdminPort;
 use super::flags::Configuration;
 use super::outage::GatewayState;
 use super::running::Running;
@@ -77,7 +77,7 @@ pub async fn run(
     state.name_files(&mut sources.own);
     let wraps_a_command = matches!(sources.upstream, Some(UpstreamConfig::Stdio(_)));
     let running = Running::start(sources, || state.open()).await?;
-    let admin = admin.bind(&running, None).await?;
+    let admin = admin.bind_when_free(&running).await?;
     let gateway = running.gateway.clone();
     let caller = match &grant {
         Some(name) => gateway.auth.caller_named(name).await?,
