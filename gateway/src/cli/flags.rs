@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use http::HeaderMap;
 
@@ -15,6 +15,9 @@ pub struct Configuration {
     /// A policy, or a gateway file (which has `servers`)
     #[arg(short = 'c', long = "config", value_name = "FILE", required_unless_present = "plugins")]
     file: Option<PathBuf>,
+    /// Stand in front of this one server of the gateway file, under its tools' own names
+    #[arg(long, value_name = "NAME", requires = "file")]
+    server: Option<String>,
     /// Also run this plugin; may be repeated
     #[arg(long = "plugin", value_name = "FILE|BUILT-IN")]
     plugins: Vec<String>,
@@ -27,6 +30,9 @@ pub struct Configuration {
     /// Start this server, or every one, without the kernel's protection of the gateway's files; may be repeated
     #[arg(long, value_name = "SERVER", num_args = 0..=1, default_missing_value = "*")]
     unconfined: Vec<String>,
+    /// The folder for compiled plugins [default: wicket in the user's cache folder]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
     #[command(flatten)]
     caps: config::limits::Flags,
     #[command(flatten)]
@@ -48,6 +54,15 @@ struct Upstream {
     /// A PEM file of certificates to trust for it, besides the system's
     #[arg(long, value_name = "FILE", requires = "url", conflicts_with = "command")]
     ca: Option<PathBuf>,
+    /// The variable that holds the URL of an HTTP server, which keeps it off the command line
+    #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["url", "command"])]
+    upstream_env: Option<String>,
+    /// A header to send to it, and the variable that holds its value; may be repeated
+    #[arg(long, value_name = "K=VARIABLE", conflicts_with = "command")]
+    header_env: Vec<String>,
+    /// The variable that holds a bearer token for it
+    #[arg(long, value_name = "VARIABLE", conflicts_with = "command")]
+    bearer_env: Option<String>,
     /// Run one process of a stdio server for all sessions, instead of one each
     #[arg(long, requires = "command", conflicts_with = "url")]
     share: bool,
@@ -77,8 +92,11 @@ impl Configuration {
     pub fn into_sources(self) -> anyhow::Result<Sources> {
         let Upstream {
             url,
-            headers,
+            mut headers,
             ca,
+            upstream_env,
+            header_env,
+            bearer_env,
             share,
             max_processes,
             idle,
@@ -87,6 +105,17 @@ impl Configuration {
             timeout,
             command,
         } = self.upstream;
+        let read =
+            |name: &str| std::env::var(name).with_context(|| format!("the variable {name:?}"));
+        let url = upstream_env.as_deref().map(read).transpose()?.or(url);
+        for pair in &header_env {
+            let (header, name) =
+                pair.split_once('=').context("write --header-env NAME=VARIABLE")?;
+            headers.push(format!("{header}: {}", read(name)?));
+        }
+        let token = bearer_env.as_deref().map(read).transpose()?;
+        headers.extend(token.map(|token| format!("Authorization: Bearer {token}")));
+        ensure!(url.is_some() || headers.is_empty(), "a header needs --upstream or --upstream-env");
         let upstream = match url {
             Some(url) => Some(UpstreamConfig::Http(http_server(&url, &headers, ca.as_deref())?)),
             None if command.is_empty() => None,
@@ -101,6 +130,7 @@ impl Configuration {
             file: self.file,
             upstream,
             name,
+            server: self.server,
             plugins: self.plugins,
             timeout,
             allow_methods,
@@ -108,7 +138,11 @@ impl Configuration {
             depth_limit: self.max_depth.map(|depth| depth as usize),
             caps: self.caps,
             audit: self.audit,
-            own: OwnFiles { read_only: ca.into_iter().collect(), ..OwnFiles::default() },
+            own: OwnFiles {
+                cache_folder: self.cache_dir,
+                read_only: ca.into_iter().collect(),
+                ..OwnFiles::default()
+            },
             unconfined: self.unconfined,
             ..Sources::default()
         })

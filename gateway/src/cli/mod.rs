@@ -1,14 +1,17 @@
 //! The command line.
 
 mod admin;
+mod admin_port;
 mod approvals;
 mod audit;
 mod completions;
 mod console;
 mod difference;
+mod doctor;
 mod flags;
 mod flow;
 mod grant;
+mod init;
 mod logging;
 mod login;
 mod lookup;
@@ -70,6 +73,10 @@ enum Command {
         #[arg(long)]
         port: Option<u16>,
     },
+    /// Put Wicket in front of the servers in your clients' configurations
+    Init(init::Flags),
+    /// Say which of your clients' servers are protected, which are not, and why
+    Doctor(doctor::Flags),
     /// Serve MCP over HTTP
     Serve(Box<serve::Flags>),
     /// Check a policy or gateway file and its plugins; with --live, against the servers' tools
@@ -100,6 +107,8 @@ enum Command {
     Login(login::Flags),
     /// See and decide the calls that wait for a person
     Approvals(flags::OnState<approvals::Command>),
+    /// Open the console on the local state, in a browser
+    Console(console::Flags),
     /// Search or follow the audit log
     Audit(audit::Flags),
     /// Show running gateways, their plugins and the use of quotas
@@ -124,7 +133,7 @@ pub fn main() -> ExitCode {
         format,
         match (&cli.command, cli.log_level) {
             // A scan explains failures itself, without the secrets that a server's own log may hold.
-            (Some(Command::Scan(_)), logging::Level::Info) => logging::Level::Error,
+            (Some(Command::Scan(_) | Command::Init(_)), logging::Level::Info) => logging::Level::Error,
             (_, level) => level,
         },
     );
@@ -142,6 +151,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         match cli.command {
             None => return wrap::run(cli.wrap).await,
             Some(Command::Demo { port }) => demo::run(port).await?,
+            Some(Command::Init(flags)) => return init::run(flags).await,
+            Some(Command::Doctor(flags)) => return doctor::run(flags).await,
             Some(Command::Serve(flags)) => serve::run(*flags).await?,
             Some(Command::Validate(flags)) => validate::run(*flags).await?,
             Some(Command::Policy(command)) => policy::run(command).await?,
@@ -151,6 +162,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(Command::Admin(flags)) => admin::run(flags).await?,
             Some(Command::Login(flags)) => login::run(flags).await?,
             Some(Command::Approvals(flags)) => approvals::run(flags).await?,
+            Some(Command::Console(flags)) => console::run(flags).await?,
             Some(Command::Audit(flags)) => audit::run(flags).await?,
             Some(Command::Status(flags)) => status::run(flags).await?,
             Some(Command::Scan(flags)) => return scan::run(flags).await,

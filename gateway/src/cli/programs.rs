@@ -22,21 +22,10 @@ fn program_exists(stdio: &StdioConfig) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     fn stdio(program: &str) -> StdioConfig {
-        let (command, cwd, env) = (vec![program.into()], None, Vec::new());
-        StdioConfig {
-            command,
-            cwd,
-            inherit_env: true,
-            env,
-            share: false,
-            max_processes: 1,
-            idle: Duration::MAX,
-        }
+        StdioConfig::of(vec![program.into()])
     }
 
     #[test]

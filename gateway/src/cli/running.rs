@@ -20,7 +20,7 @@ use crate::upstream::Upstreams;
 /// Between loads at the start, while a file keeps changing.
 const RELOAD_PAUSE: Duration = Duration::from_millis(250);
 
-fn cache_folder() -> Option<PathBuf> {
+pub fn cache_folder() -> Option<PathBuf> {
     dirs::cache_dir().map(|folder| folder.join("wicket"))
 }
 
@@ -29,7 +29,13 @@ pub fn host() -> anyhow::Result<Host> {
 }
 
 pub fn builder(store: Store) -> anyhow::Result<Builder> {
-    Ok(Builder { host: host()?, upstreams: Upstreams::new(store.clone()), store })
+    builder_with_cache(store, None)
+}
+
+/// Without a `folder` it is the usual one.
+pub fn builder_with_cache(store: Store, folder: Option<PathBuf>) -> anyhow::Result<Builder> {
+    let host = Host::new(folder.or_else(cache_folder))?;
+    Ok(Builder { host, upstreams: Upstreams::new(store.clone()), store })
 }
 
 pub struct Running {
@@ -69,9 +75,9 @@ impl Running {
         warn_of_missing_programs(&config);
         let store = open_store()?;
         let presence = Presence::new(store.clone(), sources.file.as_deref(), config.audit).await;
-        let builder = builder(store)?;
         let mut own = sources.own.clone();
-        own.cache_folder = cache_folder();
+        own.cache_folder = own.cache_folder.or_else(cache_folder);
+        let builder = builder_with_cache(store, own.cache_folder.clone())?;
         let confinement = Confinement::new(own, sources.unconfined.clone(), &config);
         confinement.protect(Some(&config), &[&snapshot]);
         builder.upstreams.confine_with(confinement.clone());

@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::io::{IsTerminal, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ArgGroup;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use wicket_base::text::{line, visible};
@@ -16,6 +15,7 @@ use wicket_risk::Level;
 use super::{flags, output};
 use crate::config::ready_policies::{Entry, ReadyPolicies};
 use crate::config::{self, StdioConfig, UpstreamConfig};
+use crate::tools::files::{folder_of, save};
 use crate::tools::scan;
 use crate::tools::scan::input::{Reach, Target};
 use crate::tools::scan::output::{command_line, count_of_tools, html, terminal};
@@ -93,7 +93,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let failed = report.servers.iter().filter(|server| server.error.is_some()).count();
 
     if let Some(path) = &flags.html {
-        save(path, &html::render(&report), flags.force || is_report(path))?;
+        save(path, html::render(&report).as_bytes(), flags.force || is_report(path))?;
         eprintln!("Wrote the report to {}.", line(path.display()));
     }
     let policy = flags.policy.as_ref().filter(|_| failed == 0);
@@ -102,7 +102,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         let review = Review::of(&ready_policies, &listed[0])?;
         let (target, tools) = (&targets[0], &report.tools);
         let text = scan::policy::write(target, &listed[0], tools, review.as_ref(), flags.strict);
-        save(path, &text, flags.force)?;
+        save(path, text.as_bytes(), flags.force)?;
         if let Some(Review { entry: Entry { name, .. }, .. }) = review {
             eprintln!("The policy starts from the reviewed one: wicket lookup {name} --policy");
         }
@@ -152,15 +152,7 @@ fn targets(flags: &Flags) -> anyhow::Result<Vec<Target>> {
         Some(url) => {
             UpstreamConfig::Http(flags::http_server(url, &flags.headers, flags.ca.as_deref())?)
         }
-        None => UpstreamConfig::Stdio(StdioConfig {
-            command: flags.command.clone(),
-            cwd: None,
-            inherit_env: true,
-            env: Vec::new(),
-            share: false,
-            max_processes: config::DEFAULT_MAX_PROCESSES,
-            idle: config::DEFAULT_IDLE,
-        }),
+        None => UpstreamConfig::Stdio(StdioConfig::of(flags.command.clone())),
     };
     Ok(vec![Target::from_flags(upstream, flags.name.clone())])
 }
@@ -234,25 +226,6 @@ async fn list_all(flags: &Flags, targets: &[Target]) -> anyhow::Result<Vec<Liste
         }
     });
     Ok(listing.try_collect().await?)
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// In one step, since a gateway may be watching the file.
-fn save(path: &Path, text: &str, may_replace: bool) -> anyhow::Result<()> {
-    let write = || -> std::io::Result<()> {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let usual = PermissionsExt::from_mode(0o666);
-        let permissions = path.metadata().map_or(usual, |old| old.permissions());
-        let mut file =
-            tempfile::Builder::new().permissions(permissions).tempfile_in(folder_of(&path))?;
-        file.write_all(text.as_bytes())?;
-        if may_replace { file.persist(path) } else { file.persist_noclobber(path) }?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {path:?}"))
 }
 
 fn how_to_serve(flags: &Flags, target: &Target, policy: &Path) -> String {

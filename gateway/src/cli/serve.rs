@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::console::AdminPort;
+use super::admin_port::AdminPort;
 use super::flags::Configuration;
 use super::outage::GatewayState;
 use super::running::Running;

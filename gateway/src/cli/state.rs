@@ -80,6 +80,26 @@ impl State {
         self.state_dir.clone().or_else(default).context("there is no home folder: pass --state-dir")
     }
 
+    /// What a gateway that a client starts needs in order to use this state.
+    pub fn flags_for_a_client(&self) -> anyhow::Result<Vec<String>> {
+        ensure!(
+            self.state_dsn.is_none(),
+            "the address of Redis would be copied into clients' files: leave out --state-dsn, and unset {}",
+            config::STATE_DSN_VARIABLE
+        );
+        let mut flags = Vec::new();
+        if self.state_dir.is_some() || std::env::var_os("XDG_STATE_HOME").is_some() {
+            flags.extend([
+                "--state-dir".into(),
+                std::path::absolute(self.folder()?)?.display().to_string(),
+            ]);
+        }
+        if !self.state_prefix.is_empty() {
+            flags.extend(["--state-prefix".into(), self.state_prefix.clone()]);
+        }
+        Ok(flags)
+    }
+
     fn redis(&self) -> anyhow::Result<Option<Settings>> {
         let dsn = self.state_dsn.as_deref().map(str::parse::<Dsn>).transpose();
         let dsn = dsn.map_err(|problem| anyhow!("--state-dsn: {problem}"))?;

@@ -12,7 +12,7 @@ use wicket_decision::{Categories, Definitions, ListEntry};
 use wicket_store::Store;
 
 use super::flags::{Configuration, State};
-use super::running::builder;
+use super::running::builder_with_cache;
 use crate::config::policy::{KnownTool, ToolList, unbound_rules};
 use crate::config::{self, Config, Sources, UpstreamConfig};
 use crate::runtime::Generation;
@@ -40,7 +40,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let sources =
         Sources { only_decides: !flags.tools.is_empty(), ..flags.configuration.into_sources()? };
     let config = config::load_policy_alone(&sources)?;
-    let build = builder(Store::in_memory()?)?;
+    let build = builder_with_cache(Store::in_memory()?, sources.own.cache_folder.clone())?;
     let generation = build.build(config.clone(), &Generation::default()).await?;
 
     let mut errors = IndexSet::new();

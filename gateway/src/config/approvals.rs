@@ -12,7 +12,7 @@ use super::secret::{self, Secret};
 use super::values::parse_bool;
 use super::{ConfigError, Snapshot, certificates, parse_count, parse_duration, parse_url};
 
-const KEYS: &[&str] = &["hold", "expires", "max_pending", "webhook"];
+const KEYS: &[&str] = &["hold", "expires", "max_pending", "ask_client", "notify", "webhook"];
 const WEBHOOK_KEYS: &[&str] = &["url", "secret", "arguments", "ca"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,6 +23,10 @@ pub struct ApprovalsConfig {
     pub expires: Duration,
     /// The most undecided approvals of one grant.
     pub max_pending: usize,
+    /// Whether a client that can put a question to its user is trusted to.
+    pub ask_client: bool,
+    /// Whether the desktop, where there is one, is told of a call that its client is not asked about.
+    pub notify: bool,
     pub webhook: Option<WebhookConfig>,
 }
 
@@ -30,7 +34,14 @@ impl Default for ApprovalsConfig {
     fn default() -> Self {
         // Clients give up after 60 s.
         let hold = Duration::from_secs(45);
-        Self { hold, expires: Duration::from_secs(15 * 60), max_pending: 20, webhook: None }
+        Self {
+            hold,
+            expires: Duration::from_secs(15 * 60),
+            max_pending: 20,
+            ask_client: false,
+            notify: true,
+            webhook: None,
+        }
     }
 }
 
@@ -71,6 +82,8 @@ pub(super) fn read(top: &Section, files: &mut Snapshot) -> Result<ApprovalsConfi
         hold: section.parse("hold", parse_hold)?.unwrap_or(default.hold),
         expires: section.parse("expires", parse_duration)?.unwrap_or(default.expires),
         max_pending: section.parse("max_pending", parse_count)?.unwrap_or(default.max_pending),
+        ask_client: section.parse("ask_client", parse_bool)?.unwrap_or(default.ask_client),
+        notify: section.parse("notify", parse_bool)?.unwrap_or(default.notify),
         webhook: section.get("webhook").map(|field| webhook(field, files)).transpose()?,
     })
 }

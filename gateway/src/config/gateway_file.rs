@@ -1,10 +1,12 @@
 //! The keys of the gateway file. To add one, list it in its section and read it below.
 
 mod categories;
+mod sandbox;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use wicket_document::Value;
+use wicket_document::{Value, suggestion};
 
 use super::field::{Field, Section};
 use super::methods::parse_unknown_method;
@@ -29,6 +31,28 @@ const TOP_KEYS: &[&str] = &[
     "audit",
 ];
 const SERVER_KEYS: &[&str] = &[
+    "from_client",
+    "command",
+    "env",
+    "cwd",
+    "share",
+    "max_processes",
+    "idle",
+    "sandbox",
+    "url",
+    "headers",
+    "oauth",
+    "transport",
+    "ca",
+    "timeout",
+    "allow_methods",
+    "categories",
+    "policy",
+    "plugins",
+];
+
+/// The keys that say how a server is reached.
+const REACHING_KEYS: &[&str] = &[
     "command",
     "env",
     "cwd",
@@ -40,11 +64,6 @@ const SERVER_KEYS: &[&str] = &[
     "oauth",
     "transport",
     "ca",
-    "timeout",
-    "allow_methods",
-    "categories",
-    "policy",
-    "plugins",
 ];
 
 pub(super) fn read(
@@ -59,8 +78,8 @@ pub(super) fn read(
     let needs_no_policy = sources.only_lists || !sources.plugins.is_empty();
     let plugins = plugins::list(&top, files)?;
     let mut servers = Vec::new();
-    for field in top.entries("servers")? {
-        let server = server(field, sources.only_decides, files)?;
+    for field in chosen(&top, sources)? {
+        let server = server(field, sources, files)?;
         if server.policy.is_none()
             && server.plugins.is_empty()
             && plugins.is_empty()
@@ -97,19 +116,44 @@ pub(super) fn read(
     })
 }
 
+/// Every server, or the one that `--server` names.
+fn chosen<'a>(top: &Section<'a>, sources: &Sources) -> Result<Vec<Field<'a>>, ConfigError> {
+    let all = top.entries("servers")?;
+    let Some(name) = &sources.server else { return Ok(all) };
+    let found = all.iter().find(|field| field.key == name).ok_or_else(|| {
+        let known: Vec<_> = all.iter().map(|field| field.key).collect();
+        ConfigError::new(format!("the gateway file has no server {name:?}"))
+            .help(suggestion(name, &known))
+    });
+    found.map(|field| vec![*field])
+}
+
 fn server(
     field: Field,
-    only_decides: bool,
+    sources: &Sources,
     files: &mut Snapshot,
 ) -> Result<ServerConfig, ConfigError> {
     let name = parse_server_name(field.key).map_err(|cause| {
         field.key_error(format!("invalid server name {:?}", field.key)).help(cause)
     })?;
     let section = field.section(SERVER_KEYS)?;
-    let upstream = match (section.get("command"), section.get("url")) {
-        (Some(_), None) | (None, Some(_)) if only_decides => {
-            UpstreamConfig::Stdio(StdioConfig::of(vec![name.clone()]))
+    let is_from_client = section.parse("from_client", parse_bool)?.unwrap_or(false);
+    let unreached = || UpstreamConfig::Stdio(StdioConfig::of(vec![name.clone()]));
+    let mut upstream = match (section.get("command"), section.get("url")) {
+        _ if is_from_client => {
+            if let Some(field) = REACHING_KEYS.iter().find_map(|key| section.get(key)) {
+                let error =
+                    field.key_error(format!("`{}` cannot stand beside `from_client`", field.key));
+                return Err(error.help("the client's own entry says how the server is reached"));
+            }
+            sources.upstream.clone().map_or_else(unreached, with_secrets)
         }
+        _ if sources.upstream.is_some() => {
+            let help =
+                "remove `-- COMMAND` or --upstream, or write `from_client: true` in their place";
+            return Err(field.key_error(format!("the file says how {name} is reached")).help(help));
+        }
+        (Some(_), None) | (None, Some(_)) if sources.only_decides => unreached(),
         (Some(command), None) => UpstreamConfig::Stdio(stdio(command, &section)?),
         (None, Some(url)) => UpstreamConfig::Http(http(url, &section, files)?),
         (Some(_), Some(url)) => {
@@ -123,11 +167,19 @@ fn server(
                 .help("add `command: [PROGRAM, ARGUMENT]` or `url: https://example.com/mcp`"));
         }
     };
+    match (&mut upstream, section.get("sandbox")) {
+        (UpstreamConfig::Stdio(stdio), Some(field)) if !sources.only_decides => {
+            stdio.sandbox = Some(sandbox::read(field)?);
+        }
+        (UpstreamConfig::Http(_), _) => refuse(&section, &["sandbox"], "command")?,
+        _ => {}
+    }
     let methods = section.items("allow_methods")?;
     let categories = categories::read(&name, &section)?;
     Ok(ServerConfig {
         name,
         upstream,
+        awaits_client: is_from_client && sources.upstream.is_none(),
         timeout: section.parse("timeout", parse_duration)?.unwrap_or(DEFAULT_TIMEOUT),
         allow_methods: methods
             .iter()
@@ -137,6 +189,22 @@ fn server(
         policy: section.get("policy").map(|policy| plugins::policy(policy, files)).transpose()?,
         plugins: plugins::list(&section, files)?,
     })
+}
+
+/// The client gives the gateway the server's own variables. Those in `env` are kept from the agent.
+fn with_secrets(mut upstream: UpstreamConfig) -> UpstreamConfig {
+    if let UpstreamConfig::Stdio(stdio) = &mut upstream {
+        let text = |(name, value): (OsString, OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        stdio.env.extend(std::env::vars_os().filter_map(text).filter(|(name, _)| {
+            let name = name.to_ascii_uppercase();
+            ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "URL", "URI"]
+                .iter()
+                .any(|it| name.contains(it))
+        }));
+    }
+    upstream
 }
 
 fn refuse(section: &Section, keys: &[&str], needed: &str) -> Result<(), ConfigError> {
@@ -199,6 +267,7 @@ fn stdio(command: Field, section: &Section) -> Result<StdioConfig, ConfigError> 
     }
     Ok(StdioConfig {
         command: command_line,
+        sandbox: None,
         cwd: Some(cwd),
         inherit_env: false,
         env,

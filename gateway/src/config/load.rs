@@ -24,6 +24,8 @@ pub struct Sources {
     pub upstream: Option<UpstreamConfig>,
     /// The name of `upstream`.
     pub name: Option<String>,
+    /// The one server of a gateway file to stand in front of.
+    pub server: Option<String>,
     /// Top-level plugins, each a file or a built-in.
     pub plugins: Vec<String>,
     pub timeout: Option<Duration>,
@@ -63,6 +65,12 @@ pub fn load(sources: &Sources) -> (Result<Config, ConfigError>, Snapshot) {
             return Err(ConfigError::new("there is no server to stand in front of").help(
                 "add `-- COMMAND` or `--upstream URL`, or give -c a gateway file with `servers`",
             ));
+        }
+        if let Some(ServerConfig { name, .. }) = config.servers.iter().find(|it| it.awaits_client) {
+            return Err(ConfigError::new(format!("only its client knows how {name} is reached"))
+                .help(format!(
+                    "add `--server {name} -- COMMAND`, or give it a `command` or a `url`"
+                )));
         }
         Ok(config)
     });
@@ -111,10 +119,19 @@ fn from_file(
     let context = Context { document, folder: path.parent().unwrap_or(Path::new("")), environment };
     let entries = context.root().entries()?;
     match entries.iter().find(|entry| entry.key == "servers") {
-        Some(servers) if sources.upstream.is_some() || sources.name.is_some() => Err(servers
-            .key_error("a gateway file names its own servers")
-            .help("remove `-- COMMAND`, --upstream and --name, or give -c a policy")),
+        Some(servers)
+            if (sources.upstream.is_some() && sources.server.is_none())
+                || sources.name.is_some() =>
+        {
+            Err(servers
+                .key_error("a gateway file names its own servers")
+                .help("remove `-- COMMAND`, --upstream and --name, or give -c a policy"))
+        }
         Some(_) => gateway_file::read(context.root(), sources, files),
+        None if sources.server.is_some() => {
+            Err(ConfigError::new("--server needs a gateway file")
+                .help("beside a policy, use --name"))
+        }
         None => {
             refuse_near_miss(&entries)?;
             let Context { document, folder, .. } = &context;
@@ -158,6 +175,7 @@ fn from_flags(sources: &Sources, mut policy: Option<PluginConfig>) -> Result<Con
         servers.push(ServerConfig {
             name,
             upstream,
+            awaits_client: false,
             policy,
             plugins: Vec::new(),
             timeout: DEFAULT_TIMEOUT,

@@ -46,6 +46,8 @@ impl Config {
 pub struct ServerConfig {
     pub name: String,
     pub upstream: UpstreamConfig,
+    /// It is `from_client`, and no client has said how it is reached. `upstream` then means nothing.
+    pub awaits_client: bool,
     pub policy: Option<PluginConfig>,
     pub plugins: Vec<PluginConfig>,
     /// How long one request may wait for its answer.
@@ -78,6 +80,15 @@ pub struct StdioConfig {
     pub max_processes: usize,
     /// A process unused for this long is stopped, and the next call restarts it.
     pub idle: Duration,
+    pub sandbox: Option<SandboxConfig>,
+}
+
+/// All that a server may reach besides the system's own files. The paths are absolute.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+pub struct SandboxConfig {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub network: bool,
 }
 
 impl StdioConfig {
@@ -91,6 +102,7 @@ impl StdioConfig {
             share: false,
             max_processes: DEFAULT_MAX_PROCESSES,
             idle: DEFAULT_IDLE,
+            sandbox: None,
         }
     }
 }

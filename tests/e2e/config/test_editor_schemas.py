@@ -80,6 +80,7 @@ def test_the_examples_in_the_manual_fit():
 
 
 UNKNOWN = {"zzzzzzzzzzzz": 1}
+COMMAND = {"command": "true", "policy": "time"}
 PLUGIN = "gateway/$defs/plugin/anyOf/1"
 # Each mapping of the schemas, and a file with an unknown key in it.
 MAPPINGS = {
@@ -88,6 +89,7 @@ MAPPINGS = {
     "gateway/properties/approvals/properties/webhook": server() | {"approvals": {"webhook": UNKNOWN}},
     "gateway/$defs/server": server(**UNKNOWN),
     "gateway/$defs/server/properties/oauth": server(oauth=UNKNOWN),
+    "gateway/$defs/server/properties/sandbox": {"servers": {"main": COMMAND | {"sandbox": UNKNOWN}}},
     "gateway/$defs/secret/anyOf/1": server(headers={"X-Key": UNKNOWN}),
     PLUGIN: server(plugins=[UNKNOWN]),
     **{f"{PLUGIN}/properties/{key}": server(plugins=[{"use": "pin", key: UNKNOWN}]) for key in ("permit", "limits")},
@@ -130,6 +132,7 @@ GOOD = {
     "time": {"timezone": "Europe/Berlin"} | condition(path="time.weekday", op="in", value=["mon"]),
     "distinct and per": entry(limits=[{"max": 3, "window": "day", "distinct": "args.a", "per": "args.b"}]),
     "extends": {"extends": ["time"], "hide": [{"tools": "a", "when": [{"path": "caller.grant", "op": "exists"}]}]},
+    "from a client": {"servers": {"main": {"from_client": True, "policy": "time", "sandbox": {"read": ["~"]}}}},
     "rate in words": rule(rate_limit="5 per minute", scope="grant"),
     "variables": server(headers={"X-Key": "${PATH}"}, timeout="1h 30m") | {"approvals": {"hold": 0}},
     "sizes": server() | {"limits": {"message": 65536}, "audit": {"max_size": "1.5 GB", "max_age": "90d"}},
@@ -160,6 +163,8 @@ BAD = {
     "server's name": {"servers": {"a__b": server()["servers"]["main"]}},
     "command and url": server(command=["x"]),
     "command as a line": {"servers": {"main": {"command": "npx -y x", "policy": {"default": "deny"}}}},
+    "sandbox with url": server(sandbox={}),
+    "from a client with url": server(from_client=True),
     "env with url": server(env={"A": "b"}),
     "duration without a unit": server(timeout=30),
     "inline policy": server(policy={"default": "denny"}),

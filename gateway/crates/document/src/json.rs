@@ -3,14 +3,13 @@
 
 use jsonc_parser::ParseStringErrorKind::InvalidUnicodeEscapeSequence;
 use jsonc_parser::common::Ranged;
-pub use jsonc_parser::errors::ParseError as JsonError;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast};
 
 use super::{Entry, Fault, MAX_DEPTH, Node, Scalar, Source, Span, Value, check_unique};
 
-const OPTIONS: ParseOptions = ParseOptions {
+pub(super) const OPTIONS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,
@@ -22,11 +21,6 @@ const OPTIONS: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
-
-/// For another program's file, of which only the values matter.
-pub fn read_json(text: &str) -> Result<serde_json::Value, JsonError> {
-    jsonc_parser::parse_to_serde_value(text, &OPTIONS)
-}
 
 /// `None` if the text should be read as YAML instead.
 pub(super) fn parse(source: &Source) -> Option<Result<Node, Fault>> {

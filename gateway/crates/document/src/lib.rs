@@ -1,6 +1,7 @@
 //! A YAML or JSON file as a tree that remembers where each part was written.
 
 mod error;
+pub mod foreign;
 mod json;
 mod scalar;
 mod source;
@@ -9,7 +10,6 @@ mod yaml;
 
 use error::Excerpt;
 pub use error::{ConfigError, nearest, suggestion};
-pub use json::{JsonError, read_json};
 pub use source::Source;
 pub use tree::{Entry, Node, Scalar, Span, Value};
 

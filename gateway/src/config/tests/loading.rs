@@ -47,6 +47,7 @@ fn every_key_of_a_gateway_file_is_read() {
         command: vec![program, "--port".into(), "1.10".into(), "${HOME} $5 ${TOKEN}".into()],
         cwd: Some(folder.path("work")),
         inherit_env: false,
+        sandbox: None,
         env: vec![("DEBUG".into(), "true".into()), ("KEY".into(), "hunter2".into())],
         share: false,
         max_processes: DEFAULT_MAX_PROCESSES,

@@ -60,6 +60,7 @@ fn stdio(command: &[&str]) -> UpstreamConfig {
         command,
         cwd: None,
         inherit_env: true,
+        sandbox: None,
         env: Vec::new(),
         share: false,
         max_processes: DEFAULT_MAX_PROCESSES,

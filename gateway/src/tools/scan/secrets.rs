@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use percent_encoding::percent_decode_str;
 
-use super::input::input_variable;
 use crate::config::UpstreamConfig;
+use crate::tools::clients::input_variable;
 
 const MASK: &str = "[redacted]";
 

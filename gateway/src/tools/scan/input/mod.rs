@@ -1,27 +1,25 @@
 //! Turns flags and files into the servers to scan.
 
-mod client;
 mod saved;
 
 use std::collections::HashMap;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use wicket_risk::Category;
 
-pub(super) use self::client::input_variable;
 use super::Secrets;
 use super::output::command_line;
-use crate::config::{self, Config, ConfigError, Limits, ServerConfig, Sources, UpstreamConfig};
-
-/// Twice the largest list that a gateway takes by default, since a saved one may be indented.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+use crate::config::{
+    self, Config, ConfigError, Limits, ServerConfig, Sources, StdioConfig, UpstreamConfig,
+};
+use crate::tools::clients::{ClientFile, Entry};
+use crate::tools::files::{self, FileError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
-    #[error("cannot read {0:?}: {1}")]
-    Unreadable(PathBuf, io::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
     #[error("{0:?} is not valid JSON: {1}")]
     Syntax(PathBuf, Box<dyn std::error::Error + Send + Sync>),
     #[error("{0:?} {1}")]
@@ -82,19 +80,39 @@ impl Target {
         target
     }
 
+    /// Where the client starts Wicket in front of a command, this is that command.
+    pub fn of_entry(entry: &Entry) -> Self {
+        let mut upstream = entry.upstream();
+        if let Ok(UpstreamConfig::Stdio(StdioConfig { command, .. })) = &mut upstream
+            && entry.is_behind_wicket()
+            && let Some(mark) =
+                command.iter().position(|word| word == "--").filter(|at| at + 1 < command.len())
+        {
+            command.drain(..=mark);
+        }
+        let reach = upstream.map_or_else(Reach::Unusable, Reach::Live);
+        Self::new(entry.name.clone(), reach, &entry.value.to_string())
+    }
+
     /// `file` is the text of its gateway file.
     pub fn of_server(server: ServerConfig, config: &Config, file: &str) -> Self {
+        let reach = match server.awaits_client {
+            true => Reach::Unusable(
+                "only its client knows how it is reached: scan that client's file".into(),
+            ),
+            false => Reach::Live(server.upstream),
+        };
         Self {
             login_name: server.name.clone(),
             in_gateway_file: true,
             categories: server.categories,
             message_limit: config.limits.message,
-            ..Self::new(server.name, Reach::Live(server.upstream), file)
+            ..Self::new(server.name, reach, file)
         }
     }
 
     pub fn from_saved(file: &Path, name: Option<String>) -> Result<Self, InputError> {
-        let tools = saved::tools(file, &read(file)?)?;
+        let tools = saved::tools(file, &files::read(file)?.0)?;
         let name =
             name.unwrap_or_else(|| file.file_stem().unwrap_or_default().display().to_string());
         Ok(Self::new(name, Reach::Saved { file: file.to_owned(), tools }, ""))
@@ -118,20 +136,32 @@ impl Target {
 
 /// Reads a gateway file or a client's configuration.
 pub fn from_file(path: &Path) -> Result<Found, InputError> {
-    let text = read(path)?;
-    let found = match wicket_document::read_json(&text) {
-        Ok(root) => client::servers(path, &root, &text).map(Ok),
-        Err(error) if client::is_named_so(path) || text.contains("\"mcpServers\"") => {
-            Some(Err(InputError::Syntax(path.to_owned(), error.into())))
-        }
-        Err(_) => None,
+    let found = match ClientFile::read(path)? {
+        Some(file) => from_client(&file),
+        None => from_gateway_file(path, &files::read(path)?.0)?,
     };
-    let found = found.unwrap_or_else(|| from_gateway_file(path, &text))?;
     if found.targets.is_empty() {
         let problem = "has no server to scan: -c takes a gateway file or a client's configuration";
         return Err(InputError::Content(path.to_owned(), problem.into()));
     }
     Ok(found)
+}
+
+fn from_client(file: &ClientFile) -> Found {
+    let (entries, mut found) = (file.entries(), Found::default());
+    for entry in &entries {
+        let mut target = Target::of_entry(entry);
+        let is_repeated = entries.iter().filter(|other| other.name == entry.name).count() > 1;
+        if let Some(project) = entry.project.as_ref().filter(|_| is_repeated) {
+            target.name = format!("{} ({})", entry.name, project.display());
+        }
+        if entry.is_disabled {
+            found.disabled.push(target.name)
+        } else {
+            found.targets.push(target)
+        }
+    }
+    found
 }
 
 fn from_gateway_file(path: &Path, text: &str) -> Result<Found, InputError> {
@@ -140,20 +170,4 @@ fn from_gateway_file(path: &Path, text: &str) -> Result<Found, InputError> {
     let targets =
         config.servers.iter().map(|server| Target::of_server(server.clone(), &config, text));
     Ok(Found { targets: targets.collect(), disabled: Vec::new() })
-}
-
-fn read(path: &Path) -> Result<String, InputError> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| InputError::Unreadable(path.to_owned(), error))?;
-    let refuse = |problem: String| InputError::Content(path.to_owned(), problem);
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(refuse(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    // Editors and shells on Windows write a byte order mark, and often UTF-16.
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(refuse("is not UTF-8 text".into())),
-    }
 }

@@ -46,6 +46,31 @@ pub fn write(
     }
 }
 
+/// A policy that extends the ready one. None if the scan has nothing to add to it.
+pub fn extension(
+    target: &Target,
+    listed: &Listed,
+    records: &[ToolRecord],
+    review: &Review,
+) -> Option<String> {
+    let tools = tools(target, listed, records);
+    let hidden: String = flagged(&tools).iter().map(|key| format!("  - {key}\n")).collect();
+    // An entry would list a tool that the review keeps shut.
+    let reviewed = tools.iter().filter(|tool| review.lists(&tool.record.name));
+    let added = reviewed.map(|tool| (tool, added_rules(review, tool, false)));
+    let mut entries: String = added
+        .filter(|(_, rules)| !rules.is_empty())
+        .map(|(tool, rules)| entry(tool, &rules))
+        .collect();
+    entries += &unreviewed_entries(review, &tools, false);
+    let sections =
+        [("hide", hidden), ("tools", entries)].into_iter().filter(|(_, text)| !text.is_empty());
+    let sections: String = sections.map(|(key, text)| format!("\n{key}:\n{text}")).collect();
+    let (server, ready) = (comment(&target.name), review.entry.name);
+    let head = format!("# What a scan of {server} adds to the ready policy.\nextends: {ready}\n");
+    (!sections.is_empty()).then(|| head + &sections)
+}
+
 /// Of two entries with one name, the server may run either, so the worst of both counts.
 fn tools<'a>(target: &Target, listed: &Listed, records: &'a [ToolRecord]) -> Vec<Tool<'a>> {
     let mut tools: BTreeMap<&str, Tool> = BTreeMap::new();
@@ -141,6 +166,11 @@ fn reviewed_entries(review: &Review, entries: &str, tools: &[Tool], strict: bool
             yaml.push_str(&entry.with_rules(&added_rules(review, tool, strict)));
         }
     }
+    yaml + &unreviewed_entries(review, tools, strict)
+}
+
+fn unreviewed_entries(review: &Review, tools: &[Tool], strict: bool) -> String {
+    let mut yaml = String::new();
     let mut others = tools.iter().filter(|it| review.tool(&it.record.name).is_none()).peekable();
     if others.peek().is_some() {
         yaml.push_str("\n  # ---- not in the review ----\n");

@@ -55,6 +55,10 @@ impl<'a> Review<'a> {
         self.entry.record.tools.iter().find(|tool| tool.name == name)
     }
 
+    pub fn lists(&self, name: &str) -> bool {
+        self.policy["tools"].get(name).is_some()
+    }
+
     /// The items of `hide`, each as one line of YAML.
     pub fn hidden(&self) -> impl Iterator<Item = String> {
         self.policy["hide"].as_array().into_iter().flatten().map(Value::to_string)

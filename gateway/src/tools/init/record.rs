@@ -1,0 +1,104 @@
+//! What `init` has done. It holds no secret, and lies in the state folder, where no server reaches it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use wicket_document::foreign::Edit;
+
+use crate::tools::clients::Entry;
+use crate::tools::files;
+
+/// It has an item for each entry in the user's own files, and so no bound of its own.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(skip)]
+    path: PathBuf,
+    /// The name in the gateway file, by a digest of how the server is reached.
+    pub(super) servers: BTreeMap<String, String>,
+    entries: Vec<Item>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Item {
+    file: PathBuf,
+    path: Vec<String>,
+    /// Where `init` was run.
+    folder: PathBuf,
+    outcome: Outcome,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Undo(Vec<Edit>),
+    /// Why it was left as it was.
+    Left(String),
+}
+
+impl Record {
+    pub fn read(state_folder: &Path) -> anyhow::Result<Self> {
+        let path = state_folder.join("init.json");
+        if !path.exists() {
+            return Ok(Self { path, ..Self::default() });
+        }
+        let record = serde_json::from_str(&files::read(&path)?.0);
+        Ok(Self { path: path.clone(), ..record.with_context(|| format!("{path:?} is damaged"))? })
+    }
+
+    /// The files that `init` has seen when run in the current folder, and that are still there.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let seen = self.entries.iter().filter(|item| item.folder == here && item.file.is_file());
+        seen.map(|item| item.file.clone()).collect()
+    }
+
+    pub fn why_left(&self, file: &Path, entry: &Entry) -> Option<&str> {
+        if let Outcome::Left(why) = self.outcome(file, entry)? { Some(why) } else { None }
+    }
+
+    pub(super) fn undo_of(&self, file: &Path, entry: &Entry) -> Option<&[Edit]> {
+        if let Outcome::Undo(edits) = self.outcome(file, entry)? { Some(edits) } else { None }
+    }
+
+    pub fn note_left(&mut self, file: &Path, entry: &Entry, why: String) -> anyhow::Result<()> {
+        self.note(file, entry, Outcome::Left(why))
+    }
+
+    pub(super) fn note_protected(
+        &mut self,
+        file: &Path,
+        entry: &Entry,
+        undo: Vec<Edit>,
+    ) -> anyhow::Result<()> {
+        self.note(file, entry, Outcome::Undo(undo))
+    }
+
+    pub(super) fn forget(&mut self, file: &Path, entries: &[&Entry]) -> anyhow::Result<()> {
+        let known = self.entries.len();
+        self.entries.retain(|item| !entries.iter().any(|entry| item.is(file, entry)));
+        if self.entries.len() < known { self.save() } else { Ok(()) }
+    }
+
+    fn outcome(&self, file: &Path, entry: &Entry) -> Option<&Outcome> {
+        self.entries.iter().find(|item| item.is(file, entry)).map(|item| &item.outcome)
+    }
+
+    fn note(&mut self, file: &Path, entry: &Entry, outcome: Outcome) -> anyhow::Result<()> {
+        self.entries.retain(|item| !item.is(file, entry));
+        let folder = std::env::current_dir()?;
+        self.entries.push(Item { file: file.into(), path: entry.path.clone(), folder, outcome });
+        self.save()
+    }
+
+    fn save(&self) -> anyhow::Result<()> {
+        Ok(files::save(&self.path, &serde_json::to_vec_pretty(self)?, true)?)
+    }
+}
+
+impl Item {
+    fn is(&self, file: &Path, entry: &Entry) -> bool {
+        self.path == entry.path && self.file.canonicalize().ok() == file.canonicalize().ok()
+    }
+}
