@@ -13,6 +13,7 @@ mod confinement;
 mod front;
 mod methods;
 mod runtime;
+mod sandbox;
 mod session;
 mod tools;
 mod upstream;

@@ -17,6 +17,7 @@ use super::names::{Names, Place};
 use super::walk::real;
 use super::{Confinement, program};
 use crate::config::{StdioConfig, UpstreamConfig};
+use crate::sandbox;
 
 /// Larger arguments are searched away from the threads that serve calls.
 const QUICK_BYTES: usize = 16 << 10;
@@ -28,12 +29,14 @@ pub struct FileGuard {
     /// False until its host is known to be another machine.
     is_remote: AtomicBool,
     place: Place,
+    /// What its sandbox is like, if it has one.
+    sandbox: Option<String>,
 }
 
 impl FileGuard {
     /// Blocks for the first server that is to run in the namespace.
     pub fn new(confinement: Arc<Confinement>, name: &str, config: &UpstreamConfig) -> Arc<Self> {
-        let (outside, place) = match config {
+        let (outside, place, sandbox) = match config {
             UpstreamConfig::Stdio(stdio) => {
                 let outside = why_outside(&confinement, name, stdio);
                 if let Some(reason) = &outside {
@@ -41,14 +44,20 @@ impl FileGuard {
                         "server {name}: only a check of names keeps it from the gateway's files, as {reason}"
                     );
                 }
-                (outside, place(stdio))
+                if let Err(why) = sandbox::check(stdio) {
+                    tracing::warn!(
+                        "server {name} will not start, as its sandbox cannot be had: {why}"
+                    );
+                }
+                (outside, place(stdio), stdio.sandbox.as_ref().map(sandbox::describe))
             }
             UpstreamConfig::Http(_) => {
                 let place = Place { home: dirs::home_dir(), ..Place::default() };
-                (Some("the gateway does not start it".into()), place)
+                (Some("the gateway does not start it".into()), place, None)
             }
         };
-        let guard = Arc::new(Self { confinement, outside, is_remote: false.into(), place });
+        let guard =
+            Arc::new(Self { confinement, outside, is_remote: false.into(), place, sandbox });
         if let UpstreamConfig::Http(http) = config {
             let host = http.url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
             let guard = guard.clone();
@@ -100,6 +109,10 @@ impl FileGuard {
             }
             None => ("kernel", None),
             reason => ("names", reason),
+        };
+        let reason = match (self.sandbox.clone(), reason) {
+            (Some(sandbox), Some(reason)) => Some(format!("{sandbox}; {reason}")),
+            (sandbox, reason) => sandbox.or(reason),
         };
         ServerProtection { server: server.into(), kind: kind.into(), reason }
     }

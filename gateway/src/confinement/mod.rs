@@ -12,7 +12,7 @@ mod mentions;
 mod names;
 #[cfg_attr(not(target_os = "linux"), path = "no_namespace.rs")]
 mod namespace;
-mod program;
+pub mod program;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -65,7 +65,7 @@ pub fn needs_own_rights(stdio: &StdioConfig) -> Option<String> {
     if name(Path::new(program)) == "wicket" && arguments.iter().all(|it| it != "demo-server") {
         return Some("it is another gateway, which needs its state".into());
     }
-    let wrapped = if WRAPPERS.contains(&name(Path::new(program))) { arguments } else { &[] };
+    let wrapped = if is_wrapper(program) { arguments } else { &[] };
     let words = wrapped.iter().flat_map(|it| it.split([' ', '\t', '\n', ';', '&', '|', '(']));
     [program.as_str()].into_iter().chain(words).find_map(|word| {
         let found = find(stdio, word)?;
@@ -82,6 +82,10 @@ pub fn needs_own_rights(stdio: &StdioConfig) -> Option<String> {
         (is_foreign && metadata.mode() & SET_ID_BITS != 0)
             .then(|| "its program is setuid or setgid".into())
     })
+}
+
+pub fn is_wrapper(program: &str) -> bool {
+    WRAPPERS.contains(&name(Path::new(program)))
 }
 
 fn name(path: &Path) -> &str {

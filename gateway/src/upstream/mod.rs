@@ -42,5 +42,6 @@ pub use pool::{LinkLease, LinkPool};
 pub use roots::MAX_ROOTS_BYTES;
 pub use server::{Server, Upstreams};
 pub use sharing::Registry;
+pub use stdio::processes;
 pub use subscriptions::{Subscription, Topic};
 pub use transport::Attempt;

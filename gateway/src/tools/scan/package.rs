@@ -1,4 +1,4 @@
-//! Finds the installed package that a server's process runs, from `/proc` and the files on disk.
+//! Finds the installed package that a server's process runs, from its command line and the files on disk.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::server::Package;
+use crate::upstream::processes;
 
 /// Programs that only start the server, as their child.
 const RUNNERS: &[&str] =
@@ -16,19 +17,22 @@ const MAX_DEPTH: usize = 6;
 
 pub fn of_process(mut id: u32) -> Option<Package> {
     for _ in 0..MAX_DEPTH {
-        let process = PathBuf::from(format!("/proc/{id}"));
-        let line = fs::read_to_string(process.join("cmdline")).ok()?;
-        let mut words = line.split('\0');
+        let arguments = processes::arguments(id)?;
+        let mut words = arguments.iter();
         // npm rewrites its arguments into one title.
         let program = file_name(Path::new(words.next()?))?.split(' ').next()?;
-        let is_interpreter = program == "node" || program.starts_with("python");
+        // It is `Python` on macOS.
+        let is_interpreter = program == "node" || program.to_lowercase().starts_with("python");
         let file = if is_interpreter { Path::new(words.next()?) } else { Path::new(program) };
         if RUNNERS.contains(&file_name(file)?) {
-            id = only_child(&process)?;
+            [id] = processes::children(id).try_into().ok()?;
             continue;
         }
-        let file =
-            process.join(if is_interpreter { Path::new("cwd").join(file) } else { "exe".into() });
+        let file = if is_interpreter {
+            processes::folder(id)?.join(file)
+        } else {
+            processes::program(id)?
+        };
         let file = file.canonicalize().ok()?;
         return of_npm(&file).or_else(|| of_python(&file));
     }
@@ -41,13 +45,6 @@ fn file_name(path: &Path) -> Option<&str> {
 
 fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-fn only_child(process: &Path) -> Option<u32> {
-    let threads = entries(process.join("task"));
-    let children: String =
-        threads.filter_map(|thread| fs::read_to_string(thread.join("children")).ok()).collect();
-    children.trim().parse().ok()
 }
 
 fn of_npm(file: &Path) -> Option<Package> {

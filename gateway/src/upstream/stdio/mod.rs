@@ -3,6 +3,7 @@
 mod launcher;
 mod pipe;
 mod process;
+pub mod processes;
 mod traces;
 
 pub(super) use launcher::Launcher;

@@ -11,8 +11,10 @@ use tokio::time::timeout;
 use wicket_protocol::{Frame, LineReader};
 
 use super::Traces;
+use super::processes::{self, group_and_session};
 use crate::config::{STATE_DSN_VARIABLE, StdioConfig};
 use crate::confinement::FileGuard;
+use crate::sandbox::Sandbox;
 use crate::upstream::credentials::Concealer;
 
 /// What a program needs to run at all. None of it is a secret.
@@ -44,6 +46,8 @@ pub(super) struct Process {
     grace: Duration,
     pub traces: Arc<Traces>,
     pub concealer: Arc<Concealer>,
+    /// Dropped after the processes are killed, with their temporary folder.
+    _sandbox: Option<Sandbox>,
 }
 
 impl Process {
@@ -54,8 +58,11 @@ impl Process {
         log_as: Option<Arc<str>>,
     ) -> io::Result<(Self, Streams)> {
         let grace = if log_as.is_some() { GRACE } else { FOREGROUND_GRACE };
-        let mut command = Command::new(&config.command[0]);
-        command.args(&config.command[1..]).env_remove(STATE_DSN_VARIABLE);
+        let sandbox = Sandbox::prepare(config)?;
+        let configured = || config.command.iter().map(Into::into).collect();
+        let words = sandbox.as_ref().map_or_else(configured, |it| it.command.clone());
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env_remove(STATE_DSN_VARIABLE);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(if log_as.is_some() { Stdio::piped() } else { Stdio::inherit() });
         if !config.inherit_env {
@@ -70,6 +77,9 @@ impl Process {
         }
         guard.map_or(Ok(()), |guard| guard.confine(&mut command))?;
         set_apart(&mut command);
+        if let Some(sandbox) = &sandbox {
+            sandbox.apply(&mut command);
+        }
         let mut child = command.spawn()?;
         let streams = child.stdin.take().zip(child.stdout.take());
         let (stdin, stdout) = streams.expect("both are piped");
@@ -80,7 +90,8 @@ impl Process {
         }
         let groups =
             child.id().and_then(|id| Pid::from_raw(id.cast_signed())).into_iter().collect();
-        Ok((Self { child, groups, grace, traces, concealer }, Streams { stdin, stdout }))
+        let process = Self { child, groups, grace, traces, concealer, _sandbox: sandbox };
+        Ok((process, Streams { stdin, stdout }))
     }
 
     /// Meanwhile keeps track of its descendants, which cannot all be found after a crash.
@@ -93,27 +104,17 @@ impl Process {
 
     /// Comes before the input closes, while parents still lead to the children that left the session.
     pub fn note_descendants(&mut self) {
-        let everyone = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let ids = everyone.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
         let in_session = |id: &u32| {
             group_and_session(*id).is_some_and(|(_, session)| Some(&session) == self.groups.first())
         };
-        self.note_families(ids.filter(in_session).collect());
+        self.note_families(processes::all().into_iter().filter(in_session).collect());
     }
 
     fn note_families(&mut self, mut unvisited: Vec<u32>) {
         while let Some(id) = unvisited.pop() {
             let group = group_and_session(id).map(|(group, _)| group);
             self.groups.extend(group.filter(|group| !self.groups.contains(group)));
-            for thread in
-                std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten()
-            {
-                let children =
-                    std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-                unvisited.extend(
-                    children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()),
-                );
-            }
+            unvisited.extend(processes::children(id));
         }
     }
 
@@ -142,16 +143,6 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
     }
-}
-
-/// From `/proc`, since rustix's `getsid` cannot take the 0 that a kernel thread has.
-fn group_and_session(id: u32) -> Option<(Pid, Pid)> {
-    let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
-    // The name comes first, and may hold anything.
-    let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-    let mut numbers =
-        after_name.split_whitespace().skip(2).map(|it| Pid::from_raw(it.parse().ok()?));
-    Some((numbers.next()??, numbers.next()??))
 }
 
 async fn log_errors(
