@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -148,17 +149,16 @@ fn descend(path: &Path, at: &mut Resolved) -> io::Result<()> {
 }
 
 /// The start of a regular file. A server may have left a pipe in its place, which must not block.
-pub fn start_of(path: &Path, limit: u64) -> Option<String> {
-    use std::os::unix::fs::OpenOptionsExt;
+pub fn bytes_of(path: &Path, limit: u64) -> Option<Vec<u8>> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
     file.metadata().ok().filter(fs::Metadata::is_file)?;
     let mut bytes = Vec::new();
     file.take(limit).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(bytes)
 }
 
 pub fn text_of(path: &Path) -> Option<String> {
-    start_of(path, MAX_TEXT)
+    Some(String::from_utf8_lossy(&bytes_of(path, MAX_TEXT)?).into_owned())
 }
 
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

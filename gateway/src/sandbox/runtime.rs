@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::reach::{MAX_LINKS, Reach, entries, name, start_of};
+use super::reach::{MAX_LINKS, Reach, bytes_of, entries, name};
 use crate::confinement::program;
 
 /// The most programs that are followed, from a script to its interpreter and so on.
@@ -68,10 +68,13 @@ struct Search<'a, 'b> {
     reach: &'a mut Reach<'b>,
     seen: HashSet<PathBuf>,
     runners: Runners,
+    /// Whether the way here led through a file that the server can change.
+    is_steered: bool,
 }
 
 pub fn allow(reach: &mut Reach, command: &[OsString]) -> Runners {
-    let mut search = Search { reach, seen: HashSet::new(), runners: Runners::default() };
+    let mut search =
+        Search { reach, seen: HashSet::new(), runners: Runners::default(), is_steered: false };
     let command: Vec<_> = command.iter().map(|it| it.to_string_lossy().into_owned()).collect();
     let mut words = command.clone();
     let is_wrapper = program::is_wrapper(&command[0]);
@@ -80,6 +83,7 @@ pub fn allow(reach: &mut Reach, command: &[OsString]) -> Runners {
         words.splice(at..=at, inner.unwrap_or_default());
     }
     for at in 0..if is_wrapper { words.len() } else { 1 } {
+        search.is_steered = false;
         search.command(&words[at], &words[at + 1..]);
     }
     search.runners
@@ -103,7 +107,8 @@ impl Search<'_, '_> {
         }
     }
 
-    /// A link to a program is followed even where the server could have made it, as in a venv.
+    /// A link is followed even where the server could have made it, as in a venv. But it then opens
+    /// only machine code and installations, since the server can mark any file as executable.
     fn program(&mut self, path: &Path) {
         let is_program =
             path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
@@ -112,6 +117,7 @@ impl Search<'_, '_> {
         }
         let mut step = path.to_owned();
         for _ in 0..MAX_LINKS {
+            self.is_steered |= self.reach.follow(&step).is_none_or(|it| self.reach.may_write(&it));
             let Some(Ok(folder)) = step.parent().map(fs::canonicalize) else { return };
             step = folder.join(step.file_name().unwrap_or_default());
             self.installation(&step);
@@ -119,8 +125,12 @@ impl Search<'_, '_> {
             let Ok(target) = fs::read_link(&step) else { break };
             step = folder.join(target);
         }
+        if self.is_steered && !self.reach.may_read(&step) && !is_machine_code(&step) {
+            return;
+        }
         self.reach.allow(&step);
-        let start = start_of(&step, MAX_FIRST_LINE).unwrap_or_default();
+        let start = bytes_of(&step, MAX_FIRST_LINE).unwrap_or_default();
+        let start = String::from_utf8_lossy(&start);
         if let Some(line) = start.strip_prefix("#!").and_then(|it| it.lines().next()) {
             self.modules(&step);
             let mut words =
@@ -228,6 +238,12 @@ impl Search<'_, '_> {
 
 fn without_version(program: &Path) -> &str {
     name(program).trim_end_matches(|it: char| it.is_ascii_digit() || it == '.')
+}
+
+/// ELF, or Mach-O for one processor or several.
+fn is_machine_code(file: &Path) -> bool {
+    let starts = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    bytes_of(file, 4).is_some_and(|start| starts.iter().any(|it| start == *it))
 }
 
 fn is_project(folder: &Path) -> bool {

@@ -204,10 +204,12 @@ def test_a_program_is_readable_without_what_lies_around_it(sandboxed, home, proj
 
 
 def test_a_server_cannot_widen_its_next_sandbox(sandboxed, home, project):
-    shutil.copy(SCRIPT, project / "server")
+    script(project / "bin/server", SCRIPT.read_text())
     (project / "node_modules").symlink_to(home / "private")
     script(home / "private/key", "hush")
-    attempt = bench(sandboxed([sys.executable, "server"], write=[project]))
+    (project / "pyvenv.cfg").touch()
+    (project / "bin/python").symlink_to(home / "private/key")
+    attempt = bench(sandboxed([sys.executable, "bin/server"], write=[project]))
     assert attempt(read(home / "private/key")) == "EACCES"
 
 

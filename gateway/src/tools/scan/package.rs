@@ -19,8 +19,13 @@ pub fn of_process(mut id: u32) -> Option<Package> {
     for _ in 0..MAX_DEPTH {
         let arguments = processes::arguments(id)?;
         let mut words = arguments.iter();
-        // npm rewrites its arguments into one title.
-        let program = file_name(Path::new(words.next()?))?.split(' ').next()?;
+        // npm rewrites its arguments into one title, in which a package's scope has a slash.
+        let first = words.next()?;
+        let program = if first.starts_with("npm ") {
+            "npm"
+        } else {
+            file_name(Path::new(first))?.split(' ').next()?
+        };
         // It is `Python` on macOS.
         let is_interpreter = program == "node" || program.to_lowercase().starts_with("python");
         let file = if is_interpreter { Path::new(words.next()?) } else { Path::new(program) };
