@@ -1,7 +1,7 @@
 // What the API gives, as far as the console reads it.
 
 type Role = "viewer" | "approver" | "admin";
-type Session = { name: string; role: Role };
+type Session = { name: string; role: Role; local?: true };
 
 /** A page being shown. `signal` aborts when the person leaves it. */
 type Visit = { session: Session; item: string | undefined; query: URLSearchParams; signal: AbortSignal };
@@ -26,6 +26,14 @@ type Approval = {
   extras_text: string | null;
   approver: string | null;
   reason: string | null;
+  standing: { until: string; any_arguments: boolean } | null;
+};
+
+type StandingApproval = Pick<Approval, "id" | "grant" | "server" | "kind" | "tool" | "asks"> & {
+  any_arguments: boolean;
+  arguments: string | null;
+  approver: string;
+  until: string;
 };
 
 type Verdict = { plugin: string; mode: string; verdict: string; rule: string | null };
@@ -45,6 +53,7 @@ type Entry = {
   rule: string | null;
   approval: string | null;
   approver: string | null;
+  standing: boolean;
   category: string | null;
   verdicts: Verdict[];
   charges: Charge[];

@@ -52,7 +52,7 @@ function describe(entry) {
       Session: filterLink("session", entry.session),
       Plugin: entry.plugin,
       Rule: filterLink("rule", entry.rule),
-      Approval: filterLink("approval", entry.approval),
+      Approval: entry.approval && [filterLink("approval", entry.approval), entry.standing && muted(" (standing)")],
       By: entry.approver ?? entry.actor,
       Result: result && [result.replace("_", " "), duration_ms !== null && muted(` in ${elapsed(duration_ms * 1000)}`)],
       Sent: entry.repeated && "Twice, since the server turned the first try away",

@@ -53,13 +53,17 @@ export class ApprovalCard {
   #offerDecision() {
     const deny = el("button", { type: "button", class: "danger", click: () => this.decide("deny") }, "Deny");
     const approve = el("button", { type: "button", class: "primary", click: () => this.decide("approve") }, "Approve");
+    const forAnHour = (/** @type {string} */ label, /** @type {boolean} */ any_arguments) =>
+      el("button", { type: "button", click: () => this.decide("approve", { for: "1h", any_arguments }) }, label);
+    const standing = [forAnHour("This call for 1 hour", false), forAnHour("Any arguments for 1 hour", true)];
     const arm = (/** @type {boolean} */ isArmed) => {
       this.#isArmed = isArmed;
-      deny.disabled = approve.disabled = !isArmed;
+      for (const button of [...standing, deny, approve]) button.disabled = !isArmed;
     };
     arm(false);
     setTimeout(arm, ARMING_MS, true);
-    this.#controls.append(this.reason, deny, approve);
+    // Apart from Deny and Approve, so that a slip of the pointer grants no hour.
+    this.#controls.append(...standing, this.reason, deny, approve);
   }
 
   focus() {
@@ -76,11 +80,13 @@ export class ApprovalCard {
   }
 
   /** @param {Approval} approval */
-  update({ state, seconds_left, approver, reason }) {
+  update({ state, seconds_left, approver, reason, standing }) {
     if (state === "pending") return this.tick(seconds_left);
     const verb = state === "denied" ? "Denied" : "Approved";
     const words = state === "expired" ? "Expired" : `${verb} by ${approver}`;
-    this.#settle(state, [el("b", "", words), reason && ` · ${reason}`]);
+    const what = standing?.any_arguments ? "any arguments" : "this call";
+    const terms = standing && state === "approved" && ` · ${what} until ${moment(standing.until)}`;
+    this.#settle(state, [el("b", "", words), terms, reason && ` · ${reason}`]);
   }
 
   /**
@@ -109,23 +115,29 @@ export class ApprovalCard {
     }
   }
 
-  /** @param {"approve" | "deny"} verb */
-  async decide(verb) {
+  /**
+   * @param {"approve" | "deny"} verb
+   * @param {{for: string, any_arguments: boolean}} [standing]
+   */
+  async decide(verb, standing) {
     if (!this.#isArmed || !this.isPending || this.#isBusy) return;
     const { top, bottom } = this.element.getBoundingClientRect();
     // A key can reach a card that has been scrolled away. Nobody should decide what they cannot see.
     if (bottom < LEAST_SEEN_PX || top > innerHeight - LEAST_SEEN_PX) return this.focus();
     this.#isBusy = true;
+    this.element.querySelector(".problem")?.remove();
     try {
       const reason = this.reason.value.trim() || undefined;
-      this.update(await request("POST", `approvals/${this.#id}/${verb}`, { reason }));
+      this.update(await request("POST", `approvals/${this.#id}/${verb}`, { reason, ...standing }));
     } catch (error) {
-      const isLate = error instanceof ApiError && error.status === 409;
+      this.#isBusy = false;
+      // A conflict is also a lack of room for a standing approval, which leaves the call waiting.
+      await this.learnFate();
+      const isLate = error instanceof ApiError && error.status === 409 && !this.isPending;
       const words = isLate ? `Your decision came too late: ${explain(error)}` : explain(error);
       this.element.querySelector(".problem")?.remove();
       this.element.append(el("p", { class: "problem", role: "alert" }, words));
     }
     this.#isBusy = false;
-    if (this.isPending) this.learnFate();
   }
 }

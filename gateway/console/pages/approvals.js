@@ -7,6 +7,7 @@ import { code, empty, heading } from "../lib/parts.js";
 import { poll } from "../lib/poll.js";
 import { showWaiting } from "../lib/waiting.js";
 import { ApprovalCard } from "./approval-card.js";
+import { standingApprovals } from "./approvals-standing.js";
 
 /** On a screen that nobody clears, more decided cards than this go once no call waits. */
 const MAX_DECIDED = 50;
@@ -90,7 +91,7 @@ export function approvals({ session, item, signal }) {
   poll(signal, () => "queue", showQueue);
   // Nobody is pointing at a hidden tab.
   document.addEventListener("visibilitychange", () => document.hidden && clearDecided(), { signal });
-  return [heading("Approvals", summary, legend(mayDecide), clear), nothing, list];
+  return [heading("Approvals", summary, legend(mayDecide), clear), nothing, list, standingApprovals(signal, mayDecide)];
 }
 
 /** @param {boolean} mayDecide */

@@ -1,12 +1,13 @@
-//! `/api/approvals`
+//! `/api/approvals` and `/api/standing-approvals`
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use wicket_base::clock;
 use wicket_protocol::Json;
-use wicket_store::approvals::{Approval, Decision, Undecidable};
+use wicket_store::approvals::{Approval, Decision, Standing, Undecidable};
 
 use super::{Answer, ApiRequest, Problem, servers};
+use crate::config::parse_duration;
 
 #[derive(Serialize)]
 struct Shown<'a> {
@@ -23,6 +24,21 @@ struct Shown<'a> {
 #[serde(deny_unknown_fields)]
 struct Verdict {
     reason: Option<String>,
+    #[serde(rename = "for")]
+    duration: Option<String>,
+    any_arguments: Option<bool>,
+}
+
+impl Verdict {
+    fn standing(&self) -> Result<Option<Standing>, Problem> {
+        let any_arguments = self.any_arguments.unwrap_or_default();
+        match self.duration.as_deref().map(parse_duration) {
+            Some(Ok(duration)) => Ok(Some(Standing { duration, any_arguments })),
+            Some(Err(help)) => Err(Problem::bad_request(format!("invalid `for`: {help}"))),
+            None if any_arguments => Err(Problem::bad_request("`any_arguments` needs `for`")),
+            None => Ok(None),
+        }
+    }
 }
 
 pub async fn list(request: &ApiRequest) -> Answer {
@@ -48,9 +64,22 @@ pub async fn show(request: &ApiRequest, id: &str) -> Answer {
 }
 
 pub async fn decide(request: &ApiRequest, id: &str, approves: bool) -> Answer {
-    let Verdict { reason } = request.body()?;
-    let decision = Decision { approves, approver: request.actor(), reason, standing: None };
+    let verdict: Verdict = request.body()?;
+    let (standing, reason) = (verdict.standing()?, verdict.reason);
+    let decision = Decision { approves, approver: request.actor(), reason, standing };
     Ok(describe(request, &request.store().decide(id.into(), decision).await??))
+}
+
+pub async fn standing(request: &ApiRequest) -> Answer {
+    request.only_queries(&[])?;
+    Ok(Json::of(&request.store().standing_approvals().await?))
+}
+
+pub async fn withdraw(request: &ApiRequest, id: &str) -> Answer {
+    if !request.store().withdraw(id.into(), request.actor()).await? {
+        return Err(Problem::not_found("no approval with this id stands"));
+    }
+    Ok(json!({"id": id, "status": "withdrawn"}).into())
 }
 
 fn describe(request: &ApiRequest, approval: &Approval) -> Json {
@@ -67,6 +96,7 @@ impl From<Undecidable> for Problem {
     fn from(why: Undecidable) -> Self {
         match why {
             Undecidable::Unknown => Self::not_found(why),
+            Undecidable::InvalidStanding => Self::bad_request(why),
             _ => Self::conflict(why),
         }
     }

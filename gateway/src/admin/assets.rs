@@ -27,6 +27,7 @@ const FILES: &[(&str, &[u8])] = embed![
     "pages/activity.css",
     "pages/activity.js",
     "pages/approval-card.js",
+    "pages/approvals-standing.js",
     "pages/approvals.css",
     "pages/approvals.js",
     "pages/grants.css",

@@ -14,9 +14,10 @@ pub async fn answer(request: &ApiRequest, method: &Method, path: &str) -> Answer
     let parts: Vec<_> =
         path.split('/').skip(2).map(|part| percent_decode_str(part).decode_utf8_lossy()).collect();
     let parts: Vec<&str> = parts.iter().map(|part| &**part).collect();
+    request.console.owner.iter().try_for_each(|owner| owner.check_route(&parts))?;
     let needed = match (method.as_str(), &*parts) {
         ("GET", _) | (_, ["servers", _, "check"]) => Role::Viewer,
-        (_, ["approvals", ..] | ["try"]) => Role::Approver,
+        (_, ["approvals" | "standing-approvals", ..] | ["try"]) => Role::Approver,
         _ => Role::Admin,
     };
     if request.admin.role < needed {
@@ -27,12 +28,14 @@ pub async fn answer(request: &ApiRequest, method: &Method, path: &str) -> Answer
         )));
     }
     match (method.as_str(), &*parts) {
-        ("GET", ["session"]) => Ok(session::describe(&request.admin)),
+        ("GET", ["session"]) => Ok(session::describe(&request.console, &request.admin)),
         ("GET", ["queue"]) => approvals::queue(request).await,
         ("GET", ["approvals"]) => approvals::list(request).await,
         ("GET", ["approvals", id]) => approvals::show(request, id).await,
         ("POST", ["approvals", id, "approve"]) => approvals::decide(request, id, true).await,
         ("POST", ["approvals", id, "deny"]) => approvals::decide(request, id, false).await,
+        ("GET", ["standing-approvals"]) => approvals::standing(request).await,
+        ("POST", ["standing-approvals", id, "withdraw"]) => approvals::withdraw(request, id).await,
         ("GET", ["grants"]) => grants::list(request).await,
         ("POST", ["grants"]) => grants::create(request).await,
         ("POST", ["grants", name, "rotate"]) => grants::rotate(request, name).await,

@@ -206,12 +206,13 @@ fn cells(entry: &Entry) -> Vec<String> {
     let what = entry.tool.clone().unwrap_or_else(|| format!("{} {}", entry.kind, entry.name));
     let mut result = or_dash(&entry.result);
     result.extend(entry.duration_ms.map(|millis| format!(" {millis:.1} ms")));
+    let standing = if entry.standing { "standing " } else { "" };
     let detail = [
         entry.rule.as_ref().map(|rule| match &entry.plugin {
             Some(plugin) => format!("{plugin}: {rule}"),
             None => rule.clone(),
         }),
-        entry.approval.as_ref().map(|id| format!("approval {id}")),
+        entry.approval.as_ref().map(|id| format!("{standing}approval {id}")),
         entry.approver.as_ref().or(entry.actor.as_ref()).map(|person| format!("by {person}")),
         shadow_objections(entry),
         entry.refunded.then(|| "refunded".into()),

@@ -333,7 +333,9 @@ def test_the_description_is_valid_and_every_answer_matches_it(console, agent):
     first, second = hold(agent, 1), hold(agent, 2)
     assert len(check("GET", "approvals")) == 2
     assert [place["id"] for place in check("GET", "queue")] == [first, second]
-    check("POST", "approvals/{id}/approve", id=first)
+    check("POST", "approvals/{id}/approve", {"for": "1h", "any_arguments": False}, id=first)
+    assert [standing["id"] for standing in check("GET", "standing-approvals")] == [first]
+    check("POST", "standing-approvals/{id}/withdraw", id=first)
     check("POST", "approvals/{id}/deny", {"reason": "No."}, id=second)
     check("GET", "approvals/{id}", id=second)
     check("POST", "grants", {"name": "ci", "servers": ["shop"], "expires": "90d", "policy": "default: deny"})

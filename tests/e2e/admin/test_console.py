@@ -96,7 +96,7 @@ def visit(browser, console):
         page.on("request", note_request)
         if role:
             page.goto(f"{console.origin}/#token={console.token(role, name)}")
-            expect(page.get_by_role("heading", name="Approvals")).to_be_visible()
+            expect(page.get_by_role("heading", name="Approvals", exact=True)).to_be_visible()
         return page
 
     with ExitStack() as cleanup:
@@ -139,6 +139,24 @@ def test_a_held_call_appears_is_approved_and_gets_its_result(visit, console, age
     shows(page, "Approved by admin:ann")
     assert page.evaluate("window.neverReloaded")
     assert decisions(console) == [("approved", "admin:ann")]
+
+
+def test_a_standing_approval_is_granted_listed_and_withdrawn(visit, console, agent, pool):
+    page, viewer = visit("approver", "ann"), visit("viewer", viewport=PHONE)
+    rows = page.get_by_role("region", name="Standing approvals").locator("tbody tr")
+    for index, (choice, first, then) in enumerate([("This call", MARKUP, MARKUP), ("Any arguments", "ann", "bob")]):
+        call = pool.submit(agent.call, "pay", to=first)
+        button(cards(page).nth(index), f"{choice} for 1 hour").click()
+        assert call.result(PATIENCE).outcome == agent.call("pay", to=then).outcome == "ran"
+        shows(page, f"Approved by admin:ann · {choice.lower()} until")
+    expect(rows).to_contain_text([MARKUP, "any arguments"])
+    shows(viewer, "any arguments")
+    assert button(viewer, "Withdraw").count() == 0
+    assert viewer.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    button(rows.last, "Withdraw").click()
+    expect(rows).to_have_count(1)
+    expect(rows).to_contain_text(MARKUP)
+    assert decisions(console) == [("approved", "admin:ann")] * 2 + [("withdrawn", "admin:ann")]
 
 
 def test_the_reason_for_a_denial_reaches_the_client(visit, agent, pool, server):

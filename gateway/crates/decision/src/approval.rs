@@ -34,6 +34,26 @@ pub struct PendingApproval {
     row: AuditRow,
 }
 
+/// What a person agreed to for one call, which covers its later rounds too.
+pub(crate) struct Approved {
+    pub coverage: Coverage,
+    /// False if the call only passes on an approval for any arguments.
+    pub was_seen: bool,
+}
+
+impl Approved {
+    pub fn of(approval: Approval, call: &Call) -> Self {
+        let Approval { coverage, standing, call: held, .. } = approval;
+        if !standing.is_some_and(|it| it.any_arguments) {
+            return Self { coverage, was_seen: true };
+        }
+        // Only a retry of the held call has its id.
+        let arguments_digest = arguments_digest(call);
+        let was_seen = held == *call.id && coverage.arguments_digest == arguments_digest;
+        Self { coverage: Coverage { arguments_digest, ..coverage }, was_seen }
+    }
+}
+
 impl Evaluation {
     pub fn needs_approval(&self) -> bool {
         self.purpose == Purpose::Use && self.outcome().is_ok_and(|it| !it.approvals.is_empty())
@@ -53,6 +73,7 @@ impl Committer {
         let given = Call { arguments: evaluation.given.clone(), ..Call::clone(&evaluation.call) };
         let extras = extras::of(&request.params, name_key(&given));
         let fingerprint = fingerprint(request.method(), &given, extras.as_deref());
+        let scope = Some(scope(request.method(), &given));
         let recorder = self.store.recorder();
         let first_try = self.store.held_call(fingerprint).await.map_err(|error| {
             Denial::unrecorded(recorder.note_failure(self.row(evaluation), error))
@@ -75,7 +96,7 @@ impl Committer {
             lifetimes.map(|it| it.map_or(terms.lifetime, |it| Duration::from_secs(it.into())));
         let request = ApprovalRequest {
             fingerprint,
-            coverage: Coverage { extras, ..coverage(&evaluation.call, needs) },
+            coverage: Coverage { extras, scope, ..coverage(&evaluation.call, needs) },
             arguments: evaluation.call.arguments.compact(),
             lifetime: lifetimes
                 .min()
@@ -125,11 +146,25 @@ impl Committer {
 /// The same for each retry of a call. `call` has the arguments that the agent gave.
 fn fingerprint(method: &str, call: &Call, extras: Option<&str>) -> [u8; 32] {
     let arguments = call.arguments.sorted();
-    // The same subject at another issuer is another person.
-    let issuer = Object::parse(call.claims.clone().into_bytes()).ok().and_then(|it| it.text("iss"));
-    let extras = extras.and_then(extras::lasting);
+    let (issuer, extras) = (issuer(call), extras.and_then(extras::lasting));
     let parts = [&*call.grant, &call.server, method, &call.name, &arguments];
-    let parts = parts.into_iter().chain(issuer.as_deref()).chain(extras.as_deref());
+    digest(parts.into_iter().chain(issuer.as_deref()).chain(extras.as_deref()))
+}
+
+/// The same for each use of one tool by one caller. No fingerprint is like it, since no arguments
+/// are `*`.
+fn scope(method: &str, call: &Call) -> String {
+    let issuer = issuer(call);
+    let parts = [&*call.grant, &call.server, method, &call.name, "*"];
+    hex::encode(digest(parts.into_iter().chain(issuer.as_deref())))
+}
+
+/// The same subject at another issuer is another person.
+fn issuer(call: &Call) -> Option<String> {
+    Object::parse(call.claims.clone().into_bytes()).ok()?.text("iss").map(Into::into)
+}
+
+fn digest<'a>(parts: impl Iterator<Item = &'a str>) -> [u8; 32] {
     let framed = parts.map(|part| [&(part.len() as u64).to_be_bytes(), part.as_bytes()].concat());
     sha256(framed.collect::<Vec<_>>().concat())
 }
@@ -146,8 +181,12 @@ pub(crate) fn coverage(call: &Call, needs: &Needs) -> Coverage {
         rule: approval.reason.rule.clone(),
         message: approval.reason.message.clone(),
     };
-    let arguments_digest = hex::encode(sha256(call.arguments.sorted()));
-    Coverage { asks: needs.approvals.iter().map(ask).collect(), arguments_digest, extras: None }
+    let asks = needs.approvals.iter().map(ask).collect();
+    Coverage { asks, arguments_digest: arguments_digest(call), extras: None, scope: None }
+}
+
+fn arguments_digest(call: &Call) -> String {
+    hex::encode(sha256(call.arguments.sorted()))
 }
 
 /// None if it lets the call through.
@@ -169,7 +208,7 @@ fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Option<De
             )
         }
         (State::Approved, _) => return None,
-        (State::Used, _) => return Some(spent(id)),
+        (State::Used, _) => return Some(spent(id, false)),
     };
     let outcome = if *state == State::Pending { Outcome::Held } else { Outcome::Denied };
     Some(Denial {
@@ -178,10 +217,14 @@ fn refusal(Approval { id, state, reason, coverage, .. }: &Approval) -> Option<De
     })
 }
 
-pub(crate) fn spent(id: &str) -> Denial {
-    let message = format!(
-        "Approval {id} was good for one call, and an identical call has used it. This one has not run."
-    );
+pub(crate) fn spent(id: &str, is_standing: bool) -> Denial {
+    let message = if is_standing {
+        format!("Approval {id} ended before this call could run. Repeat the call to ask again.")
+    } else {
+        format!(
+            "Approval {id} was good for one call, and an identical call has used it. This one has not run."
+        )
+    };
     Denial {
         approval: Some(id.into()),
         ..Denial::by_the_gateway(Outcome::Denied, "approval", message)

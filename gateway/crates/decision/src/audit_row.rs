@@ -40,6 +40,7 @@ impl Committer {
             claims: self.records_claims.then(|| call.claims.clone()),
             approval: approval.as_ref().map(|it| it.id.clone()),
             approver: approval.as_ref().and_then(|it| it.approver.clone()),
+            is_standing: approval.as_ref().is_some_and(|it| it.standing.is_some()),
             definition: call.definition.as_ref().map(Hashed::text),
             given_arguments,
             is_completion: *purpose == Purpose::Complete,

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use wicket_host::Call;
 use wicket_protocol::{Object, Request};
-use wicket_store::approvals::{Coverage, State};
+use wicket_store::approvals::State;
 use wicket_store::{Admission, AuditRow, Store};
 
+use crate::approval::Approved;
 use crate::{Denial, Evaluation, Permit, approval, extras};
 
 pub struct Committer {
@@ -26,7 +27,7 @@ impl Committer {
     ) -> Result<Permit, Denial> {
         let row = self.take_row(&mut evaluation);
         let approval = evaluation.approval.take().filter(|it| it.state == State::Approved);
-        let approved = approval.map(|it| Box::new(it.coverage));
+        let approved = approval.map(|it| Box::new(Approved::of(*it, &evaluation.call)));
         if let Some(denial) =
             objection(&evaluation, approved.as_deref(), "and nobody can be asked here")
         {
@@ -66,7 +67,12 @@ impl Committer {
         }
         let needs = evaluation.outcome().ok().filter(|_| approves);
         let ask = needs.and_then(|needs| needs.unanswerable("and gets it here"));
-        let approved = needs.map(|needs| Box::new(approval::coverage(&evaluation.call, needs)));
+        let approved = needs.map(|needs| {
+            Box::new(Approved {
+                coverage: approval::coverage(&evaluation.call, needs),
+                was_seen: true,
+            })
+        });
         let unsent = Request::new("ping", Object::default());
         let permit = if ask.is_some() {
             let row = self.take_row(&mut evaluation);
@@ -82,7 +88,7 @@ impl Committer {
         evaluation: Evaluation,
         row: AuditRow,
         request: Request,
-        approved: Option<Box<Coverage>>,
+        approved: Option<Box<Approved>>,
     ) -> Result<Permit, Denial> {
         let needs = evaluation.outcome().map_err(Denial::clone)?;
         let if_spent = row.approval.is_some().then(|| Box::new(row.clone()));
@@ -97,7 +103,8 @@ impl Committer {
             }
             Admission::Spent => {
                 let row = *if_spent.expect("only an approval can be spent");
-                let denial = approval::spent(row.approval.as_deref().unwrap_or_default());
+                let denial =
+                    approval::spent(row.approval.as_deref().unwrap_or_default(), row.is_standing);
                 Err(Box::pin(self.refuse(row, denial)).await)
             }
         }
@@ -111,12 +118,13 @@ impl Committer {
 }
 
 /// Gives the plugins' denial, or one for an ask that `approved` does not cover.
-fn objection(evaluation: &Evaluation, approved: Option<&Coverage>, why: &str) -> Option<Denial> {
+fn objection(evaluation: &Evaluation, approved: Option<&Approved>, why: &str) -> Option<Denial> {
     let needs = match evaluation.outcome() {
         Ok(needs) => needs,
         Err(denial) => return Some(denial.clone()),
     };
-    let is_covered = |it: &Coverage| it.covers(&approval::coverage(&evaluation.call, needs));
+    let is_covered =
+        |it: &Approved| it.coverage.covers(&approval::coverage(&evaluation.call, needs));
     needs.unanswerable(why).filter(|_| !approved.is_some_and(is_covered))
 }
 
@@ -124,11 +132,11 @@ fn objection(evaluation: &Evaluation, approved: Option<&Coverage>, why: &str) ->
 fn finish(
     evaluation: Evaluation,
     mut request: Request,
-    approved: Option<&Coverage>,
+    approved: Option<&Approved>,
     is_later_round: bool,
 ) -> (Arc<Call>, Request) {
     let (is_rewritten, mut call) = (evaluation.is_rewritten(), evaluation.call);
-    if let Some(shown) = approved {
+    if let Some(shown) = approved.filter(|it| it.was_seen).map(|it| &it.coverage) {
         let name = approval::name_key(&call);
         extras::restore(&mut request.params, name, shown.extras.as_deref(), is_later_round);
         Arc::make_mut(&mut call).is_approved = true;

@@ -6,9 +6,9 @@ use std::time::Instant;
 use strum::IntoStaticStr;
 use wicket_host::{Call, Category, Kind};
 use wicket_protocol::{Json, Object, Request, RpcError};
-use wicket_store::approvals::Coverage;
 use wicket_store::{CallRecord, Outcome, PluginVerdict};
 
+use crate::approval::Approved;
 use crate::{Committer, Denial, Evaluation, Evaluator, Lookup, MAY_HAVE_ACTED, Purpose};
 
 /// Only [`Committer::commit`] makes one, and it cannot be copied. If it is dropped, the call counts
@@ -18,8 +18,7 @@ pub struct Permit {
     call: Arc<Call>,
     request: Request,
     record: Option<CallRecord>,
-    /// What a person agreed to, which covers the later rounds too.
-    approved: Option<Box<Coverage>>,
+    approved: Option<Box<Approved>>,
     started: Instant,
     was_sent: bool,
     repeat: Repeat,
@@ -54,7 +53,7 @@ impl Permit {
         call: Arc<Call>,
         request: Request,
         record: CallRecord,
-        approved: Option<Box<Coverage>>,
+        approved: Option<Box<Approved>>,
     ) -> Self {
         let (record, started) = (Some(record), Instant::now());
         Self {
@@ -79,7 +78,7 @@ impl Permit {
         &self.request
     }
 
-    pub(crate) fn approved(&self) -> Option<&Coverage> {
+    pub(crate) fn approved(&self) -> Option<&Approved> {
         self.approved.as_deref()
     }
 

@@ -24,7 +24,7 @@ impl Store {
 
     /// Takes every charge or none, and writes the row, in one transaction. Over a limit, the row
     /// is written as [`Outcome::Limited`] with that charge's cause. An approval that the row
-    /// names is spent in the same step; if it cannot be, nothing is written.
+    /// names is spent in the same step, unless it stands; if it is not good, nothing is written.
     ///
     /// If the future is dropped before the commit, the call is refunded as `cancelled`.
     pub async fn admit(
@@ -49,10 +49,11 @@ impl Store {
         if self.close_again(&id).await? {
             return Ok(Admission::Spent);
         }
+        let is_standing = row.is_standing;
         let receipt =
             match run(&*self.0.backend, |reply| Job::Admit { row, charges, reply }).await? {
-                Admission::Admitted(receipt) => receipt,
-                refused => return Ok(refused),
+                Admission::Admitted(receipt) if !is_standing => receipt,
+                nothing_spent => return Ok(nothing_spent),
             };
         let mut unsent = Unsent { store: self, receipt: Some(receipt) };
         self.remember([Entry::ClosedApproval { id, closing: Closing::default() }]).await;

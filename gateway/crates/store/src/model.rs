@@ -105,6 +105,8 @@ pub struct AuditRow {
     pub approval: Option<String>,
     /// Who decided it.
     pub approver: Option<String>,
+    /// Whether that is a standing approval.
+    pub is_standing: bool,
     pub definition: Option<ByteString>,
     /// The agent's own arguments, if they are recorded and a plugin changed them.
     pub given_arguments: Option<ByteString>,
@@ -182,7 +184,7 @@ pub enum Admission<Proof = Receipt> {
         /// `None` when the call alone asks for more than the limit, so that waiting cannot help.
         retry_after: Option<Duration>,
     },
-    /// The approval has been used, or has run out.
+    /// The approval has been used or withdrawn, or has run out.
     Spent,
 }
 

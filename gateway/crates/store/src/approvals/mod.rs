@@ -61,12 +61,20 @@ impl Store {
         id: String,
         decision: Decision,
     ) -> Result<Result<Approval, Undecidable>, StoreError> {
+        let standing = decision.standing;
+        if standing.is_some_and(|it| !decision.approves || !it.is_valid()) {
+            return Ok(Err(Undecidable::InvalidStanding));
+        }
         self.close_again(&id).await?;
         let decided: Result<Approval, Undecidable> = self.0.backend.decide(id, decision).await?;
         if let Ok(approval) = &decided {
-            self.collect(approval.event());
+            self.collect(approval.decision_event(standing));
             if approval.state == State::Denied {
                 self.review_approval(approval).await?;
+            }
+            // The decision holds all the same, and they wait for one of their own.
+            if let Err(error) = self.release_covered(approval).await {
+                tracing::warn!("calls that a standing approval covers are still held: {error}");
             }
             self.sync().await;
         }
@@ -94,6 +102,14 @@ impl Approval {
                 .map(|it| text::shorten(it, MAX_REASON_BYTES)),
             ..self
         })
+    }
+
+    pub(super) fn decision_event(&self, standing: Option<Standing>) -> Event {
+        let detail = standing.map(|it| it.to_string()).into_iter().chain(self.reason.clone());
+        Event {
+            detail: detail.reduce(|terms, reason| format!("{terms}: {reason}")),
+            ..self.event()
+        }
     }
 
     /// The event of its coming into its present state.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Standing, StandingTerms};
+use super::{MAX_STANDING, MAX_STANDING_PER_GRANT, Standing, StandingTerms};
 
 /// One plugin's wish to have a person decide.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,12 +40,24 @@ pub struct Coverage {
     /// place of a retry's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extras: Option<String>,
+    /// A digest of the caller, server, method and name, in hex: the fingerprint without arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
 }
 
 impl Coverage {
     pub fn covers(&self, other: &Self) -> bool {
         let was_shown = |ask: &Ask| self.asks.iter().any(|it| it.is_same_as(ask));
         self.arguments_digest == other.arguments_digest && other.asks.iter().all(was_shown)
+    }
+
+    /// As [`Self::covers`], whatever the arguments. Messages tell of those, so they never count.
+    pub fn covers_any_arguments(&self, other: &Self) -> bool {
+        let was_shown = |ask: &Ask| {
+            let wanted = (&ask.plugin, &ask.rule, &ask.basis);
+            self.asks.iter().any(|it| (&it.plugin, &it.rule, &it.basis) == wanted)
+        };
+        self.scope.is_some() && self.scope == other.scope && other.asks.iter().all(was_shown)
     }
 }
 
@@ -86,7 +98,8 @@ pub struct Approval {
     pub reason: Option<String>,
     /// JSON. Gone once it is no longer pending.
     pub arguments: Option<String>,
-    /// If it was approved for more than one call.
+    /// If it was approved for more than one call. It is then never `Used`, and counts as `Expired`
+    /// once it is withdrawn.
     pub standing: Option<StandingTerms>,
 }
 
@@ -133,19 +146,32 @@ pub enum Undecidable {
     Expired,
     #[error("it has already been {} by {}", if *approved { "approved" } else { "denied" }, wicket_base::text::visible(approver))]
     Decided { approved: bool, approver: String },
+    #[error("only an approval can stand, for a time above zero and of at most 30 days")]
+    InvalidStanding,
+    #[error(
+        "there are too many standing approvals: at most {MAX_STANDING_PER_GRANT} for a grant, and \
+         {MAX_STANDING} in all. Withdraw one, or approve this call once"
+    )]
+    TooManyStanding,
 }
 
 /// How an approval came to be of no more use.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Closing {
-    /// If not, it was spent.
+    /// If it is neither denied nor withdrawn, it was spent.
     pub is_denied: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
     pub approver: Option<String>,
     pub expires: Option<u64>,
 }
 
 impl Closing {
     pub fn state(&self) -> State {
-        if self.is_denied { State::Denied } else { State::Used }
+        match self {
+            Self { is_denied: true, .. } => State::Denied,
+            Self { is_withdrawn: true, .. } => State::Expired,
+            _ => State::Used,
+        }
     }
 }

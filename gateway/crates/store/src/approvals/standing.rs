@@ -1,9 +1,23 @@
 //! Approvals that are good for any number of calls, until they expire or are withdrawn.
 
+use std::fmt;
 use std::time::Duration;
 
-use super::Ask;
+use wicket_base::text;
+
+use super::{Approval, Ask, Closing};
+use crate::audit::Event;
+use crate::revocations::Entry;
 use crate::{Store, StoreError};
+
+pub(crate) const MAX_STANDING: i64 = 1000;
+pub(crate) const MAX_STANDING_PER_GRANT: i64 = 100;
+
+/// Of the arguments: enough for a person to tell one call from another.
+const MAX_KEPT_BYTES: usize = 4 << 10;
+
+/// The approvals that one transaction or script closes.
+const PAGE: usize = 500;
 
 /// What a person grants beyond the one call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +28,17 @@ pub struct Standing {
 
 impl Standing {
     pub const MAX_DURATION: Duration = Duration::from_secs(30 * 86_400);
+
+    pub(super) fn is_valid(self) -> bool {
+        (Duration::from_millis(1)..=Self::MAX_DURATION).contains(&self.duration)
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let what = if self.any_arguments { "any arguments" } else { "this call" };
+        write!(out, "standing for {}, {what}", humantime::format_duration(self.duration))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,18 +60,98 @@ pub struct StandingApproval {
     /// Compact JSON, cut short past 4 KiB. None with `any_arguments`.
     pub arguments: Option<String>,
     pub approver: String,
+    /// When it was approved.
     pub created: u64,
     pub until: u64,
 }
 
 impl Store {
-    /// Those that stand, oldest first.
+    /// Those that stand, oldest first, without those of revoked grants.
     pub async fn standing_approvals(&self) -> Result<Vec<StandingApproval>, StoreError> {
-        std::future::ready(Ok(Vec::new())).await
+        let mut standing = self.0.backend.standing_approvals().await?;
+        self.remember([]).await;
+        // A restored backup may have one that was withdrawn since.
+        standing.retain(|it| {
+            !self.remembers(&Entry::ClosedApproval {
+                id: it.id.clone(),
+                closing: Closing::default(),
+            })
+        });
+        Ok(standing)
     }
 
     /// False if no approval with this id stands.
-    pub async fn withdraw(&self, _id: String, _actor: String) -> Result<bool, StoreError> {
-        std::future::ready(Ok(false)).await
+    pub async fn withdraw(&self, id: String, actor: String) -> Result<bool, StoreError> {
+        self.close_again(&id).await?;
+        let Some(approval) = self.0.backend.withdraw(id.clone(), actor.clone()).await? else {
+            return Ok(false);
+        };
+        self.collect(approval.withdrawal(actor));
+        let closing =
+            Closing { is_withdrawn: true, expires: Some(approval.expires), ..Closing::default() };
+        self.remember([Entry::ClosedApproval { id, closing }]).await;
+        self.sync().await;
+        Ok(true)
+    }
+
+    /// Takes the calls that `approval` now covers off the queue. They wake, and pass on it.
+    pub(super) async fn release_covered(&self, approval: &Approval) -> Result<(), StoreError> {
+        if !approval.standing.is_some_and(|it| it.any_arguments) {
+            return Ok(());
+        }
+        let closing = Closing { approver: approval.approver.clone(), ..Closing::default() };
+        let mut covered = Vec::new();
+        for pending in self.approval_queue().await? {
+            // A refusal that the store has lost must stay one.
+            if approval.coverage.covers_any_arguments(&pending.coverage)
+                && !self.close_again(&pending.id).await?
+            {
+                covered.push((pending.id, closing.clone()));
+            }
+        }
+        for page in covered.chunks(PAGE) {
+            self.0.backend.close_approvals(page.to_vec()).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Approval {
+    /// With the terms that were granted for it, which also replace its expiry.
+    pub(crate) fn standing_from(self, now: u64, standing: Standing) -> Self {
+        let until = now + standing.duration.as_millis() as u64;
+        let terms = StandingTerms { until, any_arguments: standing.any_arguments };
+        Self { expires: until, standing: Some(terms), ..self }
+    }
+
+    /// What finds it for a later call, unless that is its fingerprint.
+    pub(crate) fn standing_scope(&self, standing: Standing) -> Option<&str> {
+        self.coverage.scope.as_deref().filter(|_| standing.any_arguments)
+    }
+
+    /// What is kept of its arguments while it stands.
+    pub(crate) fn standing_arguments(&self, standing: Standing) -> Option<String> {
+        let arguments = self.arguments.clone().filter(|_| !standing.any_arguments);
+        arguments.map(|it| text::shorten(it, MAX_KEPT_BYTES))
+    }
+
+    pub(crate) fn withdrawal(&self, actor: String) -> Event {
+        Event { outcome: "withdrawn", actor: Some(actor), detail: None, ..self.event() }
+    }
+
+    pub(crate) fn listed(self, since: u64, arguments: Option<String>) -> StandingApproval {
+        StandingApproval {
+            id: self.id,
+            grant: self.grant,
+            server: self.server,
+            kind: self.kind,
+            name: self.name,
+            asks: self.coverage.asks,
+            any_arguments: self.standing.is_some_and(|it| it.any_arguments),
+            arguments,
+            approver: self.approver.unwrap_or_default(),
+            created: since,
+            until: self.expires,
+        }
     }
 }

@@ -25,6 +25,7 @@ pub struct Entry {
     pub rule: Option<String>,
     pub approval: Option<String>,
     pub approver: Option<String>,
+    pub standing: bool,
     pub category: Option<String>,
     #[serde(skip)]
     pub classified: Option<String>,

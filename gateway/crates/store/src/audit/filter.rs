@@ -2,9 +2,21 @@
 
 use wicket_base::clock;
 
-pub const OUTCOMES: [&str; 13] = [
-    "allowed", "denied", "limited", "held", "failed", "approved", "expired", "reloaded", "created",
-    "rotated", "revoked", "removed", "accepted",
+pub const OUTCOMES: [&str; 14] = [
+    "allowed",
+    "denied",
+    "limited",
+    "held",
+    "failed",
+    "approved",
+    "expired",
+    "reloaded",
+    "created",
+    "rotated",
+    "revoked",
+    "removed",
+    "accepted",
+    "withdrawn",
 ];
 
 pub const KINDS: [&str; 10] = [

@@ -100,6 +100,7 @@ fn of_call(Call { row, charges, ending, .. }: &Call) -> serde_json::Result<Entry
         rule: cause.map(|it| cut(&it.rule)),
         approval: row.approval.as_deref().map(cut),
         approver: row.approver.as_deref().map(cut),
+        standing: row.is_standing,
         category: Some(row.category.into()),
         definition_digest: row.definition_digest.map(hex::encode),
         verdicts: read_back(stored::verdicts(&verdicts))?,

@@ -14,7 +14,9 @@ use async_trait::async_trait;
 pub use job::{Job, Pending, Reply, pending};
 
 use crate::admins::{Admin, AdminError, Credential, Role};
-use crate::approvals::{Approval, ApprovalLookup, ApprovalRequest, Closing, Decision, Undecidable};
+use crate::approvals::{
+    Approval, ApprovalLookup, ApprovalRequest, Closing, Decision, StandingApproval, Undecidable,
+};
 use crate::audit::{Chart, Entry, Event, Filter, Keep, Page, Seek};
 use crate::grants::{ChangeError, Grant, NewGrant, Rotation, TokenDigest};
 use crate::history::Append;
@@ -112,7 +114,11 @@ pub trait Approvals {
     async fn settled_approvals(&self, ids: Vec<String>) -> Result<Vec<String>>;
     async fn decide(&self, id: String, decision: Decision)
     -> Result<Result<Approval, Undecidable>>;
-    /// Closes those of these ids that a restored backup has open again.
+    /// Oldest first, without those of revoked grants.
+    async fn standing_approvals(&self) -> Result<Vec<StandingApproval>>;
+    /// Gives it as it stood, if it did.
+    async fn withdraw(&self, id: String, actor: String) -> Result<Option<Approval>>;
+    /// Closes those of these ids that are open, as they may be again in a restored backup.
     async fn close_approvals(&self, closed: Vec<(String, Closing)>) -> Result<()>;
 }
 

@@ -6,11 +6,12 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wicket_base::token;
 
-use super::script::{APPROVAL_REQUESTS, Blank, Optional, RESTORE, contended};
+use super::script::{APPROVAL_REQUESTS, Blank, NOTHING, Optional, RESTORE, contended};
 use super::{Redis, quotas, rows};
 use crate::approvals::{
     Approval, ApprovalLookup, ApprovalRequest, Closing, Decision, ID_DIGITS, MAX_PENDING,
-    MAX_PENDING_BYTES, MAX_PENDING_BYTES_PER_GRANT, State, Undecidable,
+    MAX_PENDING_BYTES, MAX_PENDING_BYTES_PER_GRANT, MAX_STANDING, MAX_STANDING_PER_GRANT,
+    StandingApproval, StandingTerms, State, Undecidable,
 };
 use crate::backend::{Approvals, Outbox};
 use crate::{AuditRow, Cause, Charge, StoreError};
@@ -18,13 +19,27 @@ use crate::{AuditRow, Cause, Charge, StoreError};
 /// The approvals that one script call looks up.
 const PAGE: usize = 500;
 
+/// The standing approvals in one reply, each with its extras and the start of its arguments.
+const STANDING_PAGE: usize = 100;
+
 /// Arguments share a connection with the charges, so many large ones at once would pass for an
 /// outage. One that is larger than this goes alone.
 pub(super) const MAX_BULK_BYTES: usize = 4 << 20;
 
-/// The id, state, created, expires, about, coverage, approver, reason and arguments.
-type Shown =
-    (String, String, u64, u64, String, String, Option<String>, Option<String>, Option<String>);
+/// The id, state, created, expires, about, coverage, approver, reason and arguments, and for a
+/// standing one whether it takes any arguments.
+type Shown = (
+    String,
+    String,
+    u64,
+    u64,
+    String,
+    String,
+    Option<String>,
+    Option<String>,
+    Option<String>,
+    Option<bool>,
+);
 
 /// The call that an approval is for.
 #[derive(Serialize, Deserialize)]
@@ -73,8 +88,18 @@ impl Approvals for Redis {
         let (about, coverage) = (serde_json::to_string(&about)?, serde_json::to_string(&coverage)?);
         let id = token::secret()[..ID_DIGITS].to_owned();
         // Whichever gateway finds it expired writes this event.
-        let new =
-            (id.clone(), String::new(), 0, 0, about.clone(), coverage.clone(), None, None, None);
+        let new = (
+            id.clone(),
+            String::new(),
+            0,
+            0,
+            about.clone(),
+            coverage.clone(),
+            None,
+            None,
+            None,
+            None,
+        );
         let [who, expiry] = rows::event_fields(&read(new)?.expiry());
 
         let bytes = arguments.len().min(MAX_BULK_BYTES) as u32;
@@ -130,13 +155,46 @@ impl Approvals for Redis {
                 Ok(decided) => decided,
                 refusal => return Ok(refusal),
             };
-            let (reason, event) = (Optional(decided.reason.clone()), rows::event(&decided.event()));
-            let arguments = (&id, &decision.approver, reason, event);
-            if self.scripts.run::<bool>(&APPROVAL_REQUESTS, "decide", arguments).await? {
-                return Ok(Ok(decided));
+            let event = rows::event(&decided.decision_event(decision.standing));
+            let mut command = self.scripts.command(&APPROVAL_REQUESTS, "decide");
+            command.arg((&id, &decision.approver, Optional(decided.reason.as_deref()), event));
+            if let Some(terms) = decision.standing {
+                command.arg((terms.duration.as_millis() as u64, terms.any_arguments));
+                command.arg(Optional(decided.standing_scope(terms)));
+                command.arg(Optional(decided.standing_arguments(terms)));
+                command.arg((MAX_STANDING, MAX_STANDING_PER_GRANT));
+            }
+            let (word, now): (String, u64) =
+                self.scripts.send(&APPROVAL_REQUESTS, &command).await?;
+            match (&*word, decision.standing) {
+                ("decided", Some(terms)) => return Ok(Ok(decided.standing_from(now, terms))),
+                ("decided", None) => return Ok(Ok(decided)),
+                ("full", _) => return Ok(Err(Undecidable::TooManyStanding)),
+                _ => {}
             }
         }
         Err(contended())
+    }
+
+    async fn standing_approvals(&self) -> Result<Vec<StandingApproval>, StoreError> {
+        let ids: Vec<String> =
+            self.scripts.run(&APPROVAL_REQUESTS, "standing_ids", NOTHING).await?;
+        let mut standing = Vec::new();
+        for ids in ids.chunks(STANDING_PAGE) {
+            let page: Vec<(Shown, u64, Option<String>)> =
+                self.scripts.run(&APPROVAL_REQUESTS, "standing", ids).await?;
+            for (shown, since, arguments) in page {
+                standing.push(read(shown)?.listed(since, arguments));
+            }
+        }
+        Ok(standing)
+    }
+
+    async fn withdraw(&self, id: String, actor: String) -> Result<Option<Approval>, StoreError> {
+        let Some(approval) = self.approval(id.clone()).await? else { return Ok(None) };
+        let arguments = (id, rows::event(&approval.withdrawal(actor)));
+        let stood: bool = self.scripts.run(&APPROVAL_REQUESTS, "withdraw", arguments).await?;
+        Ok(stood.then_some(approval))
     }
 
     async fn pending_approvals(&self, with_arguments: bool) -> Result<Vec<Approval>, StoreError> {
@@ -184,7 +242,8 @@ impl Outbox for Redis {
 }
 
 fn read(shown: Shown) -> Result<Approval, StoreError> {
-    let (id, state, created, expires, about, coverage, approver, reason, arguments) = shown;
+    let (id, state, created, expires, about, coverage, approver, reason, arguments, any_arguments) =
+        shown;
     let About { grant, server, name, call, session, kind, category } =
         serde_json::from_str(&about)?;
     Ok(Approval {
@@ -203,6 +262,7 @@ fn read(shown: Shown) -> Result<Approval, StoreError> {
         approver,
         reason,
         arguments,
-        standing: None,
+        standing: any_arguments
+            .map(|any_arguments| StandingTerms { until: expires, any_arguments }),
     })
 }

@@ -64,6 +64,8 @@ struct AboutCall<'a, Verdicts, Charges> {
     names: Vec<Cow<'a, str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     completion: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    standing: bool,
     verdicts: Verdicts,
     /// Those that it asked for. They were taken only if it was admitted.
     charges: Charges,
@@ -84,6 +86,7 @@ struct About {
     digest: Option<String>,
     names: Vec<String>,
     completion: bool,
+    standing: bool,
     verdicts: Vec<RecordedVerdict>,
     charges: Vec<Charged>,
     detail: Option<String>,
@@ -117,6 +120,7 @@ pub fn add_call(command: &mut Cmd, row: &AuditRow, charges: &[(Charge, Cause)]) 
         digest: hex::encode(row.arguments_digest),
         names: stored::names(&row.argument_names),
         completion: row.is_completion,
+        standing: row.is_standing,
         verdicts: stored::verdicts(&row.verdicts),
         charges: stored::charges(charges),
     };
@@ -232,6 +236,7 @@ pub fn entry(found: Found) -> Result<Entry, StoreError> {
         refunded_after,
         repeated,
         completion: about.completion,
+        standing: about.standing,
         result,
         duration_ms,
         argument_names: about.names,

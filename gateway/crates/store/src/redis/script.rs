@@ -40,8 +40,15 @@ macro_rules! script {
 
 pub static CALLS: LazyLock<Script> =
     script!("counters", "members", "charges", "keys", "history", "approvals", "calls");
-pub static APPROVAL_REQUESTS: LazyLock<Script> =
-    script!("counters", "members", "charges", "approvals", "approval_requests");
+pub static APPROVAL_REQUESTS: LazyLock<Script> = script!(
+    "counters",
+    "members",
+    "charges",
+    "approvals",
+    "approval_reading",
+    "standing",
+    "approval_requests"
+);
 pub static RECORDS: LazyLock<Script> = script!("keys", "records");
 pub static RESTORE: LazyLock<Script> = script!("approvals", "restore");
 pub static LOG: LazyLock<Script> = script!("log");

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::approvals::Closing;
 use crate::grants::Rotation;
 
-/// Of refused or spent approvals, and of sign-outs. Past it the oldest is forgotten. The store's
-/// own bounds hold for the other entries.
+/// Of refused, spent or withdrawn approvals, and of sign-outs. Past it the oldest is forgotten. The
+/// store's own bounds hold for the other entries.
 const MAX_RECENT: usize = 10_000;
 
 /// One line of the file.

@@ -182,6 +182,7 @@ impl Store {
                     is_denied: approval.state == State::Denied,
                     approver: approval.approver.clone(),
                     expires: Some(approval.expires),
+                    is_withdrawn: false,
                 };
                 self.remember([Entry::ClosedApproval { id: approval.id.clone(), closing }]).await;
             }
@@ -189,7 +190,7 @@ impl Store {
         Ok(false)
     }
 
-    /// If the approval is known to be refused or spent, sees that the store has it so, and gives true.
+    /// If the approval is known to have ended, sees that the store has it so, and gives true.
     pub(crate) async fn close_again(&self, id: &str) -> Result<bool, StoreError> {
         self.remember([]).await;
         let known = self.revocations().and_then(|it| it.list.read().closed.get(id).cloned());

@@ -52,7 +52,9 @@ pub fn apply<Task>(
                                 }
                             }
                         }
-                        row.approval.iter().try_for_each(|id| approvals::spend(db, id))?;
+                        row.approval
+                            .iter()
+                            .try_for_each(|id| approvals::spend(db, id, &row.call))?;
                         Admission::Admitted(Receipt::new(audit.admitted(row, charges)?, taken))
                     }
                     ChargeResult::Exceeded { charge, retry_after } => {

@@ -31,6 +31,7 @@ pub const MIGRATIONS: &[&str] = &[
         include_str!("schema/2/horizon.sql"),
         include_str!("schema/2/history.sql"),
         include_str!("schema/2/members.sql"),
+        include_str!("schema/2/approvals.sql"),
     ),
 ];
 

@@ -96,6 +96,7 @@ fn row(time: u64) -> AuditRow {
         claims: None,
         approval: None,
         approver: None,
+        is_standing: false,
         definition: None,
         verdicts: Vec::new(),
         shadow_charges: Vec::new(),

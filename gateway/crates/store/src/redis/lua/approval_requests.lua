@@ -3,14 +3,6 @@
 -- A reply ends with the approval that reaches either of these.
 local MAX_SHOWN, MAX_SHOWN_BYTES = 200, 4 * 1024 * 1024
 
-local function show(approval, with_arguments)
-  local it = call('HMGET', approval.key, 'created', 'about', 'coverage', 'approver', 'reason')
-  return {approval.id, approval.state, tonumber(it[1]), approval.expires, it[2], it[3], it[4], it[5],
-    with_arguments and call('HGET', approval.key, 'arguments')}
-end
-
-local function is_revoked(grant) return call('SISMEMBER', prefix .. 'grants:revoked', grant) == 1 end
-
 -- One that waits for a revoked grant counts as expired.
 local function find(id)
   local approval = load_approval(id)
@@ -30,32 +22,22 @@ local function live_matches(fingerprint)
   return found
 end
 
--- As `Coverage::covers`.
-local function covers(shown, wanted)
-  for _, ask in ipairs(wanted.asks) do
-    local was_shown = false
-    for _, it in ipairs(shown.asks) do
-      local rests_alike = it.basis == ask.basis or (not (it.basis and ask.basis) and it.message == ask.message)
-      was_shown = was_shown or (it.plugin == ask.plugin and it.rule == ask.rule and rests_alike)
-    end
-    if not was_shown then return false end
-  end
-  return shown.arguments_digest == wanted.arguments_digest
-end
-
 local function covering(waited_for, fingerprint, coverage)
-  -- Otherwise each of several requests that waited for one approval would go on to ask for its own.
   local over = waited_for and load_approval(waited_for)
-  if over and over.state ~= 'pending' and over.state ~= 'approved' then return over end
+  -- No standing approval lets a refused call through, whatever was asked about it then.
+  local is_refused = over and over.state == 'denied'
   -- A no outweighs a yes.
   local weights, best = {pending = 0, approved = 1, denied = 2}, nil
   for _, approval in ipairs(live_matches(fingerprint)) do
-    if covers(cjson.decode(call('HGET', approval.key, 'coverage')), coverage)
-        and (not best or weights[approval.state] >= weights[best.state]) then
+    is_refused = is_refused or approval.state == 'denied'
+    if covers(approval, coverage) and (not best or weights[approval.state] >= weights[best.state]) then
       best = approval
     end
   end
-  return best
+  local function standing() return not is_refused and standing_that_covers(fingerprint, coverage) end
+  -- Otherwise each of several requests that waited for one approval would go on to ask for its own.
+  if over and over.state ~= 'pending' and over.state ~= 'approved' then return standing() or over end
+  return best or standing()
 end
 
 local function is_crowded(new, most)
@@ -144,15 +126,16 @@ function reads.settled()
   return settled
 end
 
--- False if it no longer waits.
+-- Gives a word, and the time.
 function writes.decide()
   local approval, approver, reason, event = find(text()), text(), optional(), next_row()
-  if not approval or approval.state ~= 'pending' then return false end
+  if not approval or approval.state ~= 'pending' then return {'late', now} end
+  if has_more() and not begin_standing(approval) then return {'full', now} end
   call('HSET', approval.key, 'approver', approver)
   if reason then call('HSET', approval.key, 'reason', reason) end
   set_state(approval, event.outcome)
   add_row('event', event)
-  return true
+  return {'decided', now}
 end
 
 function writes.claim()

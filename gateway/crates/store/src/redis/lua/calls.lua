@@ -40,7 +40,7 @@ function jobs.admit()
     end
   end
   if objections then row.shadow = '[' .. objections .. ']' end
-  if approval then set_state(approval, 'used') end
+  if approval then spend(approval, row) end
   reply[2] = add_row('admitted', row)
   return reply
 end

@@ -3,14 +3,15 @@
 mod outbox;
 mod request;
 mod rows;
+mod standing;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{Sqlite, audit};
 use crate::approvals::{
-    Approval, ApprovalLookup, ApprovalRequest, Closing, Decision, KEPT_PAST_EXPIRY_MILLIS, State,
-    Undecidable,
+    Approval, ApprovalLookup, ApprovalRequest, Closing, Decision, KEPT_PAST_EXPIRY_MILLIS,
+    StandingApproval, State, Undecidable,
 };
 use crate::backend::Approvals;
 use crate::{AuditRow, Cause, Charge, StoreError};
@@ -24,8 +25,8 @@ impl Approvals for Sqlite {
     async fn held_call(&self, fingerprint: [u8; 32]) -> Result<Option<String>, StoreError> {
         self.read(move |db, now| {
             db.prepare_cached(
-                "SELECT call FROM approvals WHERE fingerprint = ? AND expires > ? AND state != 'used'
-                 ORDER BY rowid DESC",
+                "SELECT call FROM approvals WHERE fingerprint = ? AND expires > ?
+                 AND state NOT IN ('used', 'expired') ORDER BY rowid DESC",
             )?
             .query_row(params![fingerprint, now], |row| row.get(0))
             .optional()
@@ -75,11 +76,19 @@ impl Approvals for Sqlite {
         self.write_durably(move |db, now| decide(db, now, &id, decision)).await
     }
 
+    async fn standing_approvals(&self) -> Result<Vec<StandingApproval>, StoreError> {
+        self.read(standing::list).await
+    }
+
+    async fn withdraw(&self, id: String, actor: String) -> Result<Option<Approval>, StoreError> {
+        self.write_durably(move |db, now| standing::withdraw(db, now, &id, actor)).await
+    }
+
     async fn close_approvals(&self, closed: Vec<(String, Closing)>) -> Result<(), StoreError> {
         self.write(move |db, _| {
             let mut close = db.prepare_cached(
-                "UPDATE approvals SET state = ?, approver = coalesce(?, approver), arguments = NULL
-                 WHERE id = ? AND state IN ('pending', 'approved')",
+                "UPDATE approvals SET state = ?, approver = coalesce(?, approver), arguments = NULL,
+                 standing_arguments = NULL WHERE id = ? AND state IN ('pending', 'approved')",
             )?;
             closed.iter().try_for_each(|(id, closing)| {
                 close.execute(params![closing.state().into_str(), closing.approver, id]).map(drop)
@@ -111,15 +120,22 @@ fn decide(
     let Some(found) = find(db, now, id)? else {
         return Ok(Err(Undecidable::Unknown));
     };
-    let decided = match found.decided(decision) {
+    let terms = decision.standing;
+    let mut decided = match found.decided(decision) {
         Ok(decided) => decided,
         refusal => return Ok(refusal),
     };
+    if let Some(terms) = terms {
+        if standing::is_full(db, now, &decided.grant)? {
+            return Ok(Err(Undecidable::TooManyStanding));
+        }
+        decided = standing::begin(db, now, decided, terms)?;
+    }
     db.execute(
         "UPDATE approvals SET state = ?, approver = ?, reason = ?, arguments = NULL WHERE id = ?",
         params![decided.state.into_str(), decided.approver, decided.reason, id],
     )?;
-    audit::note(db, now, &decided.event())?;
+    audit::note(db, now, &decided.decision_event(terms))?;
     Ok(Ok(decided))
 }
 
@@ -130,17 +146,28 @@ pub(super) fn is_spendable(db: &Connection, now: i64, id: &str) -> Result<bool> 
     .exists(params![id, now])
 }
 
-pub(super) fn spend(db: &Connection, id: &str) -> Result<()> {
-    db.prepare_cached("UPDATE approvals SET state = 'used' WHERE id = ?")?.execute([id]).map(drop)
+/// A standing one only loses its fingerprint, once the held call has run. A repeat is then a new
+/// call, with an id of its own.
+pub(super) fn spend(db: &Connection, id: &str, call: &str) -> Result<()> {
+    db.prepare_cached("UPDATE approvals SET state = 'used' WHERE id = ? AND standing_key IS NULL")?
+        .execute([id])?;
+    db.prepare_cached(
+        "UPDATE approvals SET fingerprint = x'' WHERE id = ? AND call = ? AND standing_key IS NOT NULL",
+    )?
+    .execute([id, call])
+    .map(drop)
 }
 
-/// Records what has run out unused, and removes old rows. Tells whether more may be left.
+/// Records what has run out, and removes old rows. Tells whether more may be left.
 pub(super) fn sweep(db: &Connection, now: i64, budget: i64) -> Result<bool> {
     let overdue = "state IN ('pending', 'approved') AND expires <= ? LIMIT ?";
     let expired = rows::select(db, now, overdue, [now, budget])?;
     for approval in &expired {
-        db.prepare_cached("UPDATE approvals SET state = 'expired', arguments = NULL WHERE id = ?")?
-            .execute([&approval.id])?;
+        db.prepare_cached(
+            "UPDATE approvals SET state = 'expired', arguments = NULL, standing_arguments = NULL
+             WHERE id = ?",
+        )?
+        .execute([&approval.id])?;
         audit::note(db, now, &approval.expiry())?;
     }
     let removed = db

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Error, Result, params};
 use wicket_base::token;
 
-use super::rows;
+use super::{rows, standing};
 use crate::approvals::{
     Approval, ApprovalLookup, ApprovalRequest, ID_DIGITS, MAX_PENDING, MAX_PENDING_BYTES,
     MAX_PENDING_BYTES_PER_GRANT, State,
@@ -45,18 +45,25 @@ pub fn look_up(
 }
 
 fn find(db: &Connection, now: i64, request: &ApprovalRequest) -> Result<Option<Approval>> {
-    // Otherwise each of several requests that waited for one approval would go on to ask for its own.
-    if let Some(id) = &request.waited_for
-        && let Some(over) = rows::select(db, now, "id = ?", [id])?.pop()
-        && matches!(over.state, State::Denied | State::Used | State::Expired)
-    {
-        return Ok(Some(over));
-    }
-    let live = "fingerprint = ? AND expires > ? AND state != 'used'";
+    let waited_for = match &request.waited_for {
+        Some(id) => rows::select(db, now, "id = ?", [id])?.pop(),
+        None => None,
+    };
+    let live = "fingerprint = ? AND expires > ? AND state NOT IN ('used', 'expired')";
     let found = rows::select(db, now, live, params![request.fingerprint, now])?;
+    // No standing approval lets a refused call through, whatever was asked about it then.
+    let is_refused = found.iter().chain(&waited_for).any(|it| it.state == State::Denied);
+    let standing = || if is_refused { Ok(None) } else { standing::covering(db, now, request) };
+    // Otherwise each of several requests that waited for one approval would go on to ask for its own.
+    if let Some(over) =
+        waited_for.filter(|it| !matches!(it.state, State::Pending | State::Approved))
+    {
+        return Ok(standing()?.or(Some(over)));
+    }
     let covering = found.into_iter().filter(|it| it.coverage.covers(&request.coverage));
     // A no outweighs a yes.
-    Ok(covering.max_by_key(|it| (it.state == State::Denied, it.state == State::Approved)))
+    let own = covering.max_by_key(|it| (it.state == State::Denied, it.state == State::Approved));
+    if own.is_some() { Ok(own) } else { standing() }
 }
 
 fn is_crowded(db: &Connection, now: i64, request: &ApprovalRequest, grant: &str) -> Result<bool> {

@@ -3,10 +3,11 @@
 use rusqlite::types::Type;
 use rusqlite::{Connection, Error, Params, Result, Row};
 
-use crate::approvals::{Approval, State};
+use crate::approvals::{Approval, StandingTerms, State};
 
-const COLUMNS: &str = "id, state, created, expires, grant_name, server, name, call, session, kind,
-                       category, coverage, approver, reason";
+pub const COLUMNS: &str =
+    "id, state, created, expires, grant_name, server, name, call, session, kind,
+                       category, coverage, approver, reason, any_arguments";
 
 /// `condition` is SQL, and never holds a value.
 pub fn select(
@@ -31,7 +32,8 @@ fn query(db: &Connection, now: i64, sql: &str, values: impl Params) -> Result<Ve
     db.prepare_cached(sql)?.query_map(values, |row| read(row, now))?.collect()
 }
 
-fn read(row: &Row, now: i64) -> Result<Approval> {
+/// From a row with [`COLUMNS`], and then the arguments.
+pub fn read(row: &Row, now: i64) -> Result<Approval> {
     let expires: i64 = row.get(3)?;
     let state = match State::parse(&row.get::<_, String>(1)?) {
         // The sweep may not have come to it yet.
@@ -54,7 +56,9 @@ fn read(row: &Row, now: i64) -> Result<Approval> {
             .map_err(|error| Error::FromSqlConversionFailure(11, Type::Text, error.into()))?,
         approver: row.get(12)?,
         reason: row.get(13)?,
-        arguments: row.get(14)?,
-        standing: None,
+        arguments: row.get(15)?,
+        standing: row
+            .get::<_, Option<bool>>(14)?
+            .map(|any_arguments| StandingTerms { until: expires.cast_unsigned(), any_arguments }),
     })
 }

@@ -10,7 +10,7 @@ use crate::sqlite::database::from_json;
 pub(super) const COLUMNS: &str = "id, time, kind, name, outcome, call, grant_name, session, server,
     plugin, plugin_digest, rule, approval, actor, category, definition_digest, charges, refunded,
     result, duration_us, argument_names, arguments_digest, arguments, claims, detail,
-    verdicts, reviews, given_arguments, refunded_after, completion, repeated, classified";
+    verdicts, reviews, given_arguments, refunded_after, completion, repeated, classified, standing";
 
 impl Entry {
     /// From a row with [`COLUMNS`].
@@ -36,6 +36,7 @@ impl Entry {
             completion: row.get(29)?,
             repeated: row.get(30)?,
             classified: text(31)?,
+            standing: row.get(32)?,
             id: row.get(0)?,
             time: Moment(row.get(1)?),
             outcome: row.get(4)?,

@@ -26,8 +26,9 @@ impl<'a> Audit<'a> {
             "INSERT INTO audit (time, call, grant_name, session, server, kind, name, category, outcome,
                                 plugin, plugin_digest, rule, approval, actor, result, definition_digest,
                                 arguments_digest, argument_names, charges, claims, arguments,
-                                given_arguments, completion, verdicts, shadow_objects, classified)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                given_arguments, completion, verdicts, shadow_objects, classified,
+                                standing)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let settle = db.prepare_cached(
             "UPDATE audit SET result = ?, duration_us = ?, refunded = ?, repeated = ? WHERE id = ?",
@@ -107,6 +108,7 @@ impl<'a> Audit<'a> {
             list_as_json(&row.verdicts, stored::verdicts)?,
             a_shadow_objects(&row.verdicts),
             row.classified,
+            row.is_standing,
         ])?;
         Ok(RowId { id: added(self.db, id)?, time: row.stored_time() })
     }

@@ -25,7 +25,12 @@ pub fn request(fingerprint: u8, rules: &[&str]) -> ApprovalRequest {
     let asks = rules.iter().map(ask).collect();
     ApprovalRequest {
         fingerprint: [fingerprint; 32],
-        coverage: Coverage { asks, arguments_digest: "digest".into(), extras: None },
+        coverage: Coverage {
+            asks,
+            arguments_digest: "digest".into(),
+            extras: None,
+            scope: Some("scope".into()),
+        },
         arguments: r#"{"cents":18446744073709551615,"to":[]}"#.into(),
         waited_for: None,
         lifetime: HOUR,

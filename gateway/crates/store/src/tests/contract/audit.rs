@@ -44,6 +44,7 @@ async fn a_row_keeps_all_that_it_was_given(state: State) {
         "call": "call", "grant": "local", "session": "session", "server": "tmux",
         "kind": "tool", "name": "new_window", "tool": "new_window", "category": "write",
         "outcome": "allowed", "verdicts": [said("allow"), said("rewrite")], "charges": [charged],
+        "standing": false,
         "refunded": false, "repeated": false, "completion": true, "result": "ok", "duration_ms": 1.5,
         "definition_digest": "ff".repeat(32), "arguments_digest": "07".repeat(32),
         "argument_names": ["title"], "arguments": {"n": u64::MAX, "list": []},

@@ -27,6 +27,7 @@ mod keys;
 mod logins;
 mod members;
 mod quotas;
+mod standing;
 mod state;
 mod status;
 
