@@ -19,7 +19,9 @@ def environment(tmp_path_factory):
     """One compile cache for the whole run, and nothing written to the user's own folders or shown on their desktop."""
     assert WICKET.is_file(), f"{WICKET} is missing: run `make build`, or name a binary in WICKET"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        # Each of xdist's workers has a folder within the run's.
+        run = tmp_path_factory.getbasetemp()
+        patch.setenv("XDG_CACHE_HOME", str((run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "cache"))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         silent = tmp_path_factory.mktemp("silent")
         for name in ["notify-send", "osascript"]:

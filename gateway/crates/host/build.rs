@@ -8,8 +8,6 @@ use std::{env, fs};
 
 /// Each is the package `wicket-NAME` in `plugins/NAME`.
 const BUILT_INS: &[&str] = &["rules", "schema", "redact", "pin", "flow"];
-/// Nearly every gateway runs it, so a release build has its machine code too and starts at once.
-const PRECOMPILED: &str = "rules";
 /// What every built-in depends on besides its own folder.
 const SHARED_INPUTS: &[&str] =
     &["gateway/crates/codegen", "plugins/names", "plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"];
@@ -46,13 +44,14 @@ fn embed_built_ins() -> Result<()> {
     println!("cargo::rustc-env=WICKET_TARGET={}", env::var("TARGET")?);
 
     require_wasm_target()?;
-    // The compiler is built for this machine's architecture alone, and that takes minutes.
+    // A release build has their machine code too, so that no client waits for a compilation after
+    // an upgrade. The compiler is built for this machine's architecture alone, and that takes minutes.
     let precompiles = env::var("PROFILE")? == "release" && env::var("TARGET")? == env::var("HOST")?;
     let mut table = String::new();
     for name in BUILT_INS {
         let component = out.join(format!("{name}.wasm"));
         fs::copy(build(name, workspace, &target_dir)?, &component)?;
-        let code = if precompiles && *name == PRECOMPILED {
+        let code = if precompiles {
             format!("Some(include_bytes!({:?}))", precompile(&component, workspace, &target_dir)?)
         } else {
             "None".into()

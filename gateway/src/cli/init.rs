@@ -44,11 +44,12 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let mut record = Record::read(&flags.state.folder()?)?;
-    let (files, unreadable) = client_files(&flags.files, &record)?;
+    let (mut files, unreadable) = client_files(&flags.files, &record)?;
     unreadable.iter().for_each(|error| eprintln!("warning: left as it is: {}", line(error)));
     if flags.undo {
         return undo(files, &mut record);
     }
+    files.iter_mut().for_each(|file| init::unwrap_stale(file, &record));
     let path = flags.gateway_file.clone().or_else(init::default_gateway_file);
     let gateway =
         GatewayFile::read(absolute(path.context("there is no home folder: pass -c FILE")?)?)?;
@@ -157,20 +158,24 @@ fn show(steps: &[Step], gateway: &GatewayFile) -> anyhow::Result<()> {
         for Step { entry, verdict, .. } in steps {
             let text = match verdict {
                 Verdict::Protect(it) if gateway.has(&it.server) => {
-                    format!(
-                        "protect: {}, as {} in the gateway file",
-                        count_of_tools(it.tools),
-                        it.server
-                    )
+                    let (tools, server) = (count_of_tools(it.tools), &it.server);
+                    let sandbox = if gateway.has_sandbox(server) {
+                        ", with the `sandbox` that it has there"
+                    } else {
+                        ""
+                    };
+                    format!("protect: {tools}, as {server} in the gateway file{sandbox}")
                 }
-                Verdict::Protect(Protection { tools, ready, sandbox, .. }) => {
+                Verdict::Protect(Protection { server, tools, ready, sandbox, .. }) => {
                     let policy = ready
                         .map_or("a generated policy".into(), |it| format!("the ready policy {it}"));
                     let sandbox = sandbox
                         .as_ref()
                         .map(|it| format!(", {}", describe(it)))
                         .unwrap_or_default();
-                    format!("protect: {}, {policy}{sandbox}", count_of_tools(*tools))
+                    let name =
+                        if *server == entry.name { String::new() } else { format!(" as {server}") };
+                    format!("protect{name}: {}, {policy}{sandbox}", count_of_tools(*tools))
                 }
                 Verdict::AlreadyProtected => "already behind Wicket".into(),
                 Verdict::Disabled => "disabled, so left as it is".into(),
@@ -276,8 +281,11 @@ fn undo(files: Vec<ClientFile>, record: &mut Record) -> anyhow::Result<ExitCode>
         }
     }
     print(match restored + failed {
-        0 => "No entry starts Wicket, so nothing was changed.",
+        0 => "No entry in these files starts Wicket, so nothing was changed.",
         _ => "Restart your clients. The gateway file, its policies and the audit log are kept.",
     })?;
+    for file in record.protected_files().iter().filter(|_| failed == 0) {
+        print(line(format!("Still behind Wicket, until you name it: {}", file.display())))?;
+    }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -91,7 +91,19 @@ impl Doctor {
         {
             ensure!(
                 find_program(&started, program).is_some(),
-                "the program {program} is not there"
+                "the program {program} is not there; install it, or run `wicket init` again"
+            );
+        }
+        let headers = entry
+            .values_of("--header-env")
+            .into_iter()
+            .filter_map(|it| Some(it.split_once('=')?.1));
+        for variable in
+            headers.chain(entry.values_of("--upstream-env")).filter(|it| it.starts_with("WICKET_"))
+        {
+            ensure!(
+                entry.value[entry.client.env_key()].get(variable).is_some(),
+                "its entry has no variable {variable}"
             );
         }
         let flag =
@@ -130,6 +142,12 @@ impl Doctor {
             }));
         let mistakes = generation.policies.iter().flat_map(|(_, policy)| policy.mistakes());
         finding.warnings.extend(mistakes.map(|mistake| mistake.error.summary()));
+
+        if self.record.is_copy(&finding.file, entry) {
+            finding
+                .warnings
+                .push("its entry was made for another file; run `wicket init` here".into());
+        }
 
         let state = path("--state-dir").unwrap_or_else(|| self.state_folder.clone());
         if chain.enforced().iter().any(|plugin| plugin.spec().code == Code::BuiltIn("pin"))

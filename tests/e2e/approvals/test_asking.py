@@ -358,3 +358,15 @@ def test_the_log_and_the_result_say_where_to_decide(start, write, operator):
     assert text.startswith("[APPROVAL PENDING] This call has not run.") and "Ask your user" in text
     for place in ["wicket approvals watch", f"wicket approvals approve {approval}", f"{console}#/approvals/{approval}"]:
         assert place in logged and place in text
+
+
+def test_a_late_decline_stops_its_request_whatever_stands(start, write, operator, server):
+    client = start(write(expires="2s")).stateless({"elicitation": {}})
+    request = tool_call("pay", cents=9999)
+    asked = client.post(request)
+    wait_until(lambda: not operator.pending(), "its expiry")
+    assert (
+        client.converse(tool_call("pay", cents=1), lambda _: YES | {"content": {"allow": CHOICES[2]}}).outcome == "ran"
+    )
+    assert "did not run" in client.post(client.next_round(request, asked, lambda _: NO)).json["error"]["message"]
+    assert len(server.calls()) == 1

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from harness import WICKET, Piped
+from harness.policies import FILESYSTEM
 
 pytest_plugins = ["harness.laptop"]
 
@@ -116,7 +117,7 @@ def test_a_file_keeps_its_comments_its_encoding_its_link_and_its_mode(laptop, se
 HTTP = {
     ".mcp.json": '{"mcpServers": {"main": {"type": "http", "url": "URL", "headers": {"X-Key": "SECRET"}}}}',
     ".gemini/settings.json": '{"mcpServers": {"main": {"headers": {"X-Key": "SECRET"}, "httpUrl": "URL"}}}',
-    "opencode.json": '{"mcp": {"main": {"type": "remote", "url": "URL", "headers": {"X-Key": "SECRET"}}}}',
+    "opencode.json": '{"mcp": {"main": {"type": "remote", "url": "URL", "oauth": false, "headers": {"X-Key": "SECRET"}}}}',
     ".codex/config.toml": "[mcp_servers.main]\nurl = \"URL\" # ours\n\n[mcp_servers.main.http_headers]\nX-Key = 'SECRET'\n",
     "inline.toml": 'mcp_servers.main = { url = "URL", bearer_token_env_var = "KEY", env_http_headers = { X-Key = "KEY" } }',
     "dotted.toml": '[mcp_servers]\r\nmain.url = "URL"\r\nmain.env_http_headers = { X-Key = "KEY" }\r\n',
@@ -132,7 +133,10 @@ def test_an_http_server_s_url_and_headers_stay_off_the_command_line(laptop, serv
     text = path.read_text()
     [servers] = (tomllib.loads(text) if name.endswith(".toml") else json.loads(text)).values()
     main = servers["main"]
-    assert not {"url", "httpUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var"} & main.keys()
+    assert (
+        not {"url", "oauth", "httpUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var"}
+        & main.keys()
+    )
     assert main.get("type") in {None, "stdio", "local"} and ("KEY" in main.get("env_vars", [])) == ('"KEY"' in before)
     assert not re.search(f"{SECRET}|{server.url}", json.dumps([main["command"], main.get("args")]))
     assert laptop.files_with(SECRET) <= {path}
@@ -238,3 +242,56 @@ def test_doctor_says_what_is_broken_or_hidden(laptop, server):
     found = doctor(laptop, status=1)["main"]
     assert found["state"] == "broken" and f"{policy}:1" in found["reason"]
     assert "only its client knows" in laptop.run("serve", "-c", laptop.gateway_file, "--port", "0", status=1)
+
+
+def test_a_server_that_the_user_has_turned_off_is_not_started(laptop):
+    refused = {"refused": entry(["touch", "ran"])}
+    laptop.write(".mcp.json", {"mcpServers": refused})
+    laptop.write(".gemini/settings.json", {"mcp": {"excluded": ["refused"]}, "mcpServers": refused})
+    projects = {str(laptop.project): {"disabledMcpjsonServers": ["refused"]}, "/gone": {"mcpServers": refused}}
+    laptop.write("~/.claude.json", {"projects": projects})
+    assert laptop.run("init", "--yes").count("disabled, so left as it is") == 3
+    assert not (laptop.project / "ran").exists()
+
+
+def test_another_run_mends_an_entry_that_cannot_work(laptop, server):
+    path = laptop.write(".mcp.json", {"mcpServers": {"main": entry(server.command)}})
+    before = path.read_bytes()
+    laptop.run("init", "--yes")
+    laptop.gateway_file.unlink()
+    path.write_text(path.read_text().replace(str(WICKET), "/moved/wicket"))
+    assert "run `wicket init` again" in doctor(laptop, status=1)["main"]["reason"]
+    assert "1 newly protected" in laptop.run("init", "--yes")
+    assert doctor(laptop)["main"]["state"] == "protected"
+    assert "protect as main-2" in laptop.run("init", "--yes", laptop.write("copy/.mcp.json", path.read_bytes()))
+    laptop.run("init", "--undo")
+    assert path.read_bytes() == (laptop.project / "copy/.mcp.json").read_bytes() == before
+
+
+def test_undo_keeps_a_new_name_header_and_comment(laptop, server):
+    command = server.command
+    server.listen()
+    web = {"type": "http", "url": server.url, "headers": {"A": "one", "B": "two"}}
+    path = laptop.write(".mcp.json", {"mcpServers": {"web": web, "local": entry(command)}})
+    laptop.run("init", "--yes")
+    servers = json.loads(path.read_text())["mcpServers"]
+    servers["renamed"] = renamed = servers.pop("web")
+    renamed["env"]["WICKET_HEADER_3"] = "three"
+    renamed["args"] += ["--header-env", "C=WICKET_HEADER_3"]
+    del renamed["env"]["WICKET_HEADER_1"]
+    path.write_text(json.dumps({"mcpServers": servers}, indent=2).replace('"--",', '"--", // mine'))
+    assert "no variable WICKET_HEADER_1" in doctor(laptop, status=1)["renamed"]["reason"]
+    laptop.run("init", "--undo")
+    assert "// mine" in path.read_text()
+    expected = {"renamed": web | {"headers": {"B": "two", "C": "three"}}, "local": entry(command)}
+    assert without_comments(path.read_text())["mcpServers"] == expected
+
+
+def test_the_filesystem_s_sandbox_has_every_folder_that_it_may_use(laptop):
+    notes = laptop.write("~/notes/a.txt", "").parent
+    laptop.write(".mcp.json", {"mcpServers": {"here": entry([*FILESYSTEM, "~/notes"])}})
+    laptop.write("~/.cursor/mcp.json", {"mcpServers": {"anywhere": entry([*FILESYSTEM, str(notes)])}})
+    laptop.run("init", "--yes")
+    found = doctor(laptop)
+    assert found["here"]["sandbox"]["write"] == [str(notes), str(laptop.project)]
+    assert found["anywhere"]["sandbox"] is None

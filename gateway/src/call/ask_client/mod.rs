@@ -100,7 +100,13 @@ async fn record(
     decision: Decision,
 ) -> Result<Option<Undecidable>, StoreError> {
     let verb = if decision.approves { "approved" } else { "refused" };
-    let decided = gateway.store().decide(approval.into(), decision).await;
+    let mut decided = gateway.store().decide(approval.into(), decision.clone()).await;
+    // The person has said yes to this call at least, and a dialog cannot be told more.
+    if let Ok(Err(why @ Undecidable::TooManyStanding)) = &decided {
+        tracing::warn!(approval, "approved only once, since {why}");
+        decided =
+            gateway.store().decide(approval.into(), Decision { standing: None, ..decision }).await;
+    }
     match &decided {
         Ok(Ok(_)) => tracing::info!(approval, "{verb} in the client"),
         Ok(Err(why)) => tracing::info!(approval, "the client's answer decided nothing: {why}"),

@@ -116,7 +116,7 @@ pub async fn take_answer(
     let stop = |why: String| RpcError::internal(format!("{why}. The call did not run"));
     match recorded.map_err(|error| stop(format!("The answer could not be recorded: {error}")))? {
         // This question could not be taken back, and a call must not run on the heels of a no.
-        Some(late @ Undecidable::Decided { approved: true, .. }) if refuses => {
+        Some(late) if refuses && !matches!(late, Undecidable::Decided { approved: false, .. }) => {
             Err(stop(format!("A person declined approval {approval}, though {late}")))
         }
         _ => Ok((before_the_question(request, earlier), approval)),

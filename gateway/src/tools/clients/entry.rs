@@ -68,6 +68,17 @@ impl Entry {
             || matches!(words[..], [_, config, _, server, ..] if config == "-c" && server == "--server")
     }
 
+    /// What follows each `flag` among Wicket's own words.
+    pub fn values_of(&self, flag: &str) -> Vec<&str> {
+        let words: Vec<_> = self
+            .words()
+            .into_iter()
+            .filter_map(Value::as_str)
+            .take_while(|it| *it != "--")
+            .collect();
+        words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1]).collect()
+    }
+
     /// The error says why it cannot be reached from here.
     pub fn upstream(&self) -> Result<UpstreamConfig, String> {
         if !self.words().is_empty() {

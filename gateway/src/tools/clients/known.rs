@@ -58,6 +58,11 @@ impl Client {
         }
     }
 
+    /// Whether it may tell a server which folders it is working in.
+    pub fn sends_roots(self) -> bool {
+        !matches!(self, Self::ClaudeDesktop | Self::Codex | Self::Zed)
+    }
+
     pub fn env_key(self) -> &'static str {
         if self == Self::Opencode { "environment" } else { "env" }
     }
@@ -85,7 +90,6 @@ fn user_files() -> Vec<PathBuf> {
     // These two use it on a Mac too.
     let xdg = folder("XDG_CONFIG_HOME", ".config");
     let mut files = vec![
-        folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
         applications.join("Claude/claude_desktop_config.json"),
         home.join(".cursor/mcp.json"),
         home.join(".gemini/settings.json"),
@@ -94,6 +98,7 @@ fn user_files() -> Vec<PathBuf> {
         xdg.join("opencode/opencode.json"),
         xdg.join("opencode/opencode.jsonc"),
     ];
+    files.extend(claude_code_file());
     for editor in ["Code", "Code - Insiders", "VSCodium"] {
         let user = applications.join(editor).join("User");
         let profiles = std::fs::read_dir(user.join("profiles")).into_iter().flatten().flatten();
@@ -101,6 +106,11 @@ fn user_files() -> Vec<PathBuf> {
         files.extend(profiles.map(|profile| profile.path().join("mcp.json")));
     }
     files
+}
+
+pub(super) fn claude_code_file() -> Option<PathBuf> {
+    let chosen = var_os("CLAUDE_CONFIG_DIR").filter(|it| !it.is_empty()).map(PathBuf::from);
+    Some(chosen.or_else(dirs::home_dir)?.join(".claude.json"))
 }
 
 /// Whether its servers are for every project.

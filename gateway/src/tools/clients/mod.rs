@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 pub use entry::{Entry, URL_KEYS};
 pub use known::{Client, discover};
 use serde_json::Value;
-pub use variables::input_variable;
+pub use variables::{in_home, input_variable};
 use wicket_document::foreign::{ForeignFile, Syntax};
 
 use super::files::{self, Encoding, FileError};
@@ -66,8 +66,9 @@ impl ClientFile {
         let mut entries = Vec::new();
         for (keys, servers) in self.lists(&root) {
             let project = keys.get(1).filter(|_| keys[0] == "projects");
-            let turned_off =
-                project.and_then(|it| root["projects"][it]["disabledMcpServers"].as_array());
+            let turned_off = self.turned_off(&root, project, &folder);
+            // Claude Code never forgets a project.
+            let is_gone = project.is_some_and(|folder| !Path::new(folder).is_dir());
             for (name, value) in servers.iter().filter(|(_, value)| value.is_object()) {
                 entries.push(Entry {
                     client: Client::of(&self.path, &keys, value),
@@ -79,11 +80,35 @@ impl ClientFile {
                     inputs: inputs.clone(),
                     is_disabled: value["disabled"] == true
                         || value["enabled"] == false
-                        || turned_off.is_some_and(|names| names.iter().any(|it| it == name)),
+                        || is_gone
+                        || turned_off.contains(name),
                 });
             }
         }
         entries
+    }
+
+    /// The names that are turned off apart from their entries, such as those that a user has refused to run.
+    fn turned_off(&self, root: &Value, project: Option<&String>, folder: &Path) -> Vec<String> {
+        let mut lists = vec![root["mcp"]["excluded"].clone()];
+        lists.extend(project.map(|it| root["projects"][it]["disabledMcpServers"].clone()));
+        if self.path.ends_with(".mcp.json") {
+            let read = |path: PathBuf| {
+                Some(ForeignFile::parse(files::read(&path).ok()?.0, Syntax::Json).ok()?.value(&[]))
+            };
+            let own = ["settings.json", "settings.local.json"]
+                .map(|name| read(folder.join(".claude").join(name)));
+            let user = known::claude_code_file().and_then(read);
+            let user = user.map(|root| root["projects"][&*folder.to_string_lossy()].clone());
+            for settings in own.into_iter().chain([user]).flatten() {
+                lists.extend(
+                    ["disabledMcpjsonServers", "disabledMcpServers"]
+                        .map(|key| settings[key].clone()),
+                );
+            }
+        }
+        let names = lists.iter().filter_map(Value::as_array).flatten();
+        names.filter_map(Value::as_str).map(String::from).collect()
     }
 
     /// Each mapping of names to servers, with the keys that lead to it.

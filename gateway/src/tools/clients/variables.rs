@@ -75,7 +75,7 @@ impl Entry {
     }
 }
 
-fn in_home(text: &str) -> String {
+pub fn in_home(text: &str) -> String {
     let rest = text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
     rest.zip(dirs::home_dir())
         .map_or(text.into(), |(rest, home)| format!("{}{rest}", home.display()))

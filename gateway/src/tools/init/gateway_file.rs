@@ -45,6 +45,11 @@ impl GatewayFile {
         self.servers().any(|name| name == server)
     }
 
+    pub fn has_sandbox(&self, server: &str) -> bool {
+        let document = self.existing.as_ref().map(|(.., document)| document);
+        document.and_then(|it| it.root.get("servers")?.get(server)?.get("sandbox")).is_some()
+    }
+
     /// Writes the policies of the servers that it lacks, then the file itself.
     pub fn add(&self, protections: &[&Protection]) -> anyhow::Result<()> {
         let (mut added, mut blocks) = (Vec::new(), String::new());

@@ -23,6 +23,32 @@ pub fn default_gateway_file() -> Option<PathBuf> {
     Some(dirs::config_dir()?.join("wicket/gateway.yaml"))
 }
 
+/// Takes Wicket out of the entries that can no longer work, in memory, so that they are protected anew.
+pub fn unwrap_stale(file: &mut ClientFile, record: &Record) {
+    for entry in file.entries().into_iter().filter(rewrite::is_from_init) {
+        if is_stale(&file.path, &entry, record) {
+            // One that cannot be restored stays as it is, and is reported.
+            let _ = rewrite::restore(
+                &mut file.content,
+                &entry,
+                record.undo_of(&file.path, &entry).as_deref(),
+            );
+        }
+    }
+}
+
+/// Whether its program, its gateway file or its server there is gone, or it was made for another project.
+fn is_stale(file: &Path, entry: &Entry, record: &Record) -> bool {
+    let is_gone = |path: &str| path.starts_with('/') && !Path::new(path).exists();
+    let lacks_server = |gateway: &&str| {
+        let gateway = GatewayFile::read(gateway.into()).ok().filter(|_| gateway.starts_with('/'));
+        gateway.is_some_and(|it| entry.values_of("--server").iter().any(|server| !it.has(server)))
+    };
+    entry.words().first().and_then(|it| it.as_str()).is_some_and(is_gone)
+        || entry.values_of("-c").iter().any(lacks_server)
+        || record.is_copy(file, entry)
+}
+
 /// Rewrites one entry. The file is read anew, since its client may have saved it during the scan.
 pub fn protect(
     file: &Path,
@@ -32,10 +58,14 @@ pub fn protect(
     record: &mut Record,
 ) -> anyhow::Result<()> {
     let mut file = ClientFile::read(file)?.context("it is no longer a client's file")?;
+    let now = file.entries().into_iter().find(|it| it.path == entry.path);
+    if let Some(stale) = now.filter(rewrite::is_from_init) {
+        rewrite::restore(&mut file.content, &stale, record.undo_of(&file.path, &stale).as_deref())?;
+    }
     ensure!(file.content.value(&entry.path) == entry.value, "its entry has changed since the scan");
     let undo = rewrite::put_behind(&mut file.content, entry, server, launcher)?;
     // First, so that no entry is ever changed without the way back.
-    record.note_protected(&file.path, entry, undo)?;
+    record.note_protected(&file.path, entry, server, undo)?;
     Ok(file.save()?)
 }
 
@@ -46,8 +76,11 @@ pub fn undo(
 ) -> anyhow::Result<Vec<(Entry, anyhow::Result<()>)>> {
     let mut outcomes = Vec::new();
     for entry in file.entries().into_iter().filter(rewrite::is_from_init) {
-        let outcome =
-            rewrite::restore(&mut file.content, &entry, record.undo_of(&file.path, &entry));
+        let outcome = rewrite::restore(
+            &mut file.content,
+            &entry,
+            record.undo_of(&file.path, &entry).as_deref(),
+        );
         outcomes.push((entry, outcome));
     }
     let restored: Vec<_> =

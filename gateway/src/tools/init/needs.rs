@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::{SandboxConfig, StdioConfig};
-use crate::tools::clients::Entry;
+use crate::tools::clients::{Entry, in_home};
 
 /// `ready` is the name of the server's ready policy. None where its needs are not known.
 pub fn sandbox(ready: &str, entry: &Entry, stdio: &StdioConfig) -> Option<SandboxConfig> {
     let (words, written) = (&stdio.command[1..], entry.value.to_string());
     let place = |word: &str| {
         // For every project, only a path that is written out means the same each time.
-        let is_fixed = entry.project.is_some() || (word.starts_with('/') && written.contains(word));
-        let path = std::path::absolute(stdio.cwd.as_ref()?.join(word)).ok()?;
+        let is_fixed =
+            entry.project.is_some() || (word.starts_with(['/', '~']) && written.contains(word));
+        let path = std::path::absolute(stdio.cwd.as_ref()?.join(in_home(word))).ok()?;
         is_fixed.then(|| path.canonicalize().unwrap_or(path))
     };
     let option = |names: &[&str]| {
@@ -23,10 +24,13 @@ pub fn sandbox(ready: &str, entry: &Entry, stdio: &StdioConfig) -> Option<Sandbo
     let mut write = match ready {
         "time" => Vec::new(),
         "fetch" => return Some(SandboxConfig { network: true, ..SandboxConfig::default() }),
+        // It takes the client's roots in place of its own folders.
+        "filesystem" if entry.project.is_none() && entry.client.sends_roots() => return None,
         "filesystem" => {
-            let is_folder =
-                |word: &&String| stdio.cwd.as_ref().is_some_and(|cwd| cwd.join(word).is_dir());
-            let folders = words.iter().rev().take_while(is_folder).map(|word| place(word));
+            let folders = words.rsplit(|word| word.contains("server-filesystem")).next()?;
+            let folders = folders.iter().map(|word| place(word).filter(|it| it.is_dir()));
+            let root = entry.project.clone().filter(|_| entry.client.sends_roots());
+            let folders = folders.chain(root.map(|it| it.canonicalize().ok()));
             Some(folders.collect::<Option<Vec<_>>>()?).filter(|folders| !folders.is_empty())?
         }
         "git" => vec![option(&["--repository", "-r"]).filter(|it| is_self_contained(it))?],
@@ -38,6 +42,7 @@ pub fn sandbox(ready: &str, entry: &Entry, stdio: &StdioConfig) -> Option<Sandbo
         _ => return None,
     };
     write.sort();
+    write.dedup_by(|inner, outer| inner.starts_with(outer));
     Some(SandboxConfig { write, ..SandboxConfig::default() })
 }
 

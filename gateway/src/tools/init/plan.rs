@@ -70,6 +70,11 @@ pub async fn plan(
     {
         let target = Target::of_entry(&entry);
         let found = match &target.reach {
+            _ if rewrite::is_from_init(&entry) && super::is_stale(&file.path, &entry, record) => {
+                Err(Verdict::Leave(
+                    "it starts a Wicket that is no longer set up; see `wicket doctor`".into(),
+                ))
+            }
             _ if entry.is_behind_wicket() => Err(Verdict::AlreadyProtected),
             _ if entry.is_disabled => Err(Verdict::Disabled),
             Reach::Live(upstream) => {
@@ -97,9 +102,12 @@ pub async fn plan(
 
 /// The same for one server that several clients start in the same way.
 fn identity(entry: &Entry, upstream: &UpstreamConfig) -> String {
-    let variables = match upstream {
-        UpstreamConfig::Stdio(stdio) => &stdio.env[..],
-        UpstreamConfig::Http(_) => &[],
+    // A new token makes no new server, but a new path may need another sandbox.
+    let variables: Vec<_> = match upstream {
+        UpstreamConfig::Stdio(stdio) => {
+            stdio.env.iter().filter(|(_, it)| it.starts_with('/')).collect()
+        }
+        UpstreamConfig::Http(_) => Vec::new(),
     };
     let all =
         format!("{:?}", (&entry.name, &entry.project, config::default_name(upstream), variables));

@@ -1,6 +1,6 @@
 //! What `init` has done. It holds no secret, and lies in the state folder, where no server reaches it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -32,7 +32,8 @@ struct Item {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Outcome {
-    Undo(Vec<Edit>),
+    /// Its name in the gateway file, and the way back.
+    Protected { server: String, undo: Vec<Edit> },
     /// Why it was left as it was.
     Left(String),
 }
@@ -58,8 +59,29 @@ impl Record {
         if let Outcome::Left(why) = self.outcome(file, entry)? { Some(why) } else { None }
     }
 
-    pub(super) fn undo_of(&self, file: &Path, entry: &Entry) -> Option<&[Edit]> {
-        if let Outcome::Undo(edits) = self.outcome(file, entry)? { Some(edits) } else { None }
+    /// An entry that has been renamed or copied is known by its server.
+    pub(super) fn undo_of(&self, file: &Path, entry: &Entry) -> Option<Vec<Edit>> {
+        let items = self.entries.iter().filter_map(|item| match &item.outcome {
+            Outcome::Protected { server, undo } if entry.values_of("--server") == [server] => {
+                Some((item, undo))
+            }
+            _ => None,
+        });
+        let (item, undo) = items.max_by_key(|(item, _)| item.is(file, entry))?;
+        Some(undo.iter().map(|edit| edit.clone().moved(item.path.len(), &entry.path)).collect())
+    }
+
+    /// Whether the entry was made for another file, as in a copy of a project.
+    pub fn is_copy(&self, file: &Path, entry: &Entry) -> bool {
+        let is_own = |item: &Item| item.file.canonicalize().ok() == file.canonicalize().ok();
+        self.undo_of(file, entry).is_some() && !self.entries.iter().any(is_own)
+    }
+
+    /// Every file that is known to have an entry of Wicket's.
+    pub fn protected_files(&self) -> BTreeSet<&Path> {
+        let items =
+            self.entries.iter().filter(|it| matches!(it.outcome, Outcome::Protected { .. }));
+        items.map(|item| &*item.file).filter(|file| file.is_file()).collect()
     }
 
     pub fn note_left(&mut self, file: &Path, entry: &Entry, why: String) -> anyhow::Result<()> {
@@ -70,9 +92,10 @@ impl Record {
         &mut self,
         file: &Path,
         entry: &Entry,
+        server: &str,
         undo: Vec<Edit>,
     ) -> anyhow::Result<()> {
-        self.note(file, entry, Outcome::Undo(undo))
+        self.note(file, entry, Outcome::Protected { server: server.into(), undo })
     }
 
     pub(super) fn forget(&mut self, file: &Path, entries: &[&Entry]) -> anyhow::Result<()> {

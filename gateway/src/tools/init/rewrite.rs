@@ -7,6 +7,7 @@ use wicket_document::foreign::{Edit, ForeignFile};
 use crate::tools::clients::{Client, Entry, URL_KEYS};
 
 const URL_VARIABLE: &str = "WICKET_UPSTREAM";
+const HEADER_VARIABLE: &str = "WICKET_HEADER_";
 
 /// With one of these the client does more for an HTTP server than send fixed headers.
 const SIGN_IN_KEYS: &[&str] = &[
@@ -92,8 +93,35 @@ pub fn restore(file: &mut ForeignFile, entry: &Entry, undo: Option<&[Edit]>) -> 
         }
         None => Vec::new(),
     };
-    edits.extend(undo.into_iter().flatten().cloned());
+    edits.extend(for_present_headers(entry, undo.unwrap_or_default()));
     file.apply(&edits).map(drop).context("its entry has changed too much")
+}
+
+/// The user may have added or removed a header since.
+fn for_present_headers(entry: &Entry, undo: &[Edit]) -> Vec<Edit> {
+    let headers =
+        entry.values_of("--header-env").into_iter().filter_map(|pair| pair.split_once('='));
+    let has = |variable: &str| entry.value[entry.client.env_key()].get(variable).is_some();
+    let mut headers: Vec<_> =
+        headers.filter(|(_, it)| it.starts_with(HEADER_VARIABLE) && has(it)).collect();
+    let mut edits = undo.to_vec();
+    edits.retain(|edit| match edit {
+        Edit::Rename { path, key, .. }
+            if path.last().is_some_and(|it| it.starts_with(HEADER_VARIABLE)) =>
+        {
+            let is_it = |(header, variable): &mut (&str, &str)| {
+                header == key && path.ends_with(&[(*variable).into()])
+            };
+            headers.extract_if(.., is_it).count() > 0
+        }
+        _ => true,
+    });
+    let rename = |(header, variable): (&str, &str)| Edit::Rename {
+        path: at(entry, &[entry.client.headers_key(), variable]),
+        key: header.into(),
+        written: None,
+    };
+    edits.into_iter().chain(headers.into_iter().map(rename)).collect()
 }
 
 /// The path of `keys` beside the entry's program.
@@ -147,10 +175,13 @@ fn of_url(entry: &Entry, wicket: &str, mut words: Vec<String>) -> anyhow::Result
     };
     let pairs = |key| value[key].as_object().into_iter().flatten();
 
-    let mut edits = Vec::new();
+    // opencode refuses `oauth: false` beside a command.
+    let unused = SIGN_IN_KEYS.iter().filter(|key| value.get(key).is_some());
+    let mut edits: Vec<_> =
+        unused.map(|key| Edit::Remove { path: at(entry, &[key]), if_empty: false }).collect();
     words.extend(["--upstream-env", URL_VARIABLE].map(String::from));
     for (number, (header, _)) in (1..).zip(pairs(headers)) {
-        let variable = format!("WICKET_HEADER_{number}");
+        let variable = format!("{HEADER_VARIABLE}{number}");
         edits.push(rename(&[headers, header], &variable));
         words.extend(["--header-env".into(), format!("{header}={variable}")]);
     }

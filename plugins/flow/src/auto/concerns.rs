@@ -1,5 +1,7 @@
 //! Why a call that comes after a read should wait for a person, in words for that person.
 
+use std::collections::BTreeSet;
+
 use wicket_sdk::{Call, Labels, Refused, Role};
 
 use super::Listed;
@@ -50,6 +52,9 @@ pub fn of(
     }
 
     let Some(&(rule, _)) = concerns.first() else { return Ok(None) };
+    // So that an approval for any arguments does not cover a call with a further kind of concern.
+    let rules: BTreeSet<_> = concerns.iter().map(|(rule, _)| *rule).collect();
+    call.set_basis(&Vec::from_iter(rules).join(" "));
     let more = concerns.len().saturating_sub(MAX_MENTIONS);
     let told = concerns.into_iter().take(MAX_MENTIONS).map(|(_, words)| words);
     let rest = (more > 0).then(|| format!("There are {more} more such reasons."));

@@ -22,10 +22,16 @@ pub enum Edit {
         after: Option<String>,
         value: Value,
     },
-    /// With `if_empty`, a list or a mapping that has gained members stays.
+    /// With `if_empty`, a list or a mapping that has gained members stays. The opposite holds the value.
     Remove {
         path: Path,
         if_empty: bool,
+    },
+    /// Puts back what was removed from behind the member `after`, or from the start.
+    PutBack {
+        path: Path,
+        after: Option<String>,
+        written: String,
     },
     Prepend {
         path: Path,
@@ -79,7 +85,7 @@ impl ForeignFile {
         Ok(opposites)
     }
 
-    /// The opposite is absent for a removal, which is only ever made to undo.
+    /// The opposite is absent for what is only ever done to undo.
     fn plan(&self, edit: &Edit) -> Result<(Vec<Splice>, Option<Edit>), EditError> {
         let path = edit.path();
         let find =
@@ -96,15 +102,28 @@ impl ForeignFile {
             Edit::Remove { path, if_empty } if if_empty && !find(&path)?.children.is_empty() => {
                 return Ok((Vec::new(), None));
             }
-            Edit::Remove { path, .. } => (self.remove(parent, &last(&path))?, None),
+            Edit::Remove { path, .. } => {
+                let (range, kept) = self.remove(parent, &last(&path))?;
+                let before = parent.position(&last(&path)).and_then(|at| at.checked_sub(1));
+                let after = before.and_then(|at| Some(parent.children[at].key.clone()?.0));
+                let written = self.text[range.clone()].into();
+                ((range, kept), Some(Edit::PutBack { path, after, written }))
+            }
+            Edit::PutBack { path, after, written } => {
+                let at = match after {
+                    Some(key) => parent.position(&key).map(|at| parent.children[at].span.end),
+                    None => parent.children.first().map(Part::start),
+                };
+                let at = at.ok_or(EditError::Form(last(&path)))?;
+                ((at..at, written), None)
+            }
             Edit::Prepend { path, words } => {
                 let splice =
                     self.prepend(find(&path)?, &words).ok_or(EditError::Form(last(&path)))?;
                 (splice, Some(Edit::RemoveFirst { path, count: words.len() }))
             }
             Edit::RemoveFirst { path, count } => {
-                let range = self.first(find(&path)?, count).ok_or(EditError::Form(last(&path)))?;
-                ((range, String::new()), None)
+                (self.remove_first(find(&path)?, count).ok_or(EditError::Form(last(&path)))?, None)
             }
             Edit::Rename { key, .. } if parent.position(&key).is_some() => {
                 return Err(EditError::Taken(key));
@@ -176,9 +195,13 @@ impl ForeignFile {
             (None, Some(next)) => (part.start()..next.start(), part.span.end..next.start()),
             (None, None) => (part.start()..self.past_comma(part), 0..0),
         };
-        // Somebody's comment stays.
-        let kept = self.text[gap].replacen(',', "", 1);
-        Ok((range, if kept.trim().is_empty() { String::new() } else { kept }))
+        Ok((range, self.comment_in(gap)))
+    }
+
+    /// What stands between two parts besides their comma, unless that is only space.
+    fn comment_in(&self, gap: Range<usize>) -> String {
+        let rest = self.text[gap].replacen(',', "", 1);
+        if rest.trim().is_empty() { String::new() } else { rest }
     }
 
     fn prepend(&self, list: &Part, words: &[String]) -> Option<Splice> {
@@ -192,12 +215,13 @@ impl ForeignFile {
         list.value.is_array().then_some((at..at, text))
     }
 
-    fn first(&self, list: &Part, count: usize) -> Option<Range<usize>> {
+    fn remove_first(&self, list: &Part, count: usize) -> Option<Splice> {
         let last = list.children.get(count.checked_sub(1)?)?;
-        Some(
-            list.children[0].start()
-                ..list.children.get(count).map_or(self.past_comma(last), Part::start),
-        )
+        let end = list.children.get(count).map_or(self.past_comma(last), Part::start);
+        let gaps =
+            list.children.windows(2).take(count).map(|pair| pair[0].span.end..pair[1].start());
+        let comments: String = gaps.map(|gap| self.comment_in(gap)).collect();
+        Some((list.children[0].start()..end, comments.trim_start().into()))
     }
 
     /// Otherwise it is a TOML table, with a line for each member.
@@ -231,11 +255,30 @@ impl ForeignFile {
 }
 
 impl Edit {
+    /// The same edit, for a mapping that was `depth` keys from the root and is now at `place`.
+    pub fn moved(mut self, depth: usize, place: &[String]) -> Self {
+        let paths = match &mut self {
+            Self::Swap(one, other) => vec![one, other],
+            Self::Add { path, .. }
+            | Self::Remove { path, .. }
+            | Self::PutBack { path, .. }
+            | Self::Prepend { path, .. }
+            | Self::RemoveFirst { path, .. }
+            | Self::Rename { path, .. }
+            | Self::Set { path, .. } => vec![path],
+        };
+        for path in paths {
+            path.splice(..depth.min(path.len()), place.iter().cloned());
+        }
+        self
+    }
+
     fn path(&self) -> &[String] {
         match self {
             Self::Add { path, .. }
             | Self::Remove { path, .. }
             | Self::Prepend { path, .. }
+            | Self::PutBack { path, .. }
             | Self::RemoveFirst { path, .. }
             | Self::Rename { path, .. }
             | Self::Swap(path, _)
