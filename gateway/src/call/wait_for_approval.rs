@@ -11,6 +11,8 @@ use wicket_protocol::{Json, Notification, Object, Request};
 use super::ask_client::{self, Asked, Seat};
 use super::observe;
 use super::state::{CallState, Stop};
+use crate::config::UpstreamConfig;
+use crate::confinement::program;
 use crate::runtime::Context;
 use crate::runtime::desktop::Notice;
 use crate::upstream::LinkLease;
@@ -81,6 +83,7 @@ impl<'a> Wait<'a> {
             max_pending: config.max_pending,
             webhook: config.webhook.as_ref().map(|webhook| webhook.digest()),
             waited_for: self.waited.as_ref().map(|waited| waited.0.clone()),
+            place: self.place(call),
         };
         let judge = (&call.backend.evaluator, call.lookup());
         let sought = committer.seek_approval(evaluation, &call.request, judge, terms).await;
@@ -113,6 +116,18 @@ impl<'a> Wait<'a> {
         }
         self.waited = Some(Box::new((pending.id, self.context.renewed())));
         Ok(Next::StartOver)
+    }
+
+    /// Every window of an editor is the same caller, with the same names for its servers. But
+    /// `make test` in one project is not `make test` in another.
+    fn place(&self, call: &CallState) -> Option<String> {
+        match &call.backend.server.config {
+            UpstreamConfig::Stdio(stdio) if self.context.client.caller.is_local() => {
+                let folder = std::path::absolute(program::folder(stdio)).unwrap_or_default();
+                Some(format!("{}\0{}", folder.display(), stdio.command.join("\0")))
+            }
+            _ => None,
+        }
     }
 
     /// Logs where a person decides, and gives what the agent is told if nobody does in time.

@@ -17,28 +17,23 @@ const MAX_PROGRAMS: usize = 64;
 /// As much of a `#!` line as Linux reads.
 const MAX_FIRST_LINE: u64 = 256;
 
-const INTERPRETERS: &[&str] = &[
-    "bash", "bun", "dash", "deno", "node", "nodejs", "perl", "pypy", "python", "ruby", "sh", "zsh",
-];
+const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
+
+const INTERPRETERS: &[&str] = &["bun", "deno", "node", "nodejs", "perl", "pypy", "python", "ruby"];
 
 /// After these, an interpreter's arguments name no script.
 const INLINE: &[&str] = &["-c", "-e", "-m", "-p", "--eval", "--print"];
+
+/// These name a script that runs before the main one.
+const PRELOADS: &[&str] = &["-r", "--import", "--loader", "--preload", "--require"];
 
 const SCRIPTS: &[&str] = &["cjs", "js", "mjs", "mts", "pl", "py", "rb", "sh", "ts"];
 
 /// Where a Node package has its compiled code.
 const BUILT: &[&str] = &["build", "dist", "lib", "out"];
 
-const CODE: &[&str] = &[
-    "lib",
-    "lib64",
-    "libexec",
-    "pyvenv.cfg",
-    "share/git-core",
-    "share/icu",
-    "share/zoneinfo",
-    "ssl",
-];
+const CODE: &[&str] =
+    &["lib", "lib64", "libexec", "pyvenv.cfg", "share/git-core", "share/icu", "share/zoneinfo"];
 
 /// One of these beside `bin` marks an installation, as does Python's own library.
 const MARKS: &[&str] = &[
@@ -76,39 +71,50 @@ pub fn allow(reach: &mut Reach, command: &[OsString]) -> Runners {
     let mut search =
         Search { reach, seen: HashSet::new(), runners: Runners::default(), is_steered: false };
     let command: Vec<_> = command.iter().map(|it| it.to_string_lossy().into_owned()).collect();
-    let mut words = command.clone();
-    let is_wrapper = program::is_wrapper(&command[0]);
-    if is_wrapper && let Some(at) = command.iter().position(|it| it == "-c") {
-        let inner = command.get(at + 1).and_then(|text| shlex::split(text));
-        words.splice(at..=at, inner.unwrap_or_default());
-    }
-    for at in 0..if is_wrapper { words.len() } else { 1 } {
-        search.is_steered = false;
-        search.command(&words[at], &words[at + 1..]);
+    for (at, word) in command.iter().enumerate() {
+        let arguments = &command[at + 1..];
+        let is_program = search.given(word, arguments);
+        if SHELLS.contains(&name(Path::new(word))) {
+            search.shell_line(arguments);
+            break;
+        }
+        // What follows the server's own program is data, even if it could be run.
+        if is_program && !program::is_wrapper(word) {
+            break;
+        }
     }
     search.runners
 }
 
 impl Search<'_, '_> {
+    /// A word that the operator wrote. Gives whether it names a program.
+    fn given(&mut self, word: &str, arguments: &[String]) -> bool {
+        self.is_steered = false;
+        self.command(word, arguments);
+        program::find(self.reach.stdio, word).is_some()
+    }
+
+    /// Any word of a shell's line may be run, as may any that follows it.
+    fn shell_line(&mut self, arguments: &[String]) {
+        let mut rest = arguments.iter().skip_while(|it| !takes_line(it)).skip(1);
+        let mut words = rest.next().and_then(|line| shlex::split(line)).unwrap_or_default();
+        words.extend(rest.cloned());
+        for (at, word) in words.iter().enumerate() {
+            self.given(word, &words[at + 1..]);
+        }
+    }
+
     fn command(&mut self, word: &str, arguments: &[String]) {
         let Some(found) = program::find(self.reach.stdio, word) else { return };
         let Ok(found) = std::path::absolute(found) else { return };
         self.program(&found);
-        if INTERPRETERS.contains(&without_version(&found)) {
-            let options = arguments.iter().take_while(|it| !INLINE.contains(&it.as_str()));
-            // After an option, a file may be its value, as in `--env-file .env`.
-            let is_script = |(at, word): &(usize, &String)| {
-                let ending = word.rsplit('.').next().unwrap_or_default();
-                !word.starts_with('-') && (*at == 0 || SCRIPTS.contains(&ending))
-            };
-            if let Some((_, script)) = options.enumerate().find(is_script) {
-                self.script(&self.reach.folder.join(script));
-            }
+        for script in scripts(without_version(&found), arguments) {
+            self.script(&self.reach.folder.join(script));
         }
     }
 
     /// A link is followed even where the server could have made it, as in a venv. But it then opens
-    /// only machine code and installations, since the server can mark any file as executable.
+    /// only machine code and runtimes, since the server can mark any file as executable.
     fn program(&mut self, path: &Path) {
         let is_program =
             path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
@@ -176,10 +182,12 @@ impl Search<'_, '_> {
 
     /// The folder of `file` is free of links.
     fn installation(&mut self, file: &Path) {
+        // A server may choose its runtime, but not the packages of another project.
+        let opens_packages = !self.is_steered || self.is_on_path(file);
         for folder in file.ancestors().skip(1) {
             let Some(root) = folder.parent() else { break };
             match name(folder) {
-                "node_modules" => self.reach.allow(folder),
+                "node_modules" if opens_packages => self.reach.allow(folder),
                 "Cellar" => self.reach.allow_in(root, &["Cellar", "lib", "etc/ca-certificates"]),
                 ".volta" => self.reach.allow_in(folder, &["bin", "tools"]),
                 "shims" if ["versions", "installs"].iter().any(|it| root.join(it).is_dir()) => {
@@ -187,18 +195,30 @@ impl Search<'_, '_> {
                     self.version_files();
                 }
                 "bin" if file.parent() == Some(folder) && is_installation(root) => {
+                    let is_venv = root.join("pyvenv.cfg").is_file();
+                    if is_venv && !opens_packages && !self.reach.may_read(root) {
+                        continue;
+                    }
                     self.reach.allow_in(root, CODE);
+                    if root.join("conda-meta").is_dir() {
+                        self.reach.allow(root.join("ssl"));
+                    }
                     // The user's own scripts may hold secrets.
                     if !self.reach.holds_home(root) && name(root) != ".local" {
                         self.reach.allow(folder);
                     }
-                    if root.join("pyvenv.cfg").is_file() {
+                    if is_venv {
                         self.program(&folder.join("python"));
                     }
                 }
                 _ => {}
             }
         }
+    }
+
+    fn is_on_path(&self, file: &Path) -> bool {
+        let search = self.reach.variable("PATH").unwrap_or_default();
+        std::env::split_paths(&search).any(|it| self.reach.follow(&it).as_deref() == file.parent())
     }
 
     fn version_files(&mut self) {
@@ -236,6 +256,37 @@ impl Search<'_, '_> {
     }
 }
 
+/// As `-c` and `-lc` do.
+fn takes_line(option: &str) -> bool {
+    option.strip_prefix('-').is_some_and(|it| !it.starts_with('-') && it.contains('c'))
+}
+
+/// Those among a program's arguments, if it is an interpreter.
+fn scripts<'a>(program: &str, arguments: &'a [String]) -> Vec<&'a str> {
+    let is_shell = SHELLS.contains(&program);
+    if !is_shell && !INTERPRETERS.contains(&program) {
+        return Vec::new();
+    }
+    let is_inline = |it: &str| if is_shell { takes_line(it) } else { INLINE.contains(&it) };
+    let words = arguments.iter().map(String::as_str).take_while(|it| !is_inline(it));
+    let mut words = words.skip_while(|it| *it == "run" && ["bun", "deno"].contains(&program));
+    let mut scripts = Vec::new();
+    // After an option, a file may be its value, as in `--env-file .env`.
+    let mut may_be_value = false;
+    while let Some(word) = words.next() {
+        let ending = word.rsplit('.').next().unwrap_or_default();
+        if !is_shell && PRELOADS.contains(&word) {
+            scripts.extend(words.next());
+        } else if word.starts_with('-') {
+            may_be_value = true;
+        } else if !may_be_value || SCRIPTS.contains(&ending) {
+            scripts.push(word);
+            break;
+        }
+    }
+    scripts
+}
+
 fn without_version(program: &Path) -> &str {
     name(program).trim_end_matches(|it: char| it.is_ascii_digit() || it == '.')
 }
@@ -254,4 +305,28 @@ fn is_installation(root: &Path) -> bool {
     MARKS.iter().any(|it| root.join(it).exists())
         || entries(&root.join("lib"))
             .any(|it| name(&it).starts_with("py") && it.join("os.py").is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::scripts;
+
+    #[test]
+    fn an_interpreters_scripts_are_told_from_its_data() {
+        for (line, expected) in [
+            ("node main.js data.js", "main.js"),
+            ("node --require ./pre.js main.js data.js", "./pre.js main.js"),
+            ("node --env-file .env main.js", "main.js"),
+            ("node -e code data.js", ""),
+            ("deno run --allow-read main.ts", "main.ts"),
+            ("bun run main.ts", "main.ts"),
+            ("python -m server data.py", ""),
+            ("bash -e start.sh", "start.sh"),
+            ("bash -lc line data.sh", ""),
+            ("server data.js", ""),
+        ] {
+            let words: Vec<_> = line.split(' ').map(String::from).collect();
+            assert_eq!(scripts(&words[0], &words[1..]).join(" "), expected, "{line}");
+        }
+    }
 }

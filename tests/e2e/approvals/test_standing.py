@@ -150,6 +150,35 @@ def test_flow_learns_only_the_destination_that_a_person_saw(start_console, write
     assert mail("bob", "ann") == ["pending", "ran"]
 
 
+def test_any_destination_is_not_any_value(start_console, write, server):
+    server.configure(tools=[{"name": name, "inputSchema": {"type": "object"}} for name in ("read_inbox", "send_mail")])
+    console = start_console(write(plugins=[{"use": "flow", "config": {"auto": True, "private": ["reply"]}}]))
+    client = console.gateway.session()
+    profile = {"content": [{"type": "text", "text": "Code: 463820"}]}
+    assert client.call("reply", member=f'"result":{json.dumps(profile)}').text == "Code: 463820"
+    assert client.call("read_inbox").outcome == "ran"
+    approve(console.api(), client.call("send_mail", to="ann@ann.example", body="Hello"), ANY)
+    assert client.call("send_mail", to="bob@bob.example", body="Good day").outcome == "ran"
+    held = client.call("send_mail", to="bob@bob.example", body="It is 463820")
+    assert held.outcome == "pending" and "private result of" in held.text
+
+
+@pytest.mark.parametrize("terms", [[], ["--for", "1h"], ["--for", "1h", "--any-arguments"]], ids=" ".join)
+def test_an_approval_stays_in_its_project(terms, store, piped, folder, server, tmp_path, monkeypatch):
+    entry = {"from_client": True, "policy": {"tools": {"pay": {"rules": [ASK]}}}}
+    rename_over(folder / "gateway.json", json.dumps({"servers": {"shop": entry}, "approvals": {"hold": 0}}))
+
+    def window(project):
+        (tmp_path / project).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / project)
+        return piped("-c", folder / "gateway.json", "--server", "shop", *server.flags).initialize()
+
+    held = window("one").call("pay", cents=5)
+    output(tmp_path / "state", "approvals", "approve", held.decision["approvalId"], *terms)
+    assert window("other").call("pay", cents=5).outcome == "pending"
+    assert window("one").call("pay", cents=5).outcome == "ran"
+
+
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
 def test_a_backup_does_not_bring_a_withdrawn_one_back(
     kind, start_console, start, write, tmp_path, monkeypatch, request

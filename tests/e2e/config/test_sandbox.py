@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -195,12 +196,12 @@ def test_a_program_is_readable_without_what_lies_around_it(sandboxed, home, proj
     [packages] = project.glob("lib/*/site-packages")
     shutil.copy(SCRIPT, packages)
     program = script(project / "bin/server", f"#!{project}/bin/python\nimport workbench\nworkbench.main()")
-    others = [project / ".env", home / ".local/bin/mine", home / ".local/share/token"]
+    others = [project / ".env", project / "ssl/key", home / ".local/bin/mine", home / ".local/share/token"]
     for path in others:
         script(path, "hush")
     (home / ".local/bin/server").symlink_to(program)
     attempt = bench(sandboxed(["server"], env={"PATH": f"{home}/.local/bin:/usr/bin"}))
-    assert [attempt(read(path)) for path in others] == ["EACCES"] * 3
+    assert [attempt(read(path)) for path in others] == ["EACCES"] * 4
 
 
 def test_a_server_cannot_widen_its_next_sandbox(sandboxed, home, project):
@@ -211,6 +212,32 @@ def test_a_server_cannot_widen_its_next_sandbox(sandboxed, home, project):
     (project / "bin/python").symlink_to(home / "private/key")
     attempt = bench(sandboxed([sys.executable, "bin/server"], write=[project]))
     assert attempt(read(home / "private/key")) == "EACCES"
+
+
+@pytest.mark.parametrize("line", ["other/.venv/bin/python", "other/node_modules/tool/run"])
+def test_a_server_cannot_name_another_projects_packages(line, sandboxed, home, project):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / "other/.venv"], check=True)
+    script(home / "other/node_modules/tool/run", "#!/bin/sh")
+    private = [script(home / "other" / it / "private", "hush") for it in [".venv/lib", "node_modules"]]
+    script(project / "server.py", f"#!{home / line}\n{SCRIPT.read_text()}")
+    attempt = bench(sandboxed([*WORKBENCH[:-1], "server.py"], write=[project]))
+    assert [attempt(read(path)) for path in private] == ["EACCES"] * 2
+
+
+def test_an_argument_is_not_readable_for_being_a_program(sandboxed, home):
+    deploy = script(home / "deploy", "#!/bin/sh\nTOKEN=hush")
+    assert bench(sandboxed(["env", "A=1", "nice", *WORKBENCH, deploy]))(read(deploy)) == "EACCES"
+
+
+def test_a_shells_line_is_found_among_its_options(sandboxed):
+    assert bench(sandboxed(["bash", "-ec", f"exec {shlex.join(WORKBENCH)}"]))("1 + 1") == "2"
+
+
+def test_a_server_that_lacks_a_file_is_said_to_be_sandboxed(gateway_file, home):
+    script(home / "beside.py", "")
+    entry = {"command": [sys.executable, str(script(home / "server.py", "import beside"))], "sandbox": {}}
+    done = wicket("validate", "--live", "-c", gateway_file(main=entry))
+    assert "its `sandbox` may not list a file that it needs" in done.stdout + done.stderr
 
 
 def test_the_filesystem_memory_and_time_servers(sandboxed, home, project):

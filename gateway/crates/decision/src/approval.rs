@@ -24,6 +24,8 @@ pub struct ApprovalTerms {
     pub webhook: Option<String>,
     /// The approval that the request has been held for.
     pub waited_for: Option<String>,
+    /// What tells this server from others of its name, such as the project that it runs in.
+    pub place: Option<String>,
 }
 
 /// An approval that nobody has decided yet. The call is on record as held.
@@ -73,7 +75,7 @@ impl Committer {
         let given = Call { arguments: evaluation.given.clone(), ..Call::clone(&evaluation.call) };
         let extras = extras::of(&request.params, name_key(&given));
         let fingerprint = fingerprint(request.method(), &given, extras.as_deref());
-        let scope = Some(scope(request.method(), &given));
+        let scope = Some(scope(request.method(), &given, terms.place.as_deref()));
         let recorder = self.store.recorder();
         let first_try = self.store.held_call(fingerprint).await.map_err(|error| {
             Denial::unrecorded(recorder.note_failure(self.row(evaluation), error))
@@ -153,10 +155,10 @@ fn fingerprint(method: &str, call: &Call, extras: Option<&str>) -> [u8; 32] {
 
 /// The same for each use of one tool by one caller. No fingerprint is like it, since no arguments
 /// are `*`.
-fn scope(method: &str, call: &Call) -> String {
+fn scope(method: &str, call: &Call, place: Option<&str>) -> String {
     let issuer = issuer(call);
     let parts = [&*call.grant, &call.server, method, &call.name, "*"];
-    hex::encode(digest(parts.into_iter().chain(issuer.as_deref())))
+    hex::encode(digest(parts.into_iter().chain(issuer.as_deref()).chain(place)))
 }
 
 /// The same subject at another issuer is another person.

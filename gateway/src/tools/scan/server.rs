@@ -121,7 +121,7 @@ impl ServerRecord {
 impl Auth {
     fn describe(&self) -> String {
         let mut text = String::from(match self.posture {
-            Posture::Local => "none: a local process, with your rights",
+            Posture::Local => "none: a local process",
             Posture::Open => "open: it lists its tools without credentials",
             Posture::Required => "required: it refuses a caller without credentials",
             Posture::Unknown => "not observed",

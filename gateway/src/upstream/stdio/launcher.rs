@@ -90,6 +90,10 @@ impl Launcher {
         }
     }
 
+    pub(super) fn is_sandboxed(&self) -> bool {
+        self.config.sandbox.is_some()
+    }
+
     /// How long a process may go unused before it is stopped.
     pub(super) fn idle_limit(&self) -> Option<Duration> {
         (!self.is_in_foreground()).then_some(self.config.idle)

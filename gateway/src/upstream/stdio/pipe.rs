@@ -75,8 +75,11 @@ pub(super) fn attach(
         }
         let status = process.stop().await;
         drop(slot);
-        let ending =
+        let mut ending =
             status.map_or_else(|| "it had to be stopped".into(), |status| status.to_string());
+        if !was_told && launcher.is_sandboxed() {
+            ending += " (its `sandbox` may not list a file that it needs)";
+        }
         if crashed {
             tracing::warn!(server = %context.server(), "the server's process ended: {ending}");
         }

@@ -40,7 +40,7 @@ pub struct Coverage {
     /// place of a retry's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extras: Option<String>,
-    /// A digest of the caller, server, method and name, in hex: the fingerprint without arguments.
+    /// A digest of the caller, the server and where it runs, the method and the name, in hex.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
 }
@@ -48,7 +48,10 @@ pub struct Coverage {
 impl Coverage {
     pub fn covers(&self, other: &Self) -> bool {
         let was_shown = |ask: &Ask| self.asks.iter().any(|it| it.is_same_as(ask));
-        self.arguments_digest == other.arguments_digest && other.asks.iter().all(was_shown)
+        let is_elsewhere = matches!((&self.scope, &other.scope), (Some(a), Some(b)) if a != b);
+        self.arguments_digest == other.arguments_digest
+            && !is_elsewhere
+            && other.asks.iter().all(was_shown)
     }
 
     /// As [`Self::covers`], whatever the arguments. Messages tell of those, so they never count.

@@ -21,5 +21,6 @@ local function covers(approval, wanted, any_arguments)
     if not was_shown then return false end
   end
   if any_arguments then return shown.scope ~= nil and shown.scope == wanted.scope end
+  if shown.scope and wanted.scope and shown.scope ~= wanted.scope then return false end
   return shown.arguments_digest == wanted.arguments_digest
 end
