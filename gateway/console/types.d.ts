@@ -24,6 +24,7 @@ type Approval = {
   asks: { plugin: string; rule: string; message: string }[];
   arguments_text: string | null;
   extras_text: string | null;
+  folder?: string;
   approver: string | null;
   reason: string | null;
   standing: { until: string; any_arguments: boolean } | null;

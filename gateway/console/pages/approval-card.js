@@ -34,6 +34,7 @@ export class ApprovalCard {
     const why = asks.map(({ message, plugin, rule }) => el("p", "", message, el("small", "muted", plugin, ": ", rule)));
     const about = facts({
       Who: el("b", "", grant),
+      Folder: approval.folder && code(approval.folder),
       Why: why,
       "Also sent": extras_text && jsonBlock(extras_text),
       Asked: [moment(approval.created), el("small", "", el("a", { href: `#/approvals/${id}` }, code(id)))],

@@ -11,7 +11,7 @@ use wicket_protocol::{Json, Notification, Object, Request};
 use super::ask_client::{self, Asked, Seat};
 use super::observe;
 use super::state::{CallState, Stop};
-use crate::config::UpstreamConfig;
+use crate::config::{StdioConfig, UpstreamConfig};
 use crate::confinement::program;
 use crate::runtime::Context;
 use crate::runtime::desktop::Notice;
@@ -78,12 +78,19 @@ impl<'a> Wait<'a> {
         evaluation: &mut Evaluation,
     ) -> Result<Next, Stop> {
         let (config, committer) = (&self.context().generation.approvals, &call.backend.committer);
+        // Every window of an editor is the same caller, with the same names for its servers. But
+        // `make test` in one project is not `make test` in another.
+        let local = match &call.backend.server.config {
+            UpstreamConfig::Stdio(stdio) if self.context.client.caller.is_local() => Some(stdio),
+            _ => None,
+        };
         let terms = ApprovalTerms {
             lifetime: config.expires,
             max_pending: config.max_pending,
             webhook: config.webhook.as_ref().map(|webhook| webhook.digest()),
             waited_for: self.waited.as_ref().map(|waited| waited.0.clone()),
-            place: self.place(call),
+            place: local.map(|it| format!("{}\0{}", folder_of(it), it.command.join("\0"))),
+            folder: local.filter(|it| it.cwd.is_none()).map(folder_of),
         };
         let judge = (&call.backend.evaluator, call.lookup());
         let sought = committer.seek_approval(evaluation, &call.request, judge, terms).await;
@@ -116,18 +123,6 @@ impl<'a> Wait<'a> {
         }
         self.waited = Some(Box::new((pending.id, self.context.renewed())));
         Ok(Next::StartOver)
-    }
-
-    /// Every window of an editor is the same caller, with the same names for its servers. But
-    /// `make test` in one project is not `make test` in another.
-    fn place(&self, call: &CallState) -> Option<String> {
-        match &call.backend.server.config {
-            UpstreamConfig::Stdio(stdio) if self.context.client.caller.is_local() => {
-                let folder = std::path::absolute(program::folder(stdio)).unwrap_or_default();
-                Some(format!("{}\0{}", folder.display(), stdio.command.join("\0")))
-            }
-            _ => None,
-        }
     }
 
     /// Logs where a person decides, and gives what the agent is told if nobody does in time.
@@ -202,6 +197,10 @@ impl<'a> Wait<'a> {
             tokio::time::sleep(PROGRESS_EVERY).await;
         }
     }
+}
+
+fn folder_of(stdio: &StdioConfig) -> String {
+    std::path::absolute(program::folder(stdio)).unwrap_or_default().display().to_string()
 }
 
 /// A wait also ends by being dropped, when its request is cancelled.

@@ -49,8 +49,15 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if flags.undo {
         return undo(files, &mut record);
     }
-    files.iter_mut().for_each(|file| init::unwrap_stale(file, &record));
-    let path = flags.gateway_file.clone().or_else(init::default_gateway_file);
+    let mut in_use: Vec<_> =
+        files.iter_mut().flat_map(|file| init::unwrap_stale(file, &record)).collect();
+    in_use.dedup();
+    // An entry that is mended keeps the policy that its user has written.
+    ensure!(
+        flags.gateway_file.is_some() || in_use.len() < 2,
+        "the entries to mend name several gateway files, {in_use:?}: run `wicket init FILE -c GATEWAY_FILE` for each"
+    );
+    let path = flags.gateway_file.clone().or(in_use.pop()).or_else(init::default_gateway_file);
     let gateway =
         GatewayFile::read(absolute(path.context("there is no home folder: pass -c FILE")?)?)?;
     let launcher = launcher(&gateway.path, &flags.state)?;

@@ -133,7 +133,9 @@ pub fn main() -> ExitCode {
         format,
         match (&cli.command, cli.log_level) {
             // A scan explains failures itself, without the secrets that a server's own log may hold.
-            (Some(Command::Scan(_) | Command::Init(_)), logging::Level::Info) => logging::Level::Error,
+            (Some(Command::Scan(_) | Command::Init(_)), logging::Level::Info) => {
+                logging::Level::Error
+            }
             (_, level) => level,
         },
     );

@@ -94,11 +94,13 @@ impl Search<'_, '_> {
         program::find(self.reach.stdio, word).is_some()
     }
 
-    /// Any word of a shell's line may be run, as may any that follows it.
+    /// A shell may run any word of its line, and any of its arguments.
     fn shell_line(&mut self, arguments: &[String]) {
-        let mut rest = arguments.iter().skip_while(|it| !takes_line(it)).skip(1);
-        let mut words = rest.next().and_then(|line| shlex::split(line)).unwrap_or_default();
-        words.extend(rest.cloned());
+        let mut words = arguments.to_vec();
+        if let Some(at) = arguments.iter().position(|it| takes_line(it)) {
+            let line = arguments.get(at + 1).and_then(|line| shlex::split(line));
+            words.splice(at..=at, line.unwrap_or_default());
+        }
         for (at, word) in words.iter().enumerate() {
             self.given(word, &words[at + 1..]);
         }

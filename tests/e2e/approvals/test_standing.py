@@ -175,7 +175,9 @@ def test_an_approval_stays_in_its_project(terms, store, piped, folder, server, t
 
     held = window("one").call("pay", cents=5)
     output(tmp_path / "state", "approvals", "approve", held.decision["approvalId"], *terms)
-    assert window("other").call("pay", cents=5).outcome == "pending"
+    other = window("other").call("pay", cents=5).decision["approvalId"]
+    assert f"folder     {tmp_path / 'other'}" in output(tmp_path / "state", "approvals", "show", other)
+    output(tmp_path / "state", "approvals", "deny", other)
     assert window("one").call("pay", cents=5).outcome == "ran"
 
 

@@ -233,6 +233,10 @@ def test_a_shells_line_is_found_among_its_options(sandboxed):
     assert bench(sandboxed(["bash", "-ec", f"exec {shlex.join(WORKBENCH)}"]))("1 + 1") == "2"
 
 
+def test_a_shell_script_can_run_its_arguments(sandboxed, home):
+    assert bench(sandboxed(["bash", script(home / "with-env.sh", 'exec "$@"'), *WORKBENCH]))("1 + 1") == "2"
+
+
 def test_a_server_that_lacks_a_file_is_said_to_be_sandboxed(gateway_file, home):
     script(home / "beside.py", "")
     entry = {"command": [sys.executable, str(script(home / "server.py", "import beside"))], "sandbox": {}}

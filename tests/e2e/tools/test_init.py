@@ -251,7 +251,28 @@ def test_a_server_that_the_user_has_turned_off_is_not_started(laptop):
     projects = {str(laptop.project): {"disabledMcpjsonServers": ["refused"]}, "/gone": {"mcpServers": refused}}
     laptop.write("~/.claude.json", {"projects": projects})
     assert laptop.run("init", "--yes").count("disabled, so left as it is") == 3
+    laptop.write("~/.claude.json", {})
+    laptop.write("~/.claude/settings.json", {"disabledMcpjsonServers": ["refused"]})
+    assert laptop.run("init", "--yes").count("disabled, so left as it is") == 2
     assert not (laptop.project / "ran").exists()
+
+
+def test_a_mended_or_moved_entry_keeps_its_policy(laptop, server):
+    path = laptop.write("old/.mcp.json", {"mcpServers": {"main": entry(server.command)}})
+    laptop.run("init", "--yes", "-c", "mine.yaml", path)
+    protected = path.read_text()
+    path.write_text(protected.replace(str(WICKET), "/moved/wicket"))
+    assert "1 newly protected" in laptop.run("init", "--yes", path)
+    moved = path.parent.rename(laptop.project / "new") / path.name
+    assert "1 already protected" in laptop.run("init", "--yes", moved)
+    assert moved.read_text() == protected
+
+
+def test_servers_share_a_policy_unless_a_setting_differs(laptop, server):
+    for name, toolsets in {".mcp.json": "a", ".cursor/mcp.json": "b", ".gemini/settings.json": "a"}.items():
+        laptop.write(name, {"mcpServers": {"main": entry(server.command, env={"TOOLSETS": toolsets, "TOKEN": name})}})
+    laptop.run("init", "--yes")
+    assert yaml.safe_load(laptop.gateway_file.read_text())["servers"].keys() == {"main", "main-2"}
 
 
 def test_another_run_mends_an_entry_that_cannot_work(laptop, server):
@@ -281,7 +302,7 @@ def test_undo_keeps_a_new_name_header_and_comment(laptop, server):
     del renamed["env"]["WICKET_HEADER_1"]
     path.write_text(json.dumps({"mcpServers": servers}, indent=2).replace('"--",', '"--", // mine'))
     assert "no variable WICKET_HEADER_1" in doctor(laptop, status=1)["renamed"]["reason"]
-    laptop.run("init", "--undo")
+    assert "Still behind" not in laptop.run("init", "--undo")
     assert "// mine" in path.read_text()
     expected = {"renamed": web | {"headers": {"B": "two", "C": "three"}}, "local": entry(command)}
     assert without_comments(path.read_text())["mcpServers"] == expected

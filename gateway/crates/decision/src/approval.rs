@@ -26,6 +26,8 @@ pub struct ApprovalTerms {
     pub waited_for: Option<String>,
     /// What tells this server from others of its name, such as the project that it runs in.
     pub place: Option<String>,
+    /// The part of that which the person is shown.
+    pub folder: Option<String>,
 }
 
 /// An approval that nobody has decided yet. The call is on record as held.
@@ -98,7 +100,12 @@ impl Committer {
             lifetimes.map(|it| it.map_or(terms.lifetime, |it| Duration::from_secs(it.into())));
         let request = ApprovalRequest {
             fingerprint,
-            coverage: Coverage { extras, scope, ..coverage(&evaluation.call, needs) },
+            coverage: Coverage {
+                extras,
+                scope,
+                folder: terms.folder,
+                ..coverage(&evaluation.call, needs)
+            },
             arguments: evaluation.call.arguments.compact(),
             lifetime: lifetimes
                 .min()
@@ -184,7 +191,13 @@ pub(crate) fn coverage(call: &Call, needs: &Needs) -> Coverage {
         message: approval.reason.message.clone(),
     };
     let asks = needs.approvals.iter().map(ask).collect();
-    Coverage { asks, arguments_digest: arguments_digest(call), extras: None, scope: None }
+    Coverage {
+        asks,
+        arguments_digest: arguments_digest(call),
+        extras: None,
+        scope: None,
+        folder: None,
+    }
 }
 
 fn arguments_digest(call: &Call) -> String {

@@ -63,6 +63,7 @@ fn heading(approval: &Approval) -> Vec<String> {
         field("server", server),
         field(kind, &format!("{name} ({category})")),
     ];
+    lines.extend(approval.coverage.folder.iter().map(|folder| field("folder", folder)));
     lines.extend(approval.coverage.asks.iter().map(why));
     lines.extend(approval.reason.iter().map(|reason| field("reason", reason)));
     lines.extend(approval.standing.map(|terms| {

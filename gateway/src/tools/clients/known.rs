@@ -113,6 +113,11 @@ pub(super) fn claude_code_file() -> Option<PathBuf> {
     Some(chosen.or_else(dirs::home_dir)?.join(".claude.json"))
 }
 
+pub(super) fn claude_code_settings() -> Option<PathBuf> {
+    let chosen = var_os("CLAUDE_CONFIG_DIR").filter(|it| !it.is_empty()).map(PathBuf::from);
+    Some(chosen.or_else(|| Some(dirs::home_dir()?.join(".claude")))?.join("settings.json"))
+}
+
 /// Whether its servers are for every project.
 pub(super) fn is_for_user(file: &Path) -> bool {
     let real = file.canonicalize().ok();

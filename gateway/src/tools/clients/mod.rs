@@ -100,7 +100,8 @@ impl ClientFile {
                 .map(|name| read(folder.join(".claude").join(name)));
             let user = known::claude_code_file().and_then(read);
             let user = user.map(|root| root["projects"][&*folder.to_string_lossy()].clone());
-            for settings in own.into_iter().chain([user]).flatten() {
+            let everywhere = known::claude_code_settings().and_then(read);
+            for settings in own.into_iter().chain([user, everywhere]).flatten() {
                 lists.extend(
                     ["disabledMcpjsonServers", "disabledMcpServers"]
                         .map(|key| settings[key].clone()),

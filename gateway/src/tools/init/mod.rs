@@ -24,9 +24,13 @@ pub fn default_gateway_file() -> Option<PathBuf> {
 }
 
 /// Takes Wicket out of the entries that can no longer work, in memory, so that they are protected anew.
-pub fn unwrap_stale(file: &mut ClientFile, record: &Record) {
+/// Gives the gateway files that they named, and that are still there.
+pub fn unwrap_stale(file: &mut ClientFile, record: &Record) -> Vec<PathBuf> {
+    let mut gateway_files = Vec::new();
     for entry in file.entries().into_iter().filter(rewrite::is_from_init) {
         if is_stale(&file.path, &entry, record) {
+            let named = entry.values_of("-c").into_iter().map(PathBuf::from);
+            gateway_files.extend(named.filter(|it| it.is_file()));
             // One that cannot be restored stays as it is, and is reported.
             let _ = rewrite::restore(
                 &mut file.content,
@@ -35,6 +39,7 @@ pub fn unwrap_stale(file: &mut ClientFile, record: &Record) {
             );
         }
     }
+    gateway_files
 }
 
 /// Whether its program, its gateway file or its server there is gone, or it was made for another project.
@@ -87,7 +92,8 @@ pub fn undo(
         outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(entry, _)| entry).collect();
     if !restored.is_empty() {
         file.save()?;
-        record.forget(&file.path, &restored)?;
+        let is_whole = restored.len() == outcomes.len();
+        record.forget(&file.path, (!is_whole).then_some(&restored))?;
     }
     Ok(outcomes)
 }

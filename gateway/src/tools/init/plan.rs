@@ -22,6 +22,9 @@ const SERVERS_AT_ONCE: usize = 4;
 /// Leaves room for a number within the 32 characters of a server's name.
 const MAX_STEM_CHARS: usize = 28;
 
+/// Parts of the names of variables that hold credentials.
+const SECRETS: &[&str] = &["AUTH", "COOKIE", "CRED", "KEY", "PASS", "PWD", "SECRET", "TOKEN"];
+
 pub struct Step {
     pub file: PathBuf,
     pub entry: Entry,
@@ -102,11 +105,14 @@ pub async fn plan(
 
 /// The same for one server that several clients start in the same way.
 fn identity(entry: &Entry, upstream: &UpstreamConfig) -> String {
-    // A new token makes no new server, but a new path may need another sandbox.
+    // A new token makes no new server, but another setting may bring other tools or paths.
+    let is_setting = |(name, value): &&(String, String)| {
+        let name = name.to_uppercase();
+        let is_secret = value.contains('@') || SECRETS.iter().any(|it| name.contains(it));
+        value.starts_with('/') || !is_secret
+    };
     let variables: Vec<_> = match upstream {
-        UpstreamConfig::Stdio(stdio) => {
-            stdio.env.iter().filter(|(_, it)| it.starts_with('/')).collect()
-        }
+        UpstreamConfig::Stdio(stdio) => stdio.env.iter().filter(is_setting).collect(),
         UpstreamConfig::Http(_) => Vec::new(),
     };
     let all =

@@ -71,10 +71,16 @@ impl Record {
         Some(undo.iter().map(|edit| edit.clone().moved(item.path.len(), &entry.path)).collect())
     }
 
-    /// Whether the entry was made for another file, as in a copy of a project.
+    /// Whether the entry was made for another file, as in a copy of a project. A project that has
+    /// only been moved keeps its policy.
     pub fn is_copy(&self, file: &Path, entry: &Entry) -> bool {
-        let is_own = |item: &Item| item.file.canonicalize().ok() == file.canonicalize().ok();
-        self.undo_of(file, entry).is_some() && !self.entries.iter().any(is_own)
+        let is_original = |item: &Item| match &item.outcome {
+            Outcome::Protected { server, .. } => {
+                entry.values_of("--server") == [server] && item.file.is_file()
+            }
+            Outcome::Left(_) => false,
+        };
+        self.entries.iter().any(is_original) && !self.entries.iter().any(|item| item.is_in(file))
     }
 
     /// Every file that is known to have an entry of Wicket's.
@@ -98,9 +104,13 @@ impl Record {
         self.note(file, entry, Outcome::Protected { server: server.into(), undo })
     }
 
-    pub(super) fn forget(&mut self, file: &Path, entries: &[&Entry]) -> anyhow::Result<()> {
+    /// Without `only`, all the file's protected entries, under whatever name they had.
+    pub(super) fn forget(&mut self, file: &Path, only: Option<&[&Entry]>) -> anyhow::Result<()> {
         let known = self.entries.len();
-        self.entries.retain(|item| !entries.iter().any(|entry| item.is(file, entry)));
+        self.entries.retain(|item| match only {
+            Some(entries) => !entries.iter().any(|entry| item.is(file, entry)),
+            None => !item.is_in(file) || matches!(item.outcome, Outcome::Left(_)),
+        });
         if self.entries.len() < known { self.save() } else { Ok(()) }
     }
 
@@ -122,6 +132,10 @@ impl Record {
 
 impl Item {
     fn is(&self, file: &Path, entry: &Entry) -> bool {
-        self.path == entry.path && self.file.canonicalize().ok() == file.canonicalize().ok()
+        self.path == entry.path && self.is_in(file)
+    }
+
+    fn is_in(&self, file: &Path) -> bool {
+        self.file.canonicalize().ok() == file.canonicalize().ok()
     }
 }

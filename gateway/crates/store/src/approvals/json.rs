@@ -16,6 +16,8 @@ struct Published<'a> {
     grant: &'a str,
     session: Option<&'a str>,
     server: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<&'a str>,
     kind: &'a str,
     tool: &'a str,
     category: &'a str,
@@ -112,6 +114,7 @@ impl Serialize for Approval {
             grant: &self.grant,
             session: self.session.as_deref(),
             server: &self.server,
+            folder: self.coverage.folder.as_deref(),
             kind: &self.kind,
             tool: &self.name,
             category: &self.category,

@@ -43,14 +43,21 @@ pub struct Coverage {
     /// A digest of the caller, the server and where it runs, the method and the name, in hex.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
+    /// Where the server runs, if that is the project of the client that started it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
 }
 
 impl Coverage {
+    /// Whether the two are for servers of one name that run in different places.
+    pub fn is_elsewhere(&self, other: &Self) -> bool {
+        matches!((&self.scope, &other.scope), (Some(ours), Some(theirs)) if ours != theirs)
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         let was_shown = |ask: &Ask| self.asks.iter().any(|it| it.is_same_as(ask));
-        let is_elsewhere = matches!((&self.scope, &other.scope), (Some(a), Some(b)) if a != b);
         self.arguments_digest == other.arguments_digest
-            && !is_elsewhere
+            && !self.is_elsewhere(other)
             && other.asks.iter().all(was_shown)
     }
 

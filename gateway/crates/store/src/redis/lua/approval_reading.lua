@@ -8,9 +8,13 @@ end
 
 local function is_revoked(grant) return call('SISMEMBER', prefix .. 'grants:revoked', grant) == 1 end
 
+local function coverage_of(approval) return cjson.decode(call('HGET', approval.key, 'coverage')) end
+
+local function is_elsewhere(shown, wanted) return shown.scope and wanted.scope and shown.scope ~= wanted.scope end
+
 -- As `Coverage::covers`, or with `any_arguments` as `Coverage::covers_any_arguments`.
 local function covers(approval, wanted, any_arguments)
-  local shown = cjson.decode(call('HGET', approval.key, 'coverage'))
+  local shown = coverage_of(approval)
   for _, ask in ipairs(wanted.asks) do
     local was_shown = false
     for _, it in ipairs(shown.asks) do
@@ -21,6 +25,5 @@ local function covers(approval, wanted, any_arguments)
     if not was_shown then return false end
   end
   if any_arguments then return shown.scope ~= nil and shown.scope == wanted.scope end
-  if shown.scope and wanted.scope and shown.scope ~= wanted.scope then return false end
-  return shown.arguments_digest == wanted.arguments_digest
+  return not is_elsewhere(shown, wanted) and shown.arguments_digest == wanted.arguments_digest
 end

@@ -29,7 +29,7 @@ local function covering(waited_for, fingerprint, coverage)
   -- A no outweighs a yes.
   local weights, best = {pending = 0, approved = 1, denied = 2}, nil
   for _, approval in ipairs(live_matches(fingerprint)) do
-    is_refused = is_refused or approval.state == 'denied'
+    is_refused = is_refused or (approval.state == 'denied' and not is_elsewhere(coverage_of(approval), coverage))
     if covers(approval, coverage) and (not best or weights[approval.state] >= weights[best.state]) then
       best = approval
     end

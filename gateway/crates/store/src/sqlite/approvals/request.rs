@@ -50,7 +50,8 @@ fn find(db: &Connection, now: i64, request: &ApprovalRequest) -> Result<Option<A
         None => None,
     };
     let live = "fingerprint = ? AND expires > ? AND state NOT IN ('used', 'expired')";
-    let found = rows::select(db, now, live, params![request.fingerprint, now])?;
+    let mut found = rows::select(db, now, live, params![request.fingerprint, now])?;
+    found.retain(|it| !it.coverage.is_elsewhere(&request.coverage));
     // No standing approval lets a refused call through, whatever was asked about it then.
     let is_refused = found.iter().chain(&waited_for).any(|it| it.state == State::Denied);
     let standing = || if is_refused { Ok(None) } else { standing::covering(db, now, request) };

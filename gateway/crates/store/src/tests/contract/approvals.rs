@@ -30,6 +30,7 @@ pub fn request(fingerprint: u8, rules: &[&str]) -> ApprovalRequest {
             arguments_digest: "digest".into(),
             extras: None,
             scope: Some("scope".into()),
+            folder: None,
         },
         arguments: r#"{"cents":18446744073709551615,"to":[]}"#.into(),
         waited_for: None,
