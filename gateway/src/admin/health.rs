@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use wicket_base::shares::Account;
 use wicket_protocol::{Listing, Object, Request, code};
 
 use crate::auth::LOCAL;
@@ -34,7 +35,7 @@ async fn list_tools(backend: &Backend) -> Result<Arc<List>, Failure> {
     let link = if backend.server.is_shared() {
         backend.pool.link(&LOCAL.into(), &greeting.client)
     } else {
-        Link::new(backend.server.clone(), greeting, false, None)
+        Link::new(backend.server.clone(), Account::COMMON, greeting, false, None)
     };
     let request = Request::new(Listing::Tools.method(), Object::default());
     let (response, list) = link.list(Listing::Tools, request, backend.timeout).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 use tokio_util::sync::CancellationToken;
+use wicket_base::shares::Account;
 use wicket_protocol::Json;
 
 use super::issuer::Verified;
@@ -58,6 +59,11 @@ impl Caller {
             jwt: Some(jwt),
             rights: None,
         }))
+    }
+
+    /// Under which it draws on what all callers share.
+    pub fn account(&self) -> Account {
+        Account::of(&*self.grant)
     }
 
     pub fn is_local(&self) -> bool {

@@ -1,12 +1,12 @@
 //! How much the process holds for its clients, and the caps on it.
 //!
-//! The counts are process-wide, as memory and descriptors are.
+//! The counts are process-wide, as memory and descriptors are. Each is shared out among callers.
 
 mod buffer;
 mod cap;
 mod gauge;
 
-pub use buffer::{Buffer, counted, hold};
+pub use buffer::{Buffer, counted, hold, hold_behind};
 pub use cap::{Cap, Full, RETRY_AFTER_SECONDS};
 pub use gauge::{Gauge, Reservation};
 
@@ -23,7 +23,6 @@ pub static LISTENS: Gauge = Gauge::new(Cap::Sessions);
 /// The bytes of large messages, in either direction.
 pub static BUFFERED_BYTES: Gauge = Gauge::new(Cap::BufferedBytes);
 
-/// What is already held past a lowered cap stays.
 pub fn set_limits(limits: &Limits) {
     CONNECTIONS.set_limit(limits.connections);
     ARRIVING.set_limit(limits.connections);

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use http::HeaderMap;
+use wicket_base::shares::Account;
 use wicket_host::Kind;
 use wicket_protocol::meta::{self, Profile};
 use wicket_protocol::{
@@ -14,6 +15,7 @@ use wicket_protocol::{
 };
 
 use crate::auth::Caller;
+use crate::call::route::SEPARATOR;
 use crate::capacity;
 use crate::capacity::Reservation;
 use crate::runtime::{Context, Gateway, Outlet};
@@ -61,10 +63,12 @@ pub fn accept_in_session(
         answers.extend(accept_one(gateway, session, caller, message, outlet.clone())?);
     }
     let any_request = !answers.is_empty();
-    let joined = join_all(answers).map(|answers| {
+    let account = caller.account();
+    let joined = join_all(answers).map(move |answers| {
         let answers: Vec<Bytes> =
             answers.into_iter().flatten().map(|answered| answered.message).collect();
-        let message = capacity::counted([&b"["[..], &answers.join(&b','), b"]"].concat().into());
+        let message =
+            capacity::counted(account, [&b"["[..], &answers.join(&b','), b"]"].concat().into());
         (!answers.is_empty()).then_some(EncodedReply { message, error_code: None })
     });
     Ok(any_request.then(|| joined.boxed()))
@@ -95,7 +99,7 @@ fn session_request(
     request: Request,
     outlet: Outlet,
 ) -> Result<ReplyFuture, RpcError> {
-    let slot = reserve(&request)?;
+    let slot = reserve(gateway, caller, &session.scope, &request)?;
     session.set_caller(caller.clone());
     let context = Context::new(gateway, session.client(caller.clone()), &request, Some(outlet));
     let registration = session.register(request.id(), context.client.requester.clone());
@@ -114,7 +118,10 @@ fn session_request(
         let response = bridge::response_for_session(request.method(), response, client, server);
         drop(slot);
         Some(EncodedReply {
-            message: capacity::counted(response.encode(request.id())),
+            message: capacity::counted(
+                context.client.caller.account(),
+                response.encode(request.id()),
+            ),
             error_code: None,
         })
     }))
@@ -127,7 +134,8 @@ pub fn accept_stateless(
     request: Request,
     outlet: Outlet,
 ) -> Result<ReplyFuture, RpcError> {
-    let (slot, has_headers) = (reserve(&request)?, param_headers.is_some());
+    let (slot, has_headers) =
+        (reserve(gateway, &caller, &scope, &request)?, param_headers.is_some());
     let (owner, profile) = (caller.grant.clone(), Profile::of_stateless(&request)?);
     let requester = Requester::new(client, owner, profile, param_headers.unwrap_or_default());
     let client = Client { caller, scope, session: None, requester };
@@ -143,18 +151,29 @@ pub fn accept_stateless(
             peer.and_then(|peer| peer.info.clone()).unwrap_or_else(meta::own_info)
         });
         drop(slot);
-        let message = capacity::counted(response.encode(request.id()));
+        let message =
+            capacity::counted(context.client.caller.account(), response.encode(request.id()));
         Some(EncodedReply { message, error_code: response.error().map(|error| error.code) })
     }))
 }
 
-/// A request's place among those in flight, which a cap bounds.
-pub(super) fn reserve(request: &Request) -> Result<Option<Reservation>, RpcError> {
+/// A request's place among those in flight, which a cap bounds. A caller has a share for each
+/// server, so that one which hangs does not cost it the others.
+pub(super) fn reserve(
+    gateway: &Gateway,
+    caller: &Caller,
+    scope: &ServerScope,
+    request: &Request,
+) -> Result<Option<Reservation>, RpcError> {
+    let generation = gateway.current();
+    let named = || generation.server(request.params.text("name")?.split_once(SEPARATOR)?.0);
+    let server = generation.only_server_at(scope).or_else(named).map(|it| &*it.server.name);
+    let account = Account::of((&*caller.grant, server));
     Ok(match request.method() {
         // The gateway answers it at once, and a client that gets no answer reconnects.
         "ping" => None,
-        "subscriptions/listen" => Some(capacity::LISTENS.reserve(1)?),
-        _ => Some(capacity::CALLS.reserve(1)?),
+        "subscriptions/listen" => Some(capacity::LISTENS.reserve(account, 1)?),
+        _ => Some(capacity::CALLS.reserve(account, 1)?),
     })
 }
 

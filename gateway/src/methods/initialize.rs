@@ -19,7 +19,7 @@ pub async fn open_session(
     scope: ServerScope,
     request: Request,
 ) -> Result<(Arc<Session>, Response), RpcError> {
-    let _slot = reserve(&request)?;
+    let _slot = reserve(gateway, &caller, &scope, &request)?;
     let Some(fleet) = &gateway.fleet else {
         return open_local_session(gateway, caller, scope, request).await;
     };

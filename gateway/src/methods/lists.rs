@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use wicket_host::Kind;
 use wicket_protocol::{Json, Listing, Object, Request, Response, RpcError, code};
 use wicket_store::Outcome;
@@ -58,8 +59,14 @@ async fn merged(
     listing: Listing,
     request: Request,
 ) -> Result<Response, RpcError> {
-    let fetch = |backend, link| part(context, backend, link, listing, request.clone());
-    let parts = context.gather(context.servers(), fetch).await;
+    let fetch = |backend, link| fetch(backend, link, listing, request.clone());
+    // Only the servers are hurried. The plugins' time is the gateway's own.
+    let fetched = context.gather(context.servers(), fetch).await;
+    let mut filtering = Vec::new();
+    for (backend, list) in fetched {
+        filtering.push(async move { (backend, part(context, backend, listing, list).await) });
+    }
+    let parts = join_all(filtering).await;
     if let [(_, Err(error)), ..] = &parts[..]
         && parts.iter().all(|(_, part)| part.is_err())
     {
@@ -86,27 +93,38 @@ async fn merged(
     Ok(Response::success(result))
 }
 
-/// One server's share of a merged list, and how long it may be cached.
-async fn part(
-    context: &Context,
+/// None if the server has no such list.
+async fn fetch(
     backend: &Arc<Backend>,
     link: Arc<Link>,
     listing: Listing,
     request: Request,
-) -> Result<(Vec<(String, Json)>, Option<u64>), RpcError> {
+) -> Result<Option<Arc<List>>, RpcError> {
     let peer = link.peer().await.map_err(|failure| backend.error(failure))?;
     if listing != Listing::Tools && !peer.capabilities.has(listing.capability()) {
-        return Ok((Vec::new(), None));
+        return Ok(None);
     }
     let (response, list) =
         link.list(listing, request, backend.timeout).await.map_err(|it| backend.error(it))?;
     match response.error() {
-        Some(error) if error.code == code::METHOD_NOT_FOUND => Ok((Vec::new(), None)),
+        Some(error) if error.code == code::METHOD_NOT_FOUND => Ok(None),
         Some(error) => Err(error),
-        None => {
-            Ok((visible(&context.client, backend, listing, &list).await?, Some(list.lifetime())))
-        }
+        None => Ok(Some(list)),
     }
+}
+
+/// One server's share of a merged list, and how long it may be cached.
+async fn part(
+    context: &Context,
+    backend: &Backend,
+    listing: Listing,
+    fetched: Result<Option<Arc<List>>, RpcError>,
+) -> Result<(Vec<(String, Json)>, Option<u64>), RpcError> {
+    let Some(list) = fetched? else { return Ok((Vec::new(), None)) };
+    let shown = visible(&context.client, backend, listing, &list).await.inspect_err(|error| {
+        tracing::warn!(server = %backend.server.name, "left out: {}", error.message.escape_debug());
+    })?;
+    Ok((shown, Some(list.lifetime())))
 }
 
 /// The name and definition of each entry that the client is shown.

@@ -243,9 +243,11 @@ impl Context {
     /// Uses the request's own stream, or the session's if the client does not read that.
     pub async fn send(&self, message: Bytes) {
         let unsent = match self.stream() {
-            Some(stream) => {
-                stream.send(capacity::counted(message)).await.err().map(|unsent| unsent.0)
-            }
+            Some(stream) => stream
+                .send(capacity::counted(self.client.caller.account(), message))
+                .await
+                .err()
+                .map(|unsent| unsent.0),
             None => Some(message),
         };
         if let Some((message, session)) = unsent.zip(self.client.session.as_ref()) {

@@ -10,6 +10,7 @@ use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use wicket_base::mailbox::mailbox;
+use wicket_base::shares::Account;
 use wicket_base::{mailbox, token};
 use wicket_protocol::meta::{LogLevel, Profile};
 use wicket_protocol::{Json, Listing, Object, Request, Response, Revision, RpcError};
@@ -20,7 +21,7 @@ use super::subscriptions::ResourceSubscriptions;
 use super::tasks::Tasks;
 use super::{Client, ServerScope};
 use crate::auth::Caller;
-use crate::capacity;
+use crate::capacity::{self, Buffer};
 use crate::runtime::Backend;
 use crate::upstream::{ClientHandshake, Link, Listener, Requester, ServerMessage, Source};
 
@@ -38,7 +39,10 @@ pub struct Session {
     pub issuer: Option<Arc<str>>,
     pub scope: ServerScope,
     serial: u64,
+    account: Account,
     pub initialize: Request,
+    /// For `initialize`, if that is large.
+    _room: Buffer,
     /// Present if the session is known to a fleet, of which this is one gateway's copy.
     pub record: Option<Arc<Record>>,
     pub questions: Mutex<Questions>,
@@ -101,6 +105,8 @@ impl Session {
         if initialize.params.text("protocolVersion").as_deref() != Some(profile.revision.as_str()) {
             initialize.params.set("protocolVersion", profile.revision.as_str());
         }
+        let mut room = Buffer::new(caller.account());
+        room.grow_to(initialize.params.to_json().as_str().len())?;
         let (outbox, inbox) = mailbox(MAX_UNREAD_BYTES);
         let (links, requests, stream) = Default::default();
         let (record, label) = shared.unzip();
@@ -111,7 +117,9 @@ impl Session {
             issuer: caller.issuer().cloned(),
             scope,
             serial: token::serial(),
+            account: caller.account(),
             initialize,
+            _room: room,
             questions: Mutex::new(Questions::new(record.is_some())),
             record,
             subscriptions: ResourceSubscriptions::default(),
@@ -181,6 +189,7 @@ impl Session {
             }
             Link::new(
                 to.server.clone(),
+                self.account,
                 ClientHandshake { client: profile.clone(), initialize: self.initialize.clone() },
                 false,
                 self.record.clone().map(|record| record as _),
@@ -267,7 +276,9 @@ impl Session {
 
     pub fn push(&self, message: Bytes) {
         let bytes = message.len();
-        if !capacity::hold(message).is_ok_and(|message| self.outbox.offer(message, bytes)) {
+        if !capacity::hold(self.account, message)
+            .is_ok_and(|message| self.outbox.offer(message, bytes))
+        {
             tracing::debug!(session = %self.label, "dropped a message for a client that is not reading");
         }
         if let Some(record) = self.roaming().filter(|_| !self.has_stream()) {

@@ -9,6 +9,7 @@ use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
+use wicket_base::shares::Account;
 use wicket_protocol::Notification;
 
 use super::handshake::Handshake;
@@ -51,12 +52,13 @@ impl Link {
     /// Other gateways serve its client too if there is a `registry`.
     pub fn new(
         server: Arc<Server>,
+        account: Account,
         greeting: ClientHandshake,
         is_shared: bool,
         registry: Option<Arc<dyn Registry>>,
     ) -> Arc<Self> {
         let listeners = Arc::new(Listeners::new(
-            Source { server: server.name.clone(), is_shared },
+            Source { server: server.name.clone(), is_shared, account },
             server.is_muted.clone(),
             Roots::new(server.health.roots.clone(), server.is_shared()),
         ));

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use wicket_base::shares::Account;
 use wicket_protocol::{
     Json, Listing, Message, Notification, Object, Request, Response, RpcError, bridge, meta,
 };
@@ -29,6 +30,8 @@ pub struct Source {
     pub server: Arc<str>,
     /// Whether it serves several clients. Each then hears every notification, and must pick its own.
     pub is_shared: bool,
+    /// To which its process and its messages are charged.
+    pub account: Account,
 }
 
 /// A message that a server sends of its own accord.

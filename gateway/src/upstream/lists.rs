@@ -1,16 +1,17 @@
 //! A server's lists, gathered from all their pages and kept for the calls that follow.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
-use indexmap::IndexMap;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use wicket_decision::{Definitions, ListEntry};
-use wicket_protocol::{Json, Listing, Object, Request, Response, RpcError, code, strict};
+use wicket_decision::ListEntry;
+use wicket_protocol::{Json, Listing, Object, Request, Response, RpcError, code};
 
+use super::catalog::Catalog;
 use super::{Exchange, Failure, Link, Outbound};
 
 /// A server that invents cursors for ever is cut off here.
@@ -23,32 +24,24 @@ const MAX_AGE: Duration = Duration::from_secs(300);
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
 
 pub struct List {
-    /// In the server's order. Of two entries with one name the first counts.
-    pub entries: IndexMap<String, Arc<ListEntry>>,
-    pub definitions: Arc<Definitions>,
-    by_folded_name: OnceLock<HashMap<String, Arc<ListEntry>>>,
+    catalog: Arc<Catalog>,
     /// The shortest lifetime that a page gave.
-    ttl_ms: Option<u64>,
+    ttl_ms: u64,
     /// Whether calls mirror arguments in headers.
     needs_headers: bool,
     edition: u64,
     fetched: Instant,
 }
 
-impl List {
-    /// The entry that a server could take `name` for, even one that ignores case.
-    pub fn find(&self, name: &str) -> Option<&Arc<ListEntry>> {
-        self.entries.get(name).or_else(|| {
-            let folded = self
-                .entries
-                .iter()
-                .map(|(name, entry)| (strict::fold(name).collect(), entry.clone()));
-            self.by_folded_name
-                .get_or_init(|| folded.collect())
-                .get(&strict::fold(name).collect::<String>())
-        })
-    }
+impl Deref for List {
+    type Target = Catalog;
 
+    fn deref(&self) -> &Catalog {
+        &self.catalog
+    }
+}
+
+impl List {
     /// The entries that can be used. One that asks for headers which cannot be sent is left out.
     pub fn usable(&self) -> impl Iterator<Item = (&String, &Arc<ListEntry>)> {
         self.entries.iter().filter(|(name, entry)| {
@@ -65,32 +58,7 @@ impl List {
 
     /// How long the server lets the list be cached, in milliseconds.
     pub fn lifetime(&self) -> u64 {
-        self.ttl_ms.unwrap_or(0)
-    }
-
-    /// Adds the entries that can be read in only one way.
-    fn add_page(&mut self, listing: Listing, page: &Object) -> Result<(), RpcError> {
-        page.refuse_other_cases(&[listing.key(), "nextCursor"])?;
-        let ttl_ms = page.get("ttlMs").and_then(Json::read::<f64>).map_or(0, |ttl| ttl as u64);
-        self.ttl_ms = Some(self.ttl_ms.map_or(ttl_ms, |shortest| shortest.min(ttl_ms)));
-        let Some(entries) = page.get(listing.key()).filter(|entries| !entries.is_null()) else {
-            return Ok(());
-        };
-        for definition in entries.elements()? {
-            let fields = definition
-                .object()
-                .ok()
-                .filter(|it| it.refuse_other_cases(&[listing.name_key()]).is_ok());
-            match fields.and_then(|fields| fields.text(listing.name_key())) {
-                Some(name) => {
-                    let entry =
-                        ListEntry::new(name.to_string(), definition, self.definitions.clone());
-                    self.entries.entry(name.to_string()).or_insert(Arc::new(entry));
-                }
-                None => tracing::warn!("left an unreadable entry out of {}", listing.method()),
-            }
-        }
-        Ok(())
+        self.ttl_ms
     }
 }
 
@@ -116,15 +84,9 @@ impl Link {
         let needs_headers =
             listing == Listing::Tools && peer.revision.is_stateless() && !self.server.is_process();
         let edition = self.listeners.edition();
-        let mut list = List {
-            entries: IndexMap::new(),
-            definitions: Arc::default(),
-            by_folded_name: OnceLock::new(),
-            edition,
-            fetched,
-            ttl_ms: None,
-            needs_headers,
-        };
+        let list =
+            |catalog, ttl_ms| Arc::new(List { catalog, ttl_ms, needs_headers, edition, fetched });
+        let (mut catalog, mut ttl_ms) = (Catalog::default(), u64::MAX);
         let limit = self.server.upstreams.message_limit();
         let (mut cursors, mut bytes, mut first) = (HashSet::new(), 0, None);
         loop {
@@ -139,17 +101,16 @@ impl Link {
                 Some(error) if error.code == code::METHOD_NOT_FOUND && first.is_none() => {
                     Object::default()
                 }
-                Some(_) => {
-                    list.entries.clear();
-                    return Ok((response, Arc::new(list)));
-                }
+                Some(_) => return Ok((response, list(Arc::default(), 0))),
                 // A copy, so that a list that is kept does not count as a buffered message.
                 None => response
                     .open()
                     .and_then(|page| Ok(page.to_json().detached().object()?))
                     .map_err(|error| Failure::Unreadable(error.message))?,
             };
-            list.add_page(listing, &page).map_err(|error| Failure::Unreadable(error.message))?;
+            catalog.add_page(listing, &page).map_err(|error| Failure::Unreadable(error.message))?;
+            let own_ttl = page.get("ttlMs").and_then(Json::read::<f64>);
+            ttl_ms = ttl_ms.min(own_ttl.map_or(0, |ttl| ttl as u64));
             bytes += page.to_json().as_str().len();
             if bytes > limit || cursors.len() == MAX_PAGES {
                 return Err(Failure::Unreadable(format!("its {} does not end", listing.method())));
@@ -161,7 +122,7 @@ impl Link {
             {
                 Some(cursor) => request.params.set("cursor", cursor.clone()),
                 None => {
-                    let list = Arc::new(list);
+                    let list = list(self.server.catalogs.share(listing, catalog), ttl_ms);
                     self.lists.lists[listing as usize].store(Some(list.clone()));
                     if listing == Listing::Tools && self.server.health.note_tools(&list) {
                         self.server.upstreams.new_tools.send_replace(());

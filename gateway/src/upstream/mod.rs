@@ -4,6 +4,7 @@
 //! crashes by connecting to a new [`Peer`]: a process or an HTTP session. An [`Exchange`] is one
 //! request on a link, and takes an [`Outbound`] request.
 
+mod catalog;
 mod connection;
 mod credentials;
 mod exchange;

@@ -14,7 +14,7 @@ use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcEr
 
 use super::transport::{Attempt, Replies, Transport, TransportState};
 use super::{Failure, Requester};
-use crate::capacity;
+use crate::capacity::{self, Reservation};
 
 /// Requests in flight on one connection.
 const MAX_WAITING: usize = 10_000;
@@ -40,7 +40,27 @@ pub(super) struct PendingRequest {
 
 struct Waiter {
     pending: PendingRequest,
-    replies: Sender<Result<Message, Failure>>,
+    replies: Sender<Reply>,
+}
+
+enum Reply {
+    /// As text, which takes a fraction of the room while it waits for a slow client.
+    Ahead {
+        text: Bytes,
+        _room: Option<Reservation>,
+    },
+    Last(Box<Result<Message, Failure>>),
+}
+
+impl Reply {
+    fn open(self) -> Result<Message, Failure> {
+        match self {
+            Self::Ahead { text, .. } => {
+                Message::parse(text).map_err(|it| Failure::Unreadable(it.message))
+            }
+            Self::Last(reply) => *reply,
+        }
+    }
 }
 
 struct Calls {
@@ -98,8 +118,8 @@ impl Multiplexer {
         let (replies, receiver) = mailbox(MAX_UNREAD_BYTES);
         let line = Line(self.clone(), pending.id);
         waiting.insert(pending.id, Waiter { pending, replies });
-        let next = |(mut receiver, line): (Receiver<_>, Line)| async move {
-            Some((receiver.next().await?, (receiver, line)))
+        let next = |(mut receiver, line): (Receiver<Reply>, Line)| async move {
+            Some((receiver.next().await?.open(), (receiver, line)))
         };
         Ok(stream::unfold((receiver, line), next).boxed())
     }
@@ -129,7 +149,7 @@ impl Multiplexer {
     /// Like [`Self::dispatch`], for a frame that does not yet count as buffered.
     pub fn dispatch_if_room(&self, frame: Frame, transport: &Transport) {
         let Frame::Whole(bytes) = frame else { return self.dispatch(frame, transport) };
-        match capacity::hold(bytes.clone()) {
+        match capacity::hold(self.context.account(), bytes.clone()) {
             Ok(held) => self.dispatch(Frame::Whole(held), transport),
             Err(full) => {
                 let failure = Failure::NoRoom(full);
@@ -142,7 +162,7 @@ impl Multiplexer {
     pub fn dispatch(&self, frame: Frame, transport: &Transport) {
         match frame {
             Frame::Whole(bytes) => match Message::parse(bytes.clone()) {
-                Ok(message) => self.deliver(message, bytes.len(), transport),
+                Ok(message) => self.deliver(message, bytes, transport),
                 Err(error) => self.reject(&bytes, error),
             },
             Frame::TooLarge(glimpse) => {
@@ -163,7 +183,7 @@ impl Multiplexer {
         }
     }
 
-    fn deliver(&self, message: Message, bytes: usize, transport: &Transport) {
+    fn deliver(&self, message: Message, text: Bytes, transport: &Transport) {
         if let Message::Response(response) = &message {
             return self.finish(Some(&response.id().clone()), Ok(message));
         }
@@ -183,7 +203,9 @@ impl Multiplexer {
             drop(calls);
             return self.context.listeners.overhear(message, transport);
         };
-        if !waiter.replies.offer(Ok(message), bytes) {
+        let (bytes, replies) = (text.len(), &waiter.replies);
+        let held = capacity::hold_behind(self.context.account(), text, replies.held());
+        if !held.is_ok_and(|(text, _room)| replies.offer(Reply::Ahead { text, _room }, bytes)) {
             tracing::debug!(server = %self.context.server(), "dropped a message that a slow client had no room for");
         }
     }
@@ -192,7 +214,7 @@ impl Multiplexer {
         let Some(id) = id.and_then(Json::read::<u64>) else { return };
         let mut calls = self.calls.lock();
         match calls.waiting.remove(&id) {
-            Some(waiter) => waiter.replies.finish(reply),
+            Some(waiter) => waiter.replies.finish(Reply::Last(Box::new(reply))),
             // Some servers answer a cancellation with an error at once, while the tool runs on.
             None if matches!(&reply, Ok(Message::Response(it)) if it.result().is_some()) => {
                 calls.abandoned.retain(|(abandoned, _)| *abandoned != id);
@@ -206,7 +228,7 @@ impl Multiplexer {
         self.context.closed.cancel();
         let waiting = std::mem::take(&mut self.calls.lock().waiting);
         for waiter in waiting.into_values() {
-            waiter.replies.finish(Err(Failure::Lost(why.into())));
+            waiter.replies.finish(Reply::Last(Box::new(Err(Failure::Lost(why.into())))));
         }
     }
 }

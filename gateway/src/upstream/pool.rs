@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::json;
+use wicket_base::shares::Account;
 use wicket_protocol::meta::{Profile, own_info};
 use wicket_protocol::{Json, Revision};
 
@@ -123,7 +124,9 @@ impl LinkPool {
         let greeting = if for_all { None } else { greeting(client) }
             .or_else(|| greeting(&anyone(client.revision)))
             .expect("the gateway's own greeting is small");
-        let lease = LinkLease::of(Link::new(self.server.clone(), greeting, true, None));
+        let account =
+            if for_all { Account::of(("", &self.server.name)) } else { Account::of(&**grant) };
+        let lease = LinkLease::of(Link::new(self.server.clone(), account, greeting, true, None));
         give_roots(&lease);
         if links.len() == MAX_LINKS_PER_GRANT {
             let oldest = (0..links.len()).min_by_key(|index| links[*index].last_used);
@@ -161,7 +164,13 @@ impl LinkPool {
         if links.len() == MAX_LINKS_PER_GRANT {
             return None;
         }
-        let lease = LinkLease::of(Link::new(self.server.clone(), greeting(client)?, true, None));
+        let lease = LinkLease::of(Link::new(
+            self.server.clone(),
+            old.link.source().account,
+            greeting(client)?,
+            true,
+            None,
+        ));
         if let Some(roots) = &roots {
             lease.link.set_roots(roots);
         }

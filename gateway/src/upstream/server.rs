@@ -12,6 +12,7 @@ use wicket_store::Store;
 use wicket_telemetry::metrics;
 use wicket_telemetry::metrics::ServerMetrics;
 
+use super::catalog::Catalogs;
 use super::connection::Connection;
 use super::http::{Endpoint, EndpointError, LegacySse, Streamable};
 use super::listeners::Listeners;
@@ -67,6 +68,7 @@ pub struct Server {
     pub guard: Option<Arc<FileGuard>>,
     pub metrics: &'static ServerMetrics,
     pub(super) upstreams: Arc<Upstreams>,
+    pub(super) catalogs: Catalogs,
     /// Set once a process has shown that it has only sessions, to spare later ones the probe.
     pub(super) needs_sessions: AtomicBool,
     pub(super) is_muted: Arc<AtomicBool>,
@@ -101,6 +103,7 @@ impl Server {
             guard,
             metrics: metrics::of_server(name),
             upstreams,
+            catalogs: Catalogs::default(),
             needs_sessions: AtomicBool::new(false),
             is_muted: Arc::default(),
             dialer,

@@ -12,6 +12,7 @@ use futures_util::future::ready;
 use futures_util::stream::{self, BoxStream};
 use http::HeaderMap;
 use tokio_util::sync::CancellationToken;
+use wicket_base::shares::Account;
 use wicket_protocol::Message;
 
 use super::http::{LegacySse, Streamable};
@@ -56,6 +57,10 @@ pub(super) struct TransportState {
 impl TransportState {
     pub fn server(&self) -> &str {
         &self.listeners.source.server
+    }
+
+    pub fn account(&self) -> Account {
+        self.listeners.source.account
     }
 }
 

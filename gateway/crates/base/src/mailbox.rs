@@ -32,6 +32,11 @@ impl<T> Sender<T> {
         self.items.send((item, cost)).is_ok()
     }
 
+    /// The bytes that wait.
+    pub fn held(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+
     /// The last item always has room.
     pub fn finish(self, item: T) {
         let _ = self.items.send((item, 0));

@@ -57,6 +57,12 @@ impl Definitions {
     }
 }
 
+impl PartialEq for Definitions {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other) || *self.all.lock() == *other.all.lock()
+    }
+}
+
 impl Catalog for Definitions {
     fn definitions(&self) -> Vec<ByteString> {
         self.all.lock().iter().cloned().map(Json::into_source).collect()

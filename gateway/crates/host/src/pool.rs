@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, SemaphorePermit};
+use tokio::sync::Notify;
+use wicket_base::shares::{Account, Claim, Shares};
 use wicket_base::text;
 use wicket_telemetry::metrics::Hook;
 
@@ -16,7 +17,7 @@ use super::stats::{Recorder, Run, Stats};
 use super::{Answer, Call, Fault, Interests, Isolation, LoadError, PluginSpec, Review, Verdict};
 
 /// Hooks take microseconds, so few overlap unless they wait on the store or on HTTP. This many
-/// times the memory limit is the most that one plugin can hold.
+/// and the reserve, times the memory limit, is the most that one plugin can hold.
 const MAX_INSTANCES: usize = 16;
 
 /// Turns of the event loop for which a hook waits for a busy instance before it starts another.
@@ -30,7 +31,7 @@ pub struct Plugin {
     idle: Mutex<Vec<Instance>>,
     /// Kept apart, so that what an instance remembers of a dry run never decides a real call.
     idle_for_dry_runs: Mutex<Vec<Instance>>,
-    turns: Semaphore,
+    turns: Shares,
     /// Held while the pool grows. It has the latest start's fault, if that failed.
     growing: tokio::sync::Mutex<Option<Fault>>,
     failed_starts: AtomicU64,
@@ -42,7 +43,7 @@ pub struct Plugin {
 /// example, it is dropped, and only then is its turn passed on.
 struct Lease<'a> {
     instance: Instance,
-    _turn: SemaphorePermit<'a>,
+    _turn: Claim<&'a Shares>,
 }
 
 impl Plugin {
@@ -57,7 +58,7 @@ impl Plugin {
             interests,
             idle,
             idle_for_dry_runs: Mutex::default(),
-            turns: Semaphore::new(MAX_INSTANCES),
+            turns: Shares::new(MAX_INSTANCES),
             growing: Default::default(),
             failed_starts: AtomicU64::new(0),
             returned: Notify::new(),
@@ -92,14 +93,14 @@ impl Plugin {
     /// Whether the caller is shown this entry. The plugin reads the arguments as `{}`.
     pub async fn on_list(&self, call: &Arc<Call>) -> Result<bool, Fault> {
         let run = self.start_run(call, Hook::List);
-        let mut lease = self.lease(run.as_ref()).await?;
+        let mut lease = self.lease(call, run.as_ref()).await?;
         let shown = lease.instance.on_list(&self.template, call).await;
         self.finish(lease, run, shown, |shown| if *shown { "show" } else { "hide" })
     }
 
     pub async fn on_call(&self, call: &Arc<Call>) -> Result<Answer, Fault> {
         let run = self.start_run(call, Hook::Call);
-        let mut lease = self.lease(run.as_ref()).await?;
+        let mut lease = self.lease(call, run.as_ref()).await?;
         let answer = lease.instance.on_call(&self.template, call).await;
         self.finish(lease, run, answer, |answer| match answer.verdict {
             Verdict::Allow => "allow",
@@ -111,7 +112,7 @@ impl Plugin {
     /// Of a replacement, only the JSON syntax is checked.
     pub async fn on_result(&self, call: &Arc<Call>, response: &str) -> Result<Review, Fault> {
         let run = self.start_run(call, Hook::Result);
-        let mut lease = self.lease(run.as_ref()).await?;
+        let mut lease = self.lease(call, run.as_ref()).await?;
         let review = lease.instance.on_result(&self.template, call, response).await;
         self.finish(lease, run, review, |review| match review {
             Review::Keep => "keep",
@@ -134,9 +135,9 @@ impl Plugin {
         if run.is_some() { &self.idle } else { &self.idle_for_dry_runs }
     }
 
-    async fn lease(&self, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
+    async fn lease(&self, call: &Call, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
         let failures_before = self.failed_starts.load(Relaxed);
-        let turn = self.turns.acquire().await.expect("the semaphore is never closed");
+        let turn = Claim::in_turn(&self.turns, Account::of((&*call.grant, &*call.server))).await;
         let warm = self.idle(run).lock().pop();
         let instance = match warm {
             Some(instance) => instance,

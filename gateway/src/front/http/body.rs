@@ -7,6 +7,7 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
+use wicket_base::shares::Account;
 use wicket_protocol::{Frame, Glimpse};
 
 use super::reply::Rejection;
@@ -23,13 +24,17 @@ const DISCARD_FOR: Duration = Duration::from_secs(10);
 /// Unless its sender has stopped to wait for an answer.
 const DISCARD_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) async fn read(mut body: Incoming, limits: &Limits) -> Result<Frame, Rejection> {
-    let _place = match ARRIVING.reserve(1) {
+pub(super) async fn read(
+    mut body: Incoming,
+    account: Account,
+    limits: &Limits,
+) -> Result<Frame, Rejection> {
+    let _place = match ARRIVING.reserve(account, 1) {
         Ok(place) => place,
         Err(full) => return Err(Box::pin(refuse(body, Bytes::new(), full)).await),
     };
     let deadline = Instant::now() + limits.body_timeout;
-    let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
+    let (mut whole, mut room) = (BytesMut::new(), Buffer::new(account));
     while body.size_hint().lower().saturating_add(whole.len() as u64) <= limits.message as u64 {
         // Asking for more would cost a turn of the event loop, and a timer.
         if body.is_end_stream() {

@@ -89,7 +89,7 @@ impl Endpoint {
         let access = Access { gateway: self.gateway.clone(), caller: caller.clone() };
         let body = tokio::select! {
             biased;
-            body = body::read(body, &generation.limits) => body?,
+            body = body::read(body, caller.account(), &generation.limits) => body?,
             why = access.ended() => return Err(refuse(why)),
         };
         access.check().map_err(refuse)?;

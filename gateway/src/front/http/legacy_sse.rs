@@ -60,6 +60,7 @@ impl Streams {
             id.clone(),
             Inlet { grant: caller.grant.clone(), scope: scope.clone(), frames: inlet },
         );
+        let account = caller.account();
         let (duplex, mut queue) = Duplex::new(gateway.clone(), caller, scope);
         let serving =
             tokio::spawn(duplex.run(stream::poll_fn(move |context| frames.poll_recv(context))));
@@ -69,7 +70,7 @@ impl Streams {
             let _held = &open;
             queue.poll_recv(context)
         });
-        Ok(reply::events_after(Some(first.into()), messages))
+        Ok(reply::events_after(account, Some(first.into()), messages))
     }
 
     pub async fn post(

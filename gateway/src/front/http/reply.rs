@@ -16,6 +16,7 @@ use hyper::body::Frame;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
+use wicket_base::shares::Account;
 use wicket_protocol::{Json, Refusal, RpcError, code, sse};
 
 use crate::capacity::{self, Cap, RETRY_AFTER_SECONDS};
@@ -83,18 +84,22 @@ pub(super) fn json(status: StatusCode, message: Bytes) -> Reply {
     reply
 }
 
-pub(super) fn events(messages: impl Stream<Item = Bytes> + Send + 'static) -> Reply {
-    events_after(None, messages)
+pub(super) fn events(
+    account: Account,
+    messages: impl Stream<Item = Bytes> + Send + 'static,
+) -> Reply {
+    events_after(account, None, messages)
 }
 
 /// `first` is an event that is encoded already.
 pub(super) fn events_after(
+    account: Account,
     first: Option<Bytes>,
     messages: impl Stream<Item = Bytes> + Send + 'static,
 ) -> Reply {
-    let chunks = stream::unfold(Box::pin(messages), |mut messages| async move {
+    let chunks = stream::unfold(Box::pin(messages), move |mut messages| async move {
         let chunk = match tokio::time::timeout(KEEP_ALIVE, messages.next()).await {
-            Ok(message) => capacity::counted(sse::encode(&message?)),
+            Ok(message) => capacity::counted(account, sse::encode(&message?)),
             Err(_) => sse::KEEP_ALIVE,
         };
         Some((chunk, messages))
@@ -161,6 +166,7 @@ pub(super) struct OutletReceiver {
 
 /// Replies with JSON if the answer comes first and soon, otherwise with a stream that the answer ends.
 pub(super) async fn answer(
+    account: Account,
     answer: ReplyFuture,
     OutletReceiver { opened, is_stream }: OutletReceiver,
     hangup: Hangup,
@@ -187,7 +193,7 @@ pub(super) async fn answer(
             let earlier: Vec<Bytes> = std::iter::from_fn(next).collect();
             return match last {
                 Some(last) if earlier.is_empty() => whole(last),
-                last => events(stream::iter(earlier.into_iter().chain(last.map(|last| last.message)))),
+                last => events(account, stream::iter(earlier.into_iter().chain(last.map(|last| last.message)))),
             };
         }
         first = tokio::time::timeout(KEEP_ALIVE, ahead.next()) => first.ok().flatten(),
@@ -200,5 +206,5 @@ pub(super) async fn answer(
     };
     let last =
         stream::once(rest).filter_map(|last| ready(last.ok().flatten().map(|last| last.message)));
-    events(stream::iter(first).chain(ahead).chain(last))
+    events(account, stream::iter(first).chain(ahead).chain(last))
 }

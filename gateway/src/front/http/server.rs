@@ -11,6 +11,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use wicket_base::shares::Account;
 use wicket_base::{drain, workers};
 
 use super::Listener;
@@ -106,7 +107,7 @@ impl Acceptor {
         self.turn = (self.turn + 1) % self.workers.len();
         let (endpoint, worker) = (self.endpoint.clone(), &self.workers[self.turn]);
         let limits = endpoint.gateway.current().limits;
-        match capacity::CONNECTIONS.reserve(1) {
+        match capacity::CONNECTIONS.reserve(Account::COMMON, 1) {
             Ok(reservation) => {
                 let handle = move |request| {
                     let endpoint = endpoint.clone();

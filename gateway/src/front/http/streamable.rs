@@ -29,7 +29,7 @@ pub(super) struct McpRequest<'a> {
 
 impl McpRequest<'_> {
     pub async fn get(&self) -> Result<Reply, Rejection> {
-        Ok(reply::events(self.named_session().await?.stream()))
+        Ok(reply::events(self.caller.account(), self.named_session().await?.stream()))
     }
 
     pub async fn delete(&self) -> Result<Reply, Rejection> {
@@ -77,7 +77,10 @@ impl McpRequest<'_> {
                     )
                     .map_err(|error| Rejection::of(StatusCode::BAD_REQUEST, id, error))?
                     {
-                        Some(answer) => reply::answer(answer, ahead, Hangup::Ignore).await,
+                        Some(answer) => {
+                            reply::answer(self.caller.account(), answer, ahead, Hangup::Ignore)
+                                .await
+                        }
                         None => reply::plain(StatusCode::ACCEPTED, ""),
                     },
                 )
@@ -118,6 +121,7 @@ impl McpRequest<'_> {
         headers::check_standard(self.headers, &request).map_err(refuse)?;
         let (outlet, ahead) = self.stream();
         let param_headers = Some(headers::params_in(self.headers));
+        let account = self.caller.account();
         let from = Stateless {
             caller: self.caller,
             scope: self.scope,
@@ -126,7 +130,7 @@ impl McpRequest<'_> {
         };
         let answer =
             methods::accept_stateless(self.gateway, from, request, outlet).map_err(refuse)?;
-        Ok(reply::answer(answer, ahead, Hangup::Cancel).await)
+        Ok(reply::answer(account, answer, ahead, Hangup::Cancel).await)
     }
 
     async fn initialize(self, request: Request) -> Reply {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use http::StatusCode;
 use serde_json::{Value, json};
+use wicket_base::shares::Account;
 use wicket_base::text::shorten;
 use wicket_protocol::meta::{Profile, own_info};
 use wicket_protocol::{Listing, Object, Request, Revision, code};
@@ -90,7 +91,7 @@ impl Visit<'_> {
     }
 
     async fn converse(&self, server: &Arc<Server>, record: &mut ServerRecord) -> Outcome {
-        let link = Link::new(server.clone(), greeting(), false, None);
+        let link = Link::new(server.clone(), Account::COMMON, greeting(), false, None);
         let peer = link.peer().await?;
         self.identify(server, &peer, record);
         let request = Request::new(Listing::Tools.method(), Object::default());

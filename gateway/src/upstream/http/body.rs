@@ -9,6 +9,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::CaptureConnection;
 use wicket_base::http_client::root_cause;
+use wicket_base::shares::Account;
 use wicket_protocol::sse;
 
 use super::Reply;
@@ -57,6 +58,7 @@ pub(super) struct Body {
     source: Source,
     encoding: Encoding,
     received: Bytes,
+    account: Account,
     pub is_event_stream: bool,
     /// Whether the connection may go back to the pool when this is dropped.
     pub is_reusable: bool,
@@ -71,7 +73,7 @@ impl Drop for Body {
 }
 
 impl Body {
-    pub fn of(Reply { summary, source }: Reply) -> Result<Self, Failure> {
+    pub fn of(Reply { summary, source }: Reply, account: Account) -> Result<Self, Failure> {
         let encoding = match &*summary.encoding {
             b"" | b"identity" => Encoding::Identity,
             b"gzip" | b"x-gzip" => Encoding::Gzip(Box::new(MultiGzDecoder::new(Vec::new()))),
@@ -87,6 +89,7 @@ impl Body {
             source,
             encoding,
             received: Bytes::new(),
+            account,
             is_event_stream: summary.is_event_stream,
             is_reusable: true,
         })
@@ -116,7 +119,7 @@ impl Body {
     }
 
     pub async fn whole(&mut self, limit: usize) -> Result<Bytes, Failure> {
-        let (mut whole, mut room) = (BytesMut::new(), Buffer::default());
+        let (mut whole, mut room) = (BytesMut::new(), Buffer::new(self.account));
         while let Some(chunk) = self.chunk().await? {
             if whole.len() + chunk.len() > limit {
                 return Err(Failure::too_large(limit));
@@ -142,10 +145,10 @@ pub(super) struct Events {
 impl Events {
     pub fn new(body: Body) -> Self {
         Self {
+            room: Buffer::new(body.account),
             body,
             decoder: sse::Decoder::default(),
             unread: Bytes::new(),
-            room: Buffer::default(),
         }
     }
 
@@ -159,13 +162,13 @@ impl Events {
             {
                 Some(event) if event.data.trim_ascii().is_empty() => {}
                 Some(event) => {
-                    let mut room = mem::take(&mut self.room);
+                    let mut room = mem::replace(&mut self.room, Buffer::new(self.body.account));
                     room.grow_to(event.data.len()).map_err(Failure::NoRoom)?;
                     return Ok(Some(sse::Event { data: room.fill(event.data), ..event }));
                 }
                 None => {
                     match self.decoder.unfinished_bytes() {
-                        0 => self.room = Buffer::default(),
+                        0 => self.room = Buffer::new(self.body.account),
                         bytes => self.room.grow_to(bytes).map_err(Failure::NoRoom)?,
                     }
                     // Though empty, it would keep the last chunk for as long as the stream is silent.

@@ -36,7 +36,7 @@ impl LegacySse {
         if !reply.summary.status.is_success() {
             return Err(Failure::Status(reply.summary.status));
         }
-        let mut events = Events::new(Body::of(reply)?);
+        let mut events = Events::new(Body::of(reply, context.account())?);
         let first = events.next(MAX_ADDRESS_BYTES).await?.filter(|event| event.name == b"endpoint");
         let post_to =
             first.and_then(|event| resolve(&endpoint.url, &event.data)).ok_or_else(|| {

@@ -145,7 +145,7 @@ impl Streamable {
         if let Some(id) = reply.summary.session.take_if(|_| !had_session && status.is_success()) {
             self.set_header(SESSION_ID, id);
         }
-        let mut body = Body::of(reply)?;
+        let mut body = Body::of(reply, self.context.account())?;
         body.is_reusable = false;
         Ok((status, body))
     }

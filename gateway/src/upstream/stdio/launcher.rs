@@ -1,15 +1,18 @@
 //! Starts one server's processes, and keeps their number under its cap.
 
+use std::cmp::Reverse;
 use std::process::ExitStatus;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use wicket_base::shares::{Account, Claim, Shares};
 
 use super::Traces;
 use super::pipe::{self, Pipe};
@@ -31,7 +34,7 @@ pub struct Launcher {
     server: Arc<str>,
     config: StdioConfig,
     guard: Option<Arc<FileGuard>>,
-    slots: Arc<Semaphore>,
+    slots: Arc<Shares>,
     running: Mutex<Vec<Weak<Pipe>>>,
     in_foreground: AtomicBool,
     /// Asks for the process that was started before any client spoke.
@@ -44,7 +47,7 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(server: Arc<str>, config: StdioConfig, guard: Option<Arc<FileGuard>>) -> Arc<Self> {
-        let slots = Arc::new(Semaphore::new(config.max_processes.min(Semaphore::MAX_PERMITS)));
+        let slots = Arc::new(Shares::new(config.max_processes));
         let (running, in_foreground, spare, crashed, exit_status, traces) = Default::default();
         Arc::new(Self {
             server,
@@ -115,34 +118,51 @@ impl Launcher {
         taken.await.ok()
     }
 
-    async fn slot(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        if self.slots.available_permits() == 0 {
-            let running: Vec<_> = self.running.lock().iter().filter_map(Weak::upgrade).collect();
-            let open = running
-                .iter()
-                .map(|pipe| &pipe.multiplexer)
-                .filter(|it| !it.context.closed.is_cancelled());
-            let idlest =
-                open.max_by_key(|it| it.idle_for()).filter(|it| it.idle_for() >= EVICT_AFTER);
-            idlest.inspect(|multiplexer| multiplexer.context.closed.cancel());
+    async fn slot(&self, account: Account) -> Result<Claim<Arc<Shares>>, Failure> {
+        let claiming = || Claim::in_turn(self.slots.clone(), account);
+        if let Some(slot) = claiming().now_or_never() {
+            self.reclaim(account, false);
+            return Ok(slot);
         }
-        timeout(SLOT_WAIT, self.slots.clone().acquire_owned())
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(|| {
-                Failure::Unreachable(format!(
-                    "its limit of {} processes is reached",
-                    self.config.max_processes
-                ))
-            })
+        self.reclaim(account, true);
+        timeout(SLOT_WAIT, claiming()).await.map_err(|_| {
+            let limit = self.config.max_processes;
+            Failure::Unreachable(format!("its limit of {limit} processes is reached"))
+        })
+    }
+
+    /// Stops unused processes until their number is within the cap. If `account` still `waits` for
+    /// one, its own go first. Nobody loses one to a caller that has more.
+    fn reclaim(&self, account: Account, waits: bool) {
+        if !waits && self.slots.used() <= self.config.max_processes {
+            return;
+        }
+        let running: Vec<_> = self.running.lock().iter().filter_map(Weak::upgrade).collect();
+        let all = running.iter().map(|pipe| &pipe.multiplexer);
+        let open: Vec<_> = all.filter(|it| !it.context.closed.is_cancelled()).collect();
+        // Those that are ending make room already.
+        let surplus = (open.len() + 1).saturating_sub(self.config.max_processes).max(waits.into());
+        let own = self.slots.held_by(account);
+        let mut unused = Vec::new();
+        for multiplexer in open {
+            let (owner, idle) = (multiplexer.context.account(), multiplexer.idle_for());
+            let (is_own, held) = (owner == account, self.slots.held_by(owner));
+            if idle >= EVICT_AFTER && if is_own { waits } else { held >= own } {
+                unused.push(((is_own, held, idle), multiplexer));
+            }
+        }
+        unused.sort_by_key(|(rank, _)| Reverse(*rank));
+        for (_, multiplexer) in unused.into_iter().take(surplus) {
+            tracing::info!(server = %self.server, "stopped an unused process to make room");
+            multiplexer.context.closed.cancel();
+        }
     }
 
     pub(in crate::upstream) async fn launch(
         self: &Arc<Self>,
         context: TransportState,
     ) -> Result<Arc<Pipe>, Failure> {
-        let slot = self.slot().await?;
+        let slot = self.slot(context.account()).await?;
         let started = self.take_spare().await.map_or_else(|| self.start(), Ok)?;
         let pipe = pipe::attach(started, context, self.clone(), slot);
         let mut running = self.running.lock();

@@ -7,8 +7,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
+use wicket_base::shares::{Claim, Shares};
 use wicket_protocol::{Frame, LineReader, to_line};
 
 use super::Launcher;
@@ -48,7 +49,7 @@ pub(super) fn attach(
     (mut process, Streams { stdin, stdout }): (Process, Streams),
     context: TransportState,
     launcher: Arc<Launcher>,
-    slot: OwnedSemaphorePermit,
+    slot: Claim<Arc<Shares>>,
 ) -> Arc<Pipe> {
     let (input, queue) = mpsc::channel(INPUT_QUEUE);
     let pipe = Arc::new(Pipe { multiplexer: Multiplexer::new(context), input });

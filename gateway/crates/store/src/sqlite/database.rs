@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::Type;
@@ -38,9 +41,12 @@ pub const MIGRATIONS: &[&str] = &[
 /// "Wckt", in the file's header.
 const APPLICATION_ID: i64 = 0x5763_6b74;
 
-/// How long a transaction waits for another process's. A call can sit through two such waits:
-/// that of the batch ahead of it, and its own.
+/// How long a transaction waits for another process's.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
+
+/// The same, after one has waited in vain and until one gets through. Otherwise each in the queue
+/// would add a full wait for all that are behind it.
+const LOCK_WAIT_IN_OUTAGE: Duration = Duration::from_millis(2);
 
 /// SQLite's own back-off grows to 100 ms, in which a busy neighbour takes the lock over and over.
 const LOCK_POLL: Duration = Duration::from_micros(500);
@@ -67,6 +73,7 @@ pub struct Database {
     first_data_version: i64,
     files: Files,
     files_checked: Cell<Instant>,
+    is_locked_out: Arc<AtomicBool>,
 }
 
 impl Database {
@@ -98,13 +105,15 @@ impl Database {
     }
 
     pub fn prepare(mut connection: Connection, migrations: &[&str]) -> Result<Self, StoreError> {
-        let mut waiting_since = Instant::now();
+        let is_locked_out = Arc::new(AtomicBool::new(false));
+        let (mut waiting_since, is_outage) = (Instant::now(), is_locked_out.clone());
         connection.busy_handler(Some(move |attempt| {
             if attempt == 0 {
                 waiting_since = Instant::now();
             }
             std::thread::sleep(LOCK_POLL);
-            waiting_since.elapsed() < LOCK_WAIT
+            waiting_since.elapsed()
+                < if is_outage.load(Relaxed) { LOCK_WAIT_IN_OUTAGE } else { LOCK_WAIT }
         }))?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
 
@@ -124,7 +133,7 @@ impl Database {
         }
         let (files, files_checked) = (Files::default(), Cell::new(Instant::now()));
         let first_data_version = data_version(&connection)?;
-        Ok(Self { connection, version, first_data_version, files, files_checked })
+        Ok(Self { connection, version, first_data_version, files, files_checked, is_locked_out })
     }
 
     /// Whether another process has written to it since it was opened.
@@ -161,11 +170,13 @@ impl Database {
             self.files.check()?;
             self.files_checked.set(Instant::now());
         }
-        transaction(&self.connection, || {
+        let written = transaction(&self.connection, || {
             // A newer Wicket may have migrated the file since it was opened.
             schema_version(&self.connection, self.version)?;
             Ok(work(&self.connection)?)
-        })
+        });
+        self.is_locked_out.store(matches!(written, Err(StoreError::Locked)), Relaxed);
+        written
     }
 }
 

@@ -19,6 +19,23 @@ async fn a_locked_database_fails_calls_until_it_is_free() {
 }
 
 #[tokio::test]
+async fn after_an_outage_a_call_waits_for_the_lock_again() {
+    let (state, time) = (Fixture::new(), this_minute());
+    let admit = || state.store.admit(row(time), Vec::new());
+    state.db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    admit().await.unwrap_err();
+    state.db.execute_batch("COMMIT").unwrap();
+    admit().await.unwrap();
+
+    state.db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let release = async {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        state.db.execute_batch("COMMIT").unwrap();
+    };
+    tokio::join!(admit(), release).0.unwrap();
+}
+
+#[tokio::test]
 async fn history_entries_from_an_outage_are_written_once_it_ends() {
     let state = Fixture::new();
     let append = async |entry: &str| {

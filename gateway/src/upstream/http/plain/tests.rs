@@ -3,6 +3,7 @@ use rustls::RootCertStore;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use wicket_base::http_client::Setup;
+use wicket_base::shares::Account;
 use wicket_protocol::framing::{Framing, Step};
 
 use super::*;
@@ -31,7 +32,7 @@ impl Pair {
             .client
             .send(&Method::POST, &self.url, &given.into(), &Bytes::copy_from_slice(body))
             .await?;
-        Ok((reply.summary.status.as_u16(), Body::of(reply)?.whole(1 << 20).await?))
+        Ok((reply.summary.status.as_u16(), Body::of(reply, Account::COMMON)?.whole(1 << 20).await?))
     }
 
     /// Gives the outcome, and the server's end of the connection unless it `closes`.
