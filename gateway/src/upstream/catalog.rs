@@ -79,6 +79,7 @@ impl Catalogs {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use wicket_protocol::Json;
 
     use super::*;
 

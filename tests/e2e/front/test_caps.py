@@ -52,6 +52,18 @@ def test_a_connection_past_the_cap_is_refused_unless_it_is_a_probe(serve, server
     assert "pay" not in server.calls()
 
 
+def test_a_session_can_be_ended_past_the_cap_on_connections(start, limit):
+    gateway = start(limit(connections=100))
+    session = gateway.session()
+    with line(gateway.stateless()) as only:
+        assert only.post(tool_call("echo")).text == "ran echo"
+        with gateway.reloads():
+            limit(connections=1)
+        assert cap_of(session.call("echo")) == "connections"
+        assert session.close().status == 200
+    wait_until(lambda: session.call("echo").status == 404, "the session to be unknown")
+
+
 def test_a_session_past_the_cap_is_refused(serve):
     gateway = serve("default: allow", "--max-sessions", "1")
     first = gateway.session()

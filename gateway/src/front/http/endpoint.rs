@@ -49,6 +49,10 @@ impl Endpoint {
 
     /// Answers on a connection that there is no room for.
     pub async fn turn_away(&self, request: http::Request<Body>, full: Full) -> Reply {
+        // Ending a session makes room, and a client tries it only once.
+        if request.method() == Method::DELETE {
+            return self.handle(request).await;
+        }
         let (head, body) = request.into_parts();
         match health::answer(head.uri.path(), &self.gateway, &self.authenticator).await {
             Some(reply) => reply,

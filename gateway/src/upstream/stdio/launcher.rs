@@ -75,7 +75,7 @@ impl Launcher {
                 () = shutdown.cancelled() => false,
                 () = process.exited() => true,
             };
-            process.note_descendants();
+            process.note_descendants().await;
             drop(streams.stdin);
             this.report(process.stop().await, crashed);
         });

@@ -69,7 +69,7 @@ pub(super) fn attach(
         };
         context.closed.cancel();
         let crashed = !was_told && !context.probing.load(Relaxed);
-        process.note_descendants();
+        process.note_descendants().await;
         drop(writing);
         if !was_told && !all_read {
             let _ = timeout(LAST_WORDS, reading).await;

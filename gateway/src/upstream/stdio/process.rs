@@ -103,11 +103,13 @@ impl Process {
     }
 
     /// Comes before the input closes, while parents still lead to the children that left the session.
-    pub fn note_descendants(&mut self) {
-        let in_session = |id: &u32| {
-            group_and_session(*id).is_some_and(|(_, session)| Some(&session) == self.groups.first())
-        };
-        self.note_families(processes::all().into_iter().filter(in_session).collect());
+    pub async fn note_descendants(&mut self) {
+        let own = self.groups.first().copied();
+        let in_session = move |id: &u32| group_and_session(*id).is_some_and(|it| Some(it.1) == own);
+        // It reads a file for each process on the machine.
+        let find = move || processes::all().into_iter().filter(in_session).collect::<Vec<_>>();
+        let members = tokio::task::spawn_blocking(find).await.unwrap_or_default();
+        self.note_families(members);
     }
 
     fn note_families(&mut self, mut unvisited: Vec<u32>) {
