@@ -12,6 +12,12 @@ local head, tail, expected
 -- Global, so that done() can read them from the thread.
 sent, wrong, first_wrong = 0, 0, ""
 
+-- wrk is slower if this is defined at all.
+local pause = tonumber(os.getenv("PAUSE_MS")) or 0
+if pause > 0 then
+  function delay() return pause end
+end
+
 function setup(thread)
   table.insert(threads, thread)
 end

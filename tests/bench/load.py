@@ -1,6 +1,7 @@
 """The calls that the benchmark makes, and one run of wrk."""
 
 import json
+import os
 import subprocess
 from collections.abc import Callable
 from contextlib import closing
@@ -64,7 +65,7 @@ class Run:
     p99_us: int
 
 
-def drive(server: Server, form: str, connections: int, seconds: int) -> Run:
+def drive(server: Server, form: str, connections: int, seconds: int, token: str = "", pause_ms: int = 0) -> Run:
     """Runs wrk as a new client, and fails unless every reply was the right one."""
     client = FORMS[form](server)
     command = [
@@ -77,10 +78,12 @@ def drive(server: Server, form: str, connections: int, seconds: int) -> Run:
         str(HERE / "check.lua"),
     ]
     command += [f"--header={name}: {value}" for name, value in client.headers.items()]
+    command += [f"--header=Authorization: Bearer {token}"] if token else []
     command += [server.url, "--", client.call(), EXPECTED]
 
     cpu_before = server.cpu_seconds()
-    wrk = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    environment = os.environ | {"PAUSE_MS": str(pause_ms)}
+    wrk = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
     cpu = server.cpu_seconds() - cpu_before
 
     result = wrk.stdout.partition("\nRESULT ")[2]

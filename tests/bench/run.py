@@ -9,13 +9,14 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import flood
 import sizes
 import start
 import throughput
 from servers import HERE, BenchError, Server, start_upstream
 
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent.parent / "target")) / "release"
-PARTS = ["table", "variants", "sizes", "start"]
+PARTS = ["table", "variants", "flood", "sizes", "start"]
 
 
 def bench(options: argparse.Namespace, folder: Path) -> None:
@@ -23,8 +24,9 @@ def bench(options: argparse.Namespace, folder: Path) -> None:
     os.environ["XDG_CACHE_HOME"] = str(cache)
     with start_upstream(options.upstream.resolve(), folder, options.upstream_port) as upstream:
         if {"table", "variants"} & set(options.parts):
-            setups = throughput.variants(options.stored_rows) if "variants" in options.parts else []
-            throughput.report(wicket, upstream, folder, setups, options.other, options.rounds, options.seconds)
+            throughput.report(options, upstream, folder)
+        if "flood" in options.parts:
+            flood.report(wicket, upstream, folder, options.rounds, options.seconds)
         if "sizes" in options.parts:
             sizes.report(wicket, upstream, folder)
         if "start" in options.parts:

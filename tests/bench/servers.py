@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -30,10 +30,12 @@ class Server:
     pid: int
     host: str = "127.0.0.1"
     path: str = "/mcp"
+    # The certificate of one that speaks TLS.
+    certificate: Path | None = None
 
     @property
     def url(self) -> str:
-        return f"http://{self.host}:{self.port}{self.path}"
+        return f"{'https' if self.certificate else 'http'}://{self.host}:{self.port}{self.path}"
 
     def cpu_seconds(self) -> float:
         """User and system time of all its threads so far."""
@@ -59,6 +61,17 @@ def start_upstream(binary: Path, folder: Path, port: int = 0) -> AbstractContext
     return _running("nothing", [str(binary), str(port)], folder, _announced_port)
 
 
+@contextmanager
+def start_secure_upstream(binary: Path, folder: Path) -> Iterator[Server]:
+    certificate, key = folder / "upstream.pem", folder / "upstream.key"
+    make = [find_tool("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    make += ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+    make += ["-addext", "basicConstraints=critical,CA:FALSE", "-out", str(certificate), "-keyout", str(key)]
+    subprocess.run(make, check=True, capture_output=True)
+    with _running("secure", [str(binary), "0", str(certificate), str(key)], folder, _announced_port) as server:
+        yield replace(server, certificate=certificate)
+
+
 def start_redis(folder: Path) -> AbstractContextManager[Server]:
     """With the persistence that the manual asks for."""
     port = _free_port()
@@ -68,12 +81,12 @@ def start_redis(folder: Path) -> AbstractContextManager[Server]:
 
 
 def start_nginx(upstream: Server, folder: Path) -> AbstractContextManager[Server]:
-    port = _free_port()
-    config = folder / "nginx.conf"
-    template = (HERE / "nginx.conf").read_text()
-    config.write_text(template.replace("@PORT@", str(port)).replace("@UPSTREAM_PORT@", str(upstream.port)))
+    port, name = _free_port(), "nginx to HTTPS" if upstream.certificate else "nginx"
+    config = folder / f"nginx-{port}.conf"
+    values = {"@PORT@": str(port), "@UPSTREAM_PORT@": str(upstream.port), "@SCHEME@": upstream.url.partition(":")[0]}
+    config.write_text(re.sub("@[A-Z_]+@", lambda mark: values[mark[0]], (HERE / "nginx.conf").read_text()))
     command = [find_tool("nginx"), "-p", str(folder), "-c", str(config)]
-    return _running("nginx", command, folder, lambda _: port if _accepts(port) else None)
+    return _running(name, command, folder, lambda _: port if _accepts(port) else None)
 
 
 def start_wicket(binary: Path, upstream: Server, folder: Path, state: Path) -> AbstractContextManager[Server]:
@@ -117,7 +130,7 @@ def _running(name: str, command: list[str], folder: Path, ready: Callable[[str],
 
 
 def _announced_port(log: str) -> int | None:
-    found = re.search(r"listening on http://127\.0\.0\.1:(\d+)/mcp", log)
+    found = re.search(r"listening on https?://127\.0\.0\.1:(\d+)/mcp", log)
     return int(found[1]) if found else None
 
 

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,9 @@ class Setup:
     plugins: int = 0
     stored_rows: int = 0
     on_redis: bool = False
+    guards: tuple[str, ...] = ()
+    # How the server is reached, if not by the benchmark's usual URL.
+    reach: Mapping[str, object] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Gateway:
         command = [str(self.binary), "audit", "--json", "--tool", TOOL, "--outcome", "allowed", *self.state]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as audit:
             rows = map(json.loads, audit.stdout or [])
-            whole = (row for row in rows if row["charges"] and len(row["verdicts"]) == 1 + self.setup.plugins)
+            plugins = 1 + self.setup.plugins + len(self.setup.guards)
+            whole = (row for row in rows if row["charges"] and len(row["verdicts"]) == plugins)
             ended_well = [row["result"] == "ok" for row in whole]
         if audit.returncode:
             raise subprocess.CalledProcessError(audit.returncode, command)
@@ -57,9 +61,10 @@ def write_files(setup: Setup, upstream: Server, parent: Path) -> Path:
     others = "".join(OTHER_TOOL.format(number) for number in range(1, setup.tools))
     (folder / "policy.yaml").write_text((HERE / "policy.yaml").read_text() + others)
     plugins = [{"name": f"further-{number}", **FURTHER_PLUGIN} for number in range(setup.plugins)]
-    server = {"url": upstream.url, "policy": "policy.yaml", "plugins": plugins}
+    server = {**(setup.reach or {"url": upstream.url}), "policy": "policy.yaml", "plugins": plugins}
+    gateway = {"servers": {"bench": server}, "plugins": [{"use": name} for name in setup.guards]}
     # So that no row is removed before it is counted.
-    (folder / "gateway.json").write_text(json.dumps({"servers": {"bench": server}, "audit": {"max_size": "16GiB"}}))
+    (folder / "gateway.json").write_text(json.dumps({**gateway, "audit": {"max_size": "16GiB"}}))
     return folder / "gateway.json"
 
 

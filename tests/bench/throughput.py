@@ -1,5 +1,6 @@
 """Puts each proxy in turn before the same server, under the same load."""
 
+import argparse
 import math
 import os
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from load import BODY_BYTES, FORMS, Run, check_policy_holds, drive
-from servers import BenchError, Server, start_nginx
+from servers import BenchError, Server, start_nginx, start_secure_upstream
 from setups import FURTHER_PLUGINS, Gateway, Setup, running
 from tables import print_table
 
@@ -22,6 +23,7 @@ SINGLE_CONNECTION_SECONDS = 1
 SETTLE_SECONDS = 0.5
 VARIANT_FORM = "stateless"
 PLAIN = Setup()
+SECURE = "Wicket to HTTPS"
 
 
 @dataclass
@@ -56,12 +58,15 @@ class Row:
         ]
 
 
-def variants(stored_rows: int) -> list[Setup]:
+def variants(stored_rows: int, upstream: Path, secure: Server) -> list[Setup]:
     return [
         Setup(f"Wicket, {FURTHER_PLUGINS} more plugins", plugins=FURTHER_PLUGINS),
         Setup("Wicket, 5,000 tools", tools=5000),
         Setup(f"Wicket, {stored_rows:,} rows stored", stored_rows=stored_rows),
         Setup("Wicket on Redis", on_redis=True),
+        Setup("Wicket, all four guards", guards=("schema", "pin", "redact", "flow")),
+        Setup("Wicket to stdio", reach={"command": [str(upstream), "stdio"]}),
+        Setup(SECURE, reach={"url": secure.url, "ca": str(secure.certificate)}),
     ]
 
 
@@ -75,6 +80,11 @@ def measure(pairs: list[tuple[Server, str]], rounds: int, seconds: int) -> list[
             rate = row.loaded[-1].calls_per_second
             print(f"round {number} of {rounds}: {row.server.name}, {row.form}: {rate:,.0f} a second", file=sys.stderr)
     return rows
+
+
+def peer_of(row: Row, rows: dict[tuple[str, str], Row]) -> Row:
+    """The nginx that does the same work."""
+    return rows["nginx to HTTPS" if row.server.name.endswith("HTTPS") else "nginx", row.form]
 
 
 def targets(rows: dict[tuple[str, str], Row], setups: list[Setup]) -> list[list[str]]:
@@ -96,6 +106,10 @@ def targets(rows: dict[tuple[str, str], Row], setups: list[Setup]) -> list[list[
             hold("CPU for each further plugin, in µs", row.cpu_over(plain) / setup.plugins, most=5)
         elif setup.on_redis:
             hold("Calls a second on Redis, of nginx's", row.ratio_to(nginx), least=0.4)
+        elif setup.guards:
+            hold("Calls a second with all four guards, of nginx's", row.ratio_to(nginx), least=0.4)
+        elif setup.reach:
+            hold(f"Calls a second of {setup.name}, of nginx's", row.ratio_to(peer_of(row, rows)), least=0.4)
         elif setup.stored_rows:
             hold(f"Calls a second with {setup.stored_rows:,} rows, of those with none", row.ratio_to(plain), least=0.9)
         else:
@@ -115,16 +129,20 @@ def check_audit(gateway: Gateway, rows: list[Row]) -> str:
     return f"{gateway.server.name}: {summary}."
 
 
-def report(
-    binary: Path, upstream: Server, folder: Path, setups: list[Setup], others: list[Server], rounds: int, seconds: int
-) -> None:
-    """`setups` are measured besides the plain one, with one kind of client."""
+def report(options: argparse.Namespace, upstream: Server, folder: Path) -> None:
+    """The variants are measured besides the plain setup, with one kind of client."""
+    binary, others, rounds, seconds = options.wicket.resolve(), options.other, options.rounds, options.seconds
     with ExitStack() as started:
+        setups, peers = [], []
+        if "variants" in options.parts:
+            secure = started.enter_context(start_secure_upstream(options.upstream.resolve(), folder))
+            setups = variants(options.stored_rows, options.upstream.resolve(), secure)
+            peers = [started.enter_context(start_nginx(secure, folder))]
         nginx = started.enter_context(start_nginx(upstream, folder))
         gateways = [started.enter_context(running(each, binary, upstream, folder)) for each in [PLAIN, *setups]]
         plain, *varied = (gateway.server for gateway in gateways)
         pairs = [(server, form) for form in FORMS for server in (upstream, nginx, *others, plain)]
-        pairs += [(server, VARIANT_FORM) for server in varied]
+        pairs += [(server, VARIANT_FORM) for server in (*varied, *peers)]
         for server, form in pairs:
             if server is plain or server in varied:
                 check_policy_holds(server, form)
@@ -134,7 +152,7 @@ def report(
 
     by_name = {(row.server.name, row.form): row for row in rows}
     head = ["Through", "Client", "Calls a second", "Of nginx", "CPU per call", "p99", "Median, one connection"]
-    print_table(head, [row.cells(by_name[nginx.name, row.form]) for row in rows])
+    print_table(head, [row.cells(peer_of(row, by_name)) for row in rows])
     print(
         f"Medians of {rounds} rounds of {seconds} s; {CONNECTIONS} connections; {BODY_BYTES}-byte calls; "
         f"{len(os.sched_getaffinity(0))} cores shared by all. CPU is that of the row's own process. "

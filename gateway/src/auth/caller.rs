@@ -1,7 +1,7 @@
 //! Who sent a request.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytestring::ByteString;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +29,7 @@ impl Deref for Caller {
 #[derive(Debug)]
 pub struct Identity {
     pub grant: Arc<str>,
+    account: OnceLock<Account>,
     pub claims: ByteString,
     /// Cancelled when a grant's token stops being valid, or the rules that let the caller in change.
     pub ended: CancellationToken,
@@ -42,6 +43,7 @@ impl Caller {
     pub fn local() -> Self {
         let claims = Json::EMPTY_OBJECT.into_source();
         Self(Arc::new(Identity {
+            account: OnceLock::new(),
             grant: LOCAL.into(),
             claims,
             ended: CancellationToken::new(),
@@ -53,6 +55,7 @@ impl Caller {
     /// Someone for whom an issuer vouches.
     pub fn external(jwt: Arc<Verified>, ended: CancellationToken) -> Self {
         Self(Arc::new(Identity {
+            account: OnceLock::new(),
             grant: jwt.name.clone(),
             claims: jwt.claims.clone(),
             ended,
@@ -63,7 +66,7 @@ impl Caller {
 
     /// Under which it draws on what all callers share.
     pub fn account(&self) -> Account {
-        Account::of(&*self.grant)
+        *self.0.account.get_or_init(|| Account::of(&*self.grant))
     }
 
     pub fn is_local(&self) -> bool {
@@ -76,7 +79,14 @@ impl Caller {
 
     pub fn granted(rights: Arc<Rights>, ended: CancellationToken) -> Self {
         let (grant, claims) = (rights.name.clone(), Json::EMPTY_OBJECT.into_source());
-        Self(Arc::new(Identity { grant, claims, ended, jwt: None, rights: Some(rights) }))
+        Self(Arc::new(Identity {
+            account: OnceLock::new(),
+            grant,
+            claims,
+            ended,
+            jwt: None,
+            rights: Some(rights),
+        }))
     }
 
     /// A rotation ends a token, and not the grant.

@@ -6,11 +6,15 @@ use wicket_decision::Purpose;
 use wicket_host::Kind;
 use wicket_protocol::headers;
 
+use super::lost_state;
 use super::state::{CallState, Stop};
 use crate::runtime::Context;
 use crate::upstream::List;
 
 pub(super) async fn look_up(context: &Context, call: &mut CallState) -> Result<(), Stop> {
+    if let Some(loss) = call.lease.link.take_loss() {
+        Box::pin(lost_state::tell(context, call, loss)).await?;
+    }
     let (chain, link, target) = (call.backend.chain(), &call.lease.link, &call.target);
     // A tool's definition also says which headers its call needs, and whether it may be repeated.
     let is_needed = target.kind == Kind::Tool

@@ -5,6 +5,7 @@ mod commit;
 mod evaluate;
 mod forward;
 mod look_up;
+mod lost_state;
 mod observe;
 pub mod review;
 mod roots;
@@ -14,6 +15,8 @@ mod settle;
 pub mod state;
 pub mod target;
 mod wait_for_approval;
+
+use std::pin::pin;
 
 use wicket_protocol::{Request, Response};
 
@@ -27,6 +30,7 @@ use self::route::route;
 use self::settle::settle;
 use self::state::{CallResult, Stop};
 use self::wait_for_approval::{Next, Wait, wait_for_approval};
+use crate::capacity;
 use crate::runtime::Context;
 
 /// `suspended` is the call that `request` is a further round of, if it is one. `answered` is the
@@ -63,7 +67,9 @@ async fn run(
 /// Answers a request that uses a tool, a resource or a prompt, or has a method of the server's own.
 pub async fn handle(context: &Context, request: Request) -> Response {
     let span = observe::span_of(context, &request);
-    let response = span.around(Box::pin(answer(context, &request))).await.response;
+    let call =
+        capacity::paced(context.client.requester.account, Box::pin(answer(context, &request)));
+    let response = span.around(pin!(call)).await.response;
     observe::answered(&span, &response);
     response
 }

@@ -1,30 +1,71 @@
 //! Counts a large message for as long as any part of it is in memory.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use bytes::Bytes;
 use wicket_base::shares::Account;
 
+use super::overdraft::Overdraft;
 use super::{BUFFERED_BYTES, Full, Reservation};
 
 /// A message up to this size is not counted: the other caps bound how many there are. So a
 /// cancellation or an ordinary call gets through while large messages fill the buffer.
-const UNCOUNTED: usize = 16 << 10;
+pub const UNCOUNTED: usize = 16 << 10;
 
 /// The room for a message that is still arriving.
-pub struct Buffer(Reservation);
+pub struct Buffer {
+    room: Reservation,
+    overdraft: Option<Arc<Overdraft>>,
+}
 
 impl Buffer {
     pub fn new(account: Account) -> Self {
-        Self(BUFFERED_BYTES.reserve_anyway(account, 0))
+        Self { room: BUFFERED_BYTES.reserve_anyway(account, 0), overdraft: None }
+    }
+
+    pub fn account(&self) -> Account {
+        self.room.account()
     }
 
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Full> {
-        if bytes > UNCOUNTED { self.0.grow_to(bytes) } else { Ok(()) }
+        if bytes > UNCOUNTED { self.room.grow_to(bytes) } else { Ok(()) }
+    }
+
+    /// For what a server sends. Without room it waits, and only for the same caller's answers.
+    pub async fn make_room(&mut self, bytes: usize) {
+        while self.grow_or_overdraw(bytes).is_err() {
+            Box::pin(Overdraft::wait_for_change()).await;
+        }
+    }
+
+    /// The same, unless the caller has left an answer unread for longer than `patience`.
+    pub async fn make_room_within(&mut self, bytes: usize, patience: Duration) -> Result<(), Full> {
+        loop {
+            match self.grow_or_overdraw(bytes) {
+                Ok(()) => return Ok(()),
+                Err(age) if age > patience => return self.grow_to(bytes),
+                Err(_) => Overdraft::wait_for_change().await,
+            }
+        }
+    }
+
+    /// Fails with the age of the overdraft that is in the way.
+    fn grow_or_overdraw(&mut self, bytes: usize) -> Result<(), Duration> {
+        if bytes <= UNCOUNTED || self.room.try_grow_to(bytes) {
+            return Ok(());
+        }
+        if self.overdraft.is_none() {
+            self.overdraft = Some(Overdraft::open(self.room.account())?);
+        }
+        self.room.grow_anyway(bytes);
+        Ok(())
     }
 
     /// Hands the room over to the message.
     pub fn fill(self, message: Bytes) -> Bytes {
         if message.len() > UNCOUNTED {
-            Bytes::from_owner(Counted { message, _room: self.0 })
+            Bytes::from_owner(Counted { message, _room: self })
         } else {
             message
         }
@@ -58,12 +99,17 @@ pub fn counted(account: Account, message: Bytes) -> Bytes {
     if message.len() <= UNCOUNTED {
         return message;
     }
-    Buffer(BUFFERED_BYTES.reserve_anyway(account, message.len())).fill(message)
+    let mut buffer = Buffer::new(account);
+    if !buffer.room.try_grow_to(message.len()) {
+        buffer.room.grow_anyway(message.len());
+        buffer.overdraft = Overdraft::join(account);
+    }
+    buffer.fill(message)
 }
 
 struct Counted {
     message: Bytes,
-    _room: Reservation,
+    _room: Buffer,
 }
 
 impl AsRef<[u8]> for Counted {

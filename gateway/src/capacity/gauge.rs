@@ -18,6 +18,10 @@ impl Gauge {
         self.shares.used()
     }
 
+    pub(super) fn held_by_caller(&self, account: Account) -> usize {
+        self.shares.held_by_caller(account)
+    }
+
     pub(super) fn set_limit(&self, limit: usize) {
         self.shares.set_limit(limit);
     }
@@ -25,6 +29,11 @@ impl Gauge {
     pub fn reserve(&'static self, account: Account, amount: usize) -> Result<Reservation, Full> {
         let mut reserve = self.reserve_anyway(account, 0);
         reserve.grow_to(amount).map(|()| reserve)
+    }
+
+    /// One for a caller that is not known yet, and so gets nothing of the reserve.
+    pub fn reserve_below_the_cap(&'static self) -> Option<Reservation> {
+        (self.used() < self.shares.limit()).then(|| self.reserve_anyway(Account::COMMON, 1))
     }
 
     /// For what is there already. It may pass the cap.
@@ -40,6 +49,19 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    pub fn account(&self) -> Account {
+        self.claim.account()
+    }
+
+    /// False if there is no room, which is not counted as a refusal.
+    pub(super) fn try_grow_to(&mut self, amount: usize) -> bool {
+        self.claim.grow_to(amount)
+    }
+
+    pub(super) fn grow_anyway(&mut self, amount: usize) {
+        self.claim.grow_regardless(amount);
+    }
+
     pub(super) fn grow_to(&mut self, amount: usize) -> Result<(), Full> {
         let Gauge { cap, shares } = self.gauge;
         if self.claim.grow_to(amount) { Ok(()) } else { Err(cap.refuse(shares.limit())) }

@@ -4,11 +4,15 @@
 
 mod buffer;
 mod cap;
+pub mod eviction;
 mod gauge;
+mod overdraft;
+mod pace;
 
-pub use buffer::{Buffer, counted, hold, hold_behind};
+pub use buffer::{Buffer, UNCOUNTED, counted, hold, hold_behind};
 pub use cap::{Cap, Full, RETRY_AFTER_SECONDS};
 pub use gauge::{Gauge, Reservation};
+pub use pace::paced;
 
 use crate::config::Limits;
 

@@ -49,14 +49,26 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if flags.undo {
         return undo(files, &mut record);
     }
-    let mut in_use: Vec<_> =
-        files.iter_mut().flat_map(|file| init::unwrap_stale(file, &record)).collect();
+    let named: Vec<_> = files.iter_mut().map(|file| init::unwrap_stale(file, &record)).collect();
+    let mut in_use = named.concat();
     in_use.dedup();
     // An entry that is mended keeps the policy that its user has written.
     ensure!(
         flags.gateway_file.is_some() || in_use.len() < 2,
         "the entries to mend name several gateway files, {in_use:?}: run `wicket init FILE -c GATEWAY_FILE` for each"
     );
+    let is_own = |path: &PathBuf| Some(path) != init::default_gateway_file().as_ref();
+    if flags.gateway_file.is_none() && in_use.iter().any(is_own) {
+        // The servers of other clients' files do not belong in a project's gateway file.
+        let mut named = named.iter();
+        files.retain(|file| {
+            let is_mended = named.next().is_some_and(|it| !it.is_empty());
+            if !is_mended {
+                eprintln!("Run `wicket init` again for {}", line(file.path.display()));
+            }
+            is_mended
+        });
+    }
     let path = flags.gateway_file.clone().or(in_use.pop()).or_else(init::default_gateway_file);
     let gateway =
         GatewayFile::read(absolute(path.context("there is no home folder: pass -c FILE")?)?)?;

@@ -17,6 +17,9 @@ pub const MAX_FOLDERS: usize = 32;
 /// Longer text cannot be opened, unless a server first shortens it.
 pub const PATH_MAX: usize = 4096;
 
+/// A longer word cannot be a file's name.
+const NAME_MAX: usize = 255;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Intent {
     /// A bare word that nothing marks as a path.
@@ -48,7 +51,10 @@ impl Mentions {
 
     pub fn in_arguments(tool: &str, category: Category, arguments: &str) -> Self {
         let mut tool = Words::of(tool);
-        each_string(arguments, "", |key, text| {
+        // Most calls have none of these keys, not even in an escaped form.
+        let may_name_an_action =
+            ["\"action\"", "\"op", "\\u"].iter().any(|it| arguments.contains(it));
+        each_string(if may_name_an_action { arguments } else { "" }, "", |key, text| {
             if key.is_some_and(|key| matches!(key, "action" | "op" | "operation"))
                 && tool.count < 64
             {
@@ -67,7 +73,7 @@ impl Mentions {
         each_string_within_too(arguments, |key, raw| {
             let Some(key) = key.map(Words::of_parameter) else {
                 // Some tools take a map from paths to contents.
-                if raw.contains(['.', '/']) {
+                if memchr::memchr2(b'.', b'/', raw.as_bytes()).is_some() {
                     found.add(&decode(raw), Intent::Change);
                 }
                 return;
@@ -95,7 +101,7 @@ impl Mentions {
                 found.add(&text, if moves || deletes { Intent::Remove } else { Intent::Change });
                 sources.extend((sources.len() < MAX_MENTIONS).then(|| text.into_owned()));
             } else {
-                let is_path = key.ends(PATHS) || text.contains(['.', '/', '~']);
+                let is_path = key.ends(PATHS) || looks_like_a_path(&text);
                 found.add(&text, if is_path { Intent::Change } else { Intent::Unknown });
             }
         });
@@ -112,7 +118,11 @@ impl Mentions {
     pub fn add(&mut self, text: &str, intent: Intent) {
         let text = text.trim().trim_matches(['"', '\'']);
         let may_shrink = || ["./", "//"].iter().any(|it| text.contains(it)) && !text.contains('\n');
-        if text.is_empty() || text.len() > PATH_MAX && !may_shrink() {
+        let is_no_name = || text.len() > NAME_MAX && text.is_ascii() && !text.contains(':');
+        if text.is_empty()
+            || text.len() > PATH_MAX && !may_shrink()
+            || intent == Intent::Unknown && is_no_name()
+        {
             return;
         }
         if self.paths.len() < MAX_MENTIONS {
@@ -159,22 +169,28 @@ impl Mentions {
 }
 
 fn may_be_path(key: &Words, text: &str) -> bool {
-    key.ends(PATHS) && !key.ends(NAME) || text.contains(['.', '/', '~'])
+    key.ends(PATHS) && !key.ends(NAME) || looks_like_a_path(text)
+}
+
+fn looks_like_a_path(text: &str) -> bool {
+    memchr::memchr3(b'.', b'/', b'~', text.as_bytes()).is_some()
 }
 
 fn is_sql_on_files(key: &Words, text: &str) -> bool {
-    key.ends(QUERY) && ["attach", "vacuum"].iter().any(|it| text.to_lowercase().contains(it))
+    let lower = key.ends(QUERY).then(|| text.to_lowercase());
+    lower.is_some_and(|text| text.contains("attach") || text.contains("vacuum"))
 }
 
 /// Some servers parse a string that holds a list or an object, so its strings are visited as well.
 fn each_string_within_too(json: &str, mut visit: impl FnMut(Option<&str>, &str)) {
     each_string(json, "", |key, raw| {
         visit(key, raw);
+        let has_brackets = memchr::memchr2(b'[', b'{', raw.as_bytes()).is_some();
         let is_data = |key: &&str| {
             let key = Words::of_parameter(key);
             !key.ends(REMARKS) && !key.ends(CONTENT)
         };
-        if let Some(key) = key.filter(|_| raw.contains(['[', '{'])).filter(is_data) {
+        if let Some(key) = key.filter(|_| has_brackets).filter(is_data) {
             let text = decode(raw);
             if text.trim_start().starts_with(['[', '{']) {
                 each_string(&text, key, &mut visit);
@@ -220,7 +236,7 @@ fn each_string<'a>(json: &'a str, outer_key: &'a str, mut visit: impl FnMut(Opti
 }
 
 fn decode(raw: &str) -> Cow<'_, str> {
-    if !raw.contains('\\') {
+    if memchr::memchr(b'\\', raw.as_bytes()).is_none() {
         return raw.trim_matches('"').into();
     }
     // Half a surrogate pair is no character, and must not hide the text around it.

@@ -75,6 +75,9 @@ impl Words {
     }
 
     pub fn extend(&mut self, name: &str) {
+        if name.len() <= 128 && name.bytes().all(|it| it.is_ascii_lowercase() || it == b'_') {
+            return name.split('_').for_each(|word| self.push(word));
+        }
         let (mut word, mut previous) = (String::new(), ' ');
         for letter in name.chars().take(128) {
             if !letter.is_alphanumeric() || letter.is_uppercase() && previous.is_lowercase() {

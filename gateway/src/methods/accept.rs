@@ -7,7 +7,6 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use http::HeaderMap;
-use wicket_base::shares::Account;
 use wicket_host::Kind;
 use wicket_protocol::meta::{self, Profile};
 use wicket_protocol::{
@@ -137,7 +136,8 @@ pub fn accept_stateless(
     let (slot, has_headers) =
         (reserve(gateway, &caller, &scope, &request)?, param_headers.is_some());
     let (owner, profile) = (caller.grant.clone(), Profile::of_stateless(&request)?);
-    let requester = Requester::new(client, owner, profile, param_headers.unwrap_or_default());
+    let requester =
+        Requester::new(client, owner, caller.account(), profile, param_headers.unwrap_or_default());
     let client = Client { caller, scope, session: None, requester };
     let context = Context { has_headers, ..Context::new(gateway, client, &request, Some(outlet)) };
     Ok(Box::pin(async move {
@@ -157,8 +157,7 @@ pub fn accept_stateless(
     }))
 }
 
-/// A request's place among those in flight, which a cap bounds. A caller has a share for each
-/// server, so that one which hangs does not cost it the others.
+/// A request's place among those in flight, which a cap bounds.
 pub(super) fn reserve(
     gateway: &Gateway,
     caller: &Caller,
@@ -168,7 +167,7 @@ pub(super) fn reserve(
     let generation = gateway.current();
     let named = || generation.server(request.params.text("name")?.split_once(SEPARATOR)?.0);
     let server = generation.only_server_at(scope).or_else(named).map(|it| &*it.server.name);
-    let account = Account::of((&*caller.grant, server));
+    let account = caller.account().at(server.unwrap_or_default());
     Ok(match request.method() {
         // The gateway answers it at once, and a client that gets no answer reconnects.
         "ping" => None,

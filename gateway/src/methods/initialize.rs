@@ -50,7 +50,7 @@ async fn connect(
 ) -> Result<Response, RpcError> {
     let context = Context::new(gateway, session.client(session.caller()), request, None);
     // Before any process is started for it.
-    gateway.sessions.check_room(&session.grant, &context.generation.limits)?;
+    gateway.sessions.make_room(&session.grant, &context.generation.limits)?;
     let mut peers = meet(&context).await?;
     let response = match peers.pop_if(|_| context.only_server().is_some()) {
         Some((backend, Some(peer))) => {

@@ -3,6 +3,7 @@
 mod client;
 pub mod expiring_map;
 pub mod fleet;
+mod opening;
 pub mod questions;
 mod state;
 pub mod subscriptions;

@@ -16,12 +16,13 @@ use wicket_protocol::meta::{LogLevel, Profile};
 use wicket_protocol::{Json, Listing, Object, Request, Response, Revision, RpcError};
 
 use super::fleet::{Record, SessionEvent};
+use super::opening::Opening;
 use super::questions::Questions;
 use super::subscriptions::ResourceSubscriptions;
 use super::tasks::Tasks;
 use super::{Client, ServerScope};
 use crate::auth::Caller;
-use crate::capacity::{self, Buffer};
+use crate::capacity;
 use crate::runtime::Backend;
 use crate::upstream::{ClientHandshake, Link, Listener, Requester, ServerMessage, Source};
 
@@ -39,10 +40,8 @@ pub struct Session {
     pub issuer: Option<Arc<str>>,
     pub scope: ServerScope,
     serial: u64,
-    account: Account,
-    pub initialize: Request,
-    /// For `initialize`, if that is large.
-    _room: Buffer,
+    pub(super) account: Account,
+    pub(super) opening: Arc<Opening>,
     /// Present if the session is known to a fleet, of which this is one gateway's copy.
     pub record: Option<Arc<Record>>,
     pub questions: Mutex<Questions>,
@@ -101,12 +100,12 @@ impl Session {
         tasks: Arc<Tasks>,
         shared: Option<(Arc<Record>, Arc<str>)>,
     ) -> Result<Arc<Self>, RpcError> {
-        let profile = Profile::of_initialize(&initialize)?;
-        if initialize.params.text("protocolVersion").as_deref() != Some(profile.revision.as_str()) {
-            initialize.params.set("protocolVersion", profile.revision.as_str());
+        let revision = Profile::of_initialize(&initialize)?.revision;
+        if initialize.params.text("protocolVersion").as_deref() != Some(revision.as_str()) {
+            initialize.params.set("protocolVersion", revision.as_str());
         }
-        let mut room = Buffer::new(caller.account());
-        room.grow_to(initialize.params.to_json().as_str().len())?;
+        let opening = Opening::keep(caller.account(), initialize)?;
+        let profile = Profile::of_initialize(&opening.request)?;
         let (outbox, inbox) = mailbox(MAX_UNREAD_BYTES);
         let (links, requests, stream) = Default::default();
         let (record, label) = shared.unzip();
@@ -118,8 +117,7 @@ impl Session {
             scope,
             serial: token::serial(),
             account: caller.account(),
-            initialize,
-            _room: room,
+            opening,
             questions: Mutex::new(Questions::new(record.is_some())),
             record,
             subscriptions: ResourceSubscriptions::default(),
@@ -169,6 +167,7 @@ impl Session {
         let requester = Requester::new(
             self.serial,
             self.label.clone(),
+            self.account,
             self.state.lock().profile.clone(),
             HeaderMap::new(),
         );
@@ -190,7 +189,10 @@ impl Session {
             Link::new(
                 to.server.clone(),
                 self.account,
-                ClientHandshake { client: profile.clone(), initialize: self.initialize.clone() },
+                ClientHandshake {
+                    client: profile.clone(),
+                    initialize: self.opening.request.clone(),
+                },
                 false,
                 self.record.clone().map(|record| record as _),
             )

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use wicket_base::shares::{Account, has_room};
 use wicket_protocol::RpcError;
 
 use super::Session;
 use crate::auth::LOCAL;
-use crate::capacity::Cap;
+use crate::capacity::{Cap, eviction};
 use crate::config::Limits;
 
 /// Whether `grant` may open a session, given the owner of each that is open.
@@ -17,11 +18,15 @@ pub fn check_room<'a>(
     grant: &str,
     limits: &Limits,
 ) -> Result<(), RpcError> {
-    let (all, each) = (limits.sessions, limits.sessions_of_one_grant());
-    if owners.len() >= all {
+    let (all, each, open) = (limits.sessions, limits.sessions_of_one_grant(), owners.len());
+    if open < all.min(each) {
+        return Ok(());
+    }
+    let held = owners.filter(|it| *it == grant).count();
+    if !has_room(all, open, held, 1) {
         return Err(Cap::Sessions.refuse(all).into());
     }
-    if grant != LOCAL && owners.len() >= each && owners.filter(|it| *it == grant).count() >= each {
+    if grant != LOCAL && held >= each {
         return Err(Cap::SessionsPerGrant.refuse(each).into());
     }
     Ok(())
@@ -31,7 +36,24 @@ pub fn check_room<'a>(
 pub struct Sessions(RwLock<HashMap<Arc<str>, Arc<Session>>>);
 
 impl Sessions {
-    pub fn check_room(&self, grant: &str, limits: &Limits) -> Result<(), RpcError> {
+    /// At a cap, this first ends sessions that have been abandoned.
+    pub fn make_room(&self, grant: &str, limits: &Limits) -> Result<(), RpcError> {
+        let (all, each) = (limits.sessions, limits.sessions_of_one_grant());
+        if self.0.read().len() >= all.min(each) {
+            let (mut open, account) = (self.all(), Account::of(grant));
+            let held = open.iter().filter(|it| &*it.grant == grant).count();
+            let is_at_its_own_cap = grant != LOCAL && held >= each;
+            if is_at_its_own_cap {
+                open.retain(|it| &*it.grant == grant);
+            }
+            if is_at_its_own_cap || !has_room(all, open.len(), held, 1) {
+                let holders: Vec<_> = open.iter().map(|it| (it.account, it.idle_for())).collect();
+                let limit = if is_at_its_own_cap { each } else { all };
+                for index in eviction::choose(&holders, account, limit) {
+                    self.end(&open[index].id);
+                }
+            }
+        }
         check_room(self.0.read().values().map(|it| &*it.grant), grant, limits)
     }
 

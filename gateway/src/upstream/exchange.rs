@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 use tokio::time::{Instant, timeout_at};
+use wicket_base::shares::Account;
 use wicket_decision::{ListEntry, Permit};
 use wicket_protocol::meta::Profile;
 use wicket_protocol::{Object, Response, Revision};
@@ -30,6 +31,8 @@ pub struct Requester {
     pub client: u64,
     /// Whose the request is: a session, or a grant where there are no sessions.
     pub owner: Arc<str>,
+    /// To which its answer is charged.
+    pub account: Account,
     pub profile: Profile,
     pub param_headers: HeaderMap,
     /// The `params` of the client's `notifications/cancelled`, to be passed on.
@@ -44,6 +47,7 @@ impl Requester {
     pub fn new(
         client: u64,
         owner: Arc<str>,
+        account: Account,
         profile: Profile,
         param_headers: HeaderMap,
     ) -> Arc<Self> {
@@ -51,6 +55,7 @@ impl Requester {
         Arc::new(Self {
             client,
             owner,
+            account,
             profile,
             param_headers,
             cancellation,
@@ -195,7 +200,7 @@ impl Exchange {
         }
     }
 
-    async fn start(&mut self, peer: &Peer) -> Result<Event, Failure> {
+    async fn start(&mut self, peer: &Arc<Peer>) -> Result<Event, Failure> {
         let requester = self.requester.as_ref();
         if self.is_checked_first {
             Box::pin(peer.check()).await?;
@@ -212,6 +217,9 @@ impl Exchange {
         }
         if peer.connection.is_closed() {
             return Err(Failure::Unreachable("the connection has ended".into()));
+        }
+        if !self.request.is_harmless() {
+            self.link.note_call(peer);
         }
         let options = SendOptions {
             revision: peer.revision,

@@ -17,6 +17,7 @@ use super::listeners::Listeners;
 use super::lists::ListCache;
 use super::roots::{ROOTS_CHANGED, Roots};
 use super::subscriptions::Subscriptions;
+use super::transport::Transport;
 use super::{
     ClientHandshake, Failure, Hold, Listener, Peer, Registry, Requester, Server, ServerMessage,
     Source,
@@ -46,6 +47,15 @@ pub struct Link {
 struct State {
     attempt: Option<(Attempt, Instant)>,
     backoff: Duration,
+    /// The process or session that has had calls, and may remember something of them.
+    called: Option<Arc<Peer>>,
+}
+
+/// Why a server has forgotten a client's earlier calls.
+pub enum Loss {
+    /// The gateway needed the room.
+    Evicted,
+    Ended,
 }
 
 impl Link {
@@ -147,6 +157,23 @@ impl Link {
         outcome(&self.state.lock().attempt.as_ref()?.0)?
             .ok()
             .filter(|peer| !peer.connection.is_closed())
+    }
+
+    pub(super) fn note_call(&self, peer: &Arc<Peer>) {
+        let remembers = || match &peer.connection.transport {
+            Transport::Http(streamable) => streamable.has_session(),
+            _ => !peer.revision.is_stateless(),
+        };
+        if !self.source().is_shared && remembers() {
+            self.state.lock().called.get_or_insert_with(|| peer.clone());
+        }
+    }
+
+    /// Tells once that the process or session which had the earlier calls has ended.
+    pub fn take_loss(&self) -> Option<Loss> {
+        let peer = self.state.lock().called.take_if(|peer| peer.connection.is_closed())?;
+        let was_evicted = peer.connection.transport.context().was_evicted.load(Relaxed);
+        Some(if was_evicted { Loss::Evicted } else { Loss::Ended })
     }
 
     /// Connects in a task of its own, so that a caller who gives up does not undo a slow start.

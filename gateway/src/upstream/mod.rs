@@ -33,7 +33,7 @@ pub use failure::Failure;
 pub use handshake::ClientHandshake;
 pub use health::Health;
 pub use http::EndpointError;
-pub use link::Link;
+pub use link::{Link, Loss};
 pub use listeners::{Hold, Listener, ServerMessage, ServerRequest, Source};
 pub use lists::List;
 pub use multiplexer::UNROUTABLE_REQUEST;

@@ -14,13 +14,16 @@ use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcEr
 
 use super::transport::{Attempt, Replies, Transport, TransportState};
 use super::{Failure, Requester};
-use crate::capacity::{self, Reservation};
+use crate::capacity::{self, Buffer, Reservation};
 
 /// Requests in flight on one connection.
 const MAX_WAITING: usize = 10_000;
 
 /// What waits for one slow client: room for a burst of tens of thousands of notifications.
 const MAX_UNREAD_BYTES: usize = 8 << 20;
+
+/// How long one caller's unread answer may hold up a process that others use too.
+const SHARED_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a server is told of a request that could be for more than one client.
 pub const UNROUTABLE_REQUEST: &str =
@@ -147,16 +150,24 @@ impl Multiplexer {
     }
 
     /// Like [`Self::dispatch`], for a frame that does not yet count as buffered.
-    pub fn dispatch_if_room(&self, frame: Frame, transport: &Transport) {
-        let Frame::Whole(bytes) = frame else { return self.dispatch(frame, transport) };
-        match capacity::hold(self.context.account(), bytes.clone()) {
-            Ok(held) => self.dispatch(Frame::Whole(held), transport),
-            Err(full) => {
-                let failure = Failure::NoRoom(full);
-                tracing::warn!(server = %self.context.server(), "the server {failure}");
-                self.finish(Glimpse::of(&bytes).response_id().as_ref(), Err(failure));
-            }
+    pub async fn dispatch_in_turn(&self, frame: Frame, transport: &Transport) {
+        let bytes = match frame {
+            Frame::Whole(bytes) if bytes.len() > capacity::UNCOUNTED => bytes,
+            other => return self.dispatch(other, transport),
+        };
+        let is_shared = self.context.listeners.source.is_shared;
+        let id = is_shared.then(|| Glimpse::of(&bytes).response_id()).flatten();
+        let requester = |id: u64| self.calls.lock().waiting.get(&id)?.pending.requester.clone();
+        let asker = id.as_ref().and_then(Json::read).and_then(requester).map(|it| it.account);
+        let mut room = Buffer::new(asker.unwrap_or(self.context.account()));
+        if room.account() == self.context.account() {
+            room.make_room(bytes.len()).await;
+        } else if let Err(full) = room.make_room_within(bytes.len(), SHARED_PATIENCE).await {
+            let failure = Failure::NoRoom(full);
+            tracing::warn!(server = %self.context.server(), "the server {failure}");
+            return self.finish(id.as_ref(), Err(failure));
         }
+        self.dispatch(Frame::Whole(room.fill(bytes)), transport);
     }
 
     pub fn dispatch(&self, frame: Frame, transport: &Transport) {

@@ -188,8 +188,9 @@ impl Server {
         }
         let guard = closed.clone().drop_guard();
         let (upstreams, listeners) = (self.upstreams.clone(), listeners.clone());
-        let (probing, posts_waiting) = Default::default();
-        let context = TransportState { upstreams, listeners, closed, probing, posts_waiting };
+        let (probing, was_evicted, posts_waiting) = Default::default();
+        let context =
+            TransportState { upstreams, listeners, closed, probing, was_evicted, posts_waiting };
         let transport = match (&self.dialer, http) {
             (Dialer::Stdio(launcher), _) => Transport::Stdio(launcher.launch(context).await?),
             (Dialer::Http(endpoint), HttpTransport::Streamable) => {

@@ -51,6 +51,8 @@ pub(super) struct TransportState {
     pub closed: CancellationToken,
     /// Set while the server is asked something that it may not survive.
     pub probing: AtomicBool,
+    /// Set if its process was stopped to make room for another.
+    pub was_evicted: AtomicBool,
     pub posts_waiting: AtomicUsize,
 }
 
@@ -114,7 +116,8 @@ impl Transport {
             }
             Self::Http(streamable) => {
                 streamable.endpoint.ready().await?;
-                Ok(streamable.request(message, headers, pending.id, pending.attempt))
+                let account = pending.requester.map_or(self.context().account(), |it| it.account);
+                Ok(streamable.request(message, headers, pending.id, pending.attempt, account))
             }
             Self::Sse(sse) => {
                 sse.endpoint.ready().await?;

@@ -144,7 +144,7 @@ def test_bodies_that_are_still_arriving_have_the_cap_of_connections(start, limit
 
 
 @pytest.mark.parametrize("kind", ["session-stdio", "session-http", "stateless-http"])
-def test_large_messages_share_the_buffer_and_small_ones_pass(serve, server, gate, kind):
+def test_large_messages_share_the_buffer_and_small_ones_and_answers_pass(serve, server, gate, kind):
     server.be(kind)
     client = serve("default: allow", "--max-buffered-bytes", "1MiB").session()
     padding = "x" * (600 << 10)
@@ -152,7 +152,7 @@ def test_large_messages_share_the_buffer_and_small_ones_pass(serve, server, gate
         caller.send(tool_call("hold", until=str(gate), padding=padding))
         wait_until(server.calls, "the call")
         assert cap_of(client.call("pay", padding=padding)) == "buffered_bytes"
-        assert "buffered messages" in client.call("large", text="x", times=len(padding)).error["message"]
+        assert client.call("large", text="x", times=len(padding)).text == padding
         assert client.call("echo").text == "ran echo"
         gate.touch()
         assert caller.receive().text == "ran hold"

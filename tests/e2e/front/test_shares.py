@@ -1,6 +1,7 @@
 """One caller can fill a cap, and others are still served."""
 
 import json
+import select
 from contextlib import ExitStack
 
 import pytest
@@ -63,14 +64,53 @@ def test_a_full_buffer_takes_another_callers_request_and_result(kind, tokens, se
     assert modest.call("large", text="x", times=len(padding), padding=padding).text == padding
 
 
-def test_a_large_initialize_counts_while_its_session_lasts(tokens, serve, server):
+@pytest.mark.parametrize("kind", ["session-stdio", "session-http", "stateless-http"])
+def test_an_answer_waits_for_room_while_its_caller_leaves_another_unread(kind, tokens, serve, server):
+    server.be(kind)
+    url = serve("default: allow", "--max-buffered-bytes", "8MiB").url
+    greedy, modest = (GrantSession(url, token) for token in tokens)
+    size = 12 << 20
+    with line(greedy) as deaf, line(greedy) as waiting:
+        deaf.send(tool_call("large", text="x", times=size))
+        assert select.select([deaf.link], [], [], 30)[0]
+        waiting.send(tool_call("large", text="y", times=size))
+        wait_until(lambda: len(server.calls()) == 2, "the second call")
+        assert len(modest.call("large", text="z", times=size).text) == size
+        assert not select.select([waiting.link], [], [], 0)[0]
+        assert (deaf.receive().text, waiting.receive().text) == ("x" * size, "y" * size)
+
+
+def test_a_large_initialize_counts_while_its_session_lasts_and_equal_ones_count_once(tokens, serve, server):
     server.listen()
     url = serve("default: allow", "--max-buffered-bytes", "1MiB").url
-    request = initialize()
-    request["params"]["capabilities"] = {"experimental": {"x": "y" * 200 * KIB}}
-    replies = [post(url, request, bearer(tokens[0])) for _ in range(6)]
-    assert "result" in replies[0].json and cap_of(replies[-1]) == "buffered_bytes"
+
+    def open_session(letter):
+        request = initialize()
+        request["params"]["capabilities"] = {"experimental": {"x": letter * 200 * KIB}}
+        return post(url, request, bearer(tokens[0]))
+
+    assert all("result" in open_session("a").json for _ in range(8))
+    assert cap_of([open_session(letter) for letter in "bcdef"][-1]) == "buffered_bytes"
     assert GrantSession(url, tokens[1]).call("echo").text == "ran echo"
+
+
+def test_another_caller_gets_a_connection_when_one_has_them_all(tokens, serve):
+    url = serve("default: allow", "--max-connections", "2").url
+    greedy, modest = (GrantStateless(url, token) for token in tokens)
+    with line(greedy) as first, line(greedy) as second:
+        assert first.post(tool_call("echo")).text == second.post(tool_call("echo")).text == "ran echo"
+        assert cap_of(greedy.call("echo")) == "connections"
+        assert modest.call("echo").text == "ran echo"
+
+
+def test_a_client_is_told_once_that_its_server_has_lost_its_state(serve, server):
+    session = serve("default: allow").session()
+    assert session.call("echo").notices == []
+    assert session.call("crash").error
+    reply = session.call("echo")
+    [notice] = reply.notices
+    assert (reply.text, notice["level"]) == ("ran echo", "warning") and "remembers nothing" in notice["data"]
+    assert session.call("echo").notices == []
 
 
 def test_another_caller_gets_a_process_when_one_has_them_all(tokens, serve):

@@ -268,6 +268,16 @@ def test_a_mended_or_moved_entry_keeps_its_policy(laptop, server):
     assert moved.read_text() == protected
 
 
+def test_a_mended_entry_draws_no_other_clients_servers_into_its_gateway_file(laptop, server):
+    path = laptop.write(".mcp.json", {"mcpServers": {"main": entry(server.command)}})
+    laptop.run("init", "--yes", "-c", "mine.yaml")
+    path.write_text(path.read_text().replace(str(WICKET), "/moved/wicket"))
+    laptop.write(".cursor/mcp.json", {"mcpServers": {"other": entry(server.command)}})
+    for _ in range(2):
+        assert "1 newly protected" in laptop.run("init", "--yes")
+    assert yaml.safe_load(laptop.gateway_file.read_text())["servers"].keys() == {"other"}
+
+
 def test_servers_share_a_policy_unless_a_setting_differs(laptop, server):
     for name, toolsets in {".mcp.json": "a", ".cursor/mcp.json": "b", ".gemini/settings.json": "a"}.items():
         laptop.write(name, {"mcpServers": {"main": entry(server.command, env={"TOOLSETS": toolsets, "TOKEN": name})}})

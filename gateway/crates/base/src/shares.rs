@@ -12,18 +12,41 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-/// Whose a claim is.
+/// The rule, for an account that has `held` of the `used` and asks for `more`. `lua/keys.lua` in the
+/// store has it too.
+pub fn has_room(limit: usize, used: usize, held: usize, more: usize) -> bool {
+    used + more <= limit || held + more <= reserve(limit).saturating_sub(used.saturating_sub(limit))
+}
+
+pub const fn reserve(limit: usize) -> usize {
+    limit.div_ceil(4)
+}
+
+/// Whose a claim is: a caller, and which of its uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Account(u64);
+pub struct Account(u64, u64);
 
 impl Account {
     /// For what is taken before the caller is known, and for the gateway's own work.
-    pub const COMMON: Self = Self(0);
+    pub const COMMON: Self = Self(0, 0);
 
-    pub fn of(owner: impl Hash) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(HASHER.hash_one(owner))
+    pub fn of(caller: impl Hash) -> Self {
+        Self(hash(caller), 0)
     }
+
+    pub fn caller(self) -> u64 {
+        self.0
+    }
+
+    /// The same caller's share for one server, so that one which hangs does not cost it the others.
+    pub fn at(self, server: &str) -> Self {
+        Self(self.0, hash(server))
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    HASHER.hash_one(value)
 }
 
 pub struct Shares(Mutex<Ledger>);
@@ -71,8 +94,9 @@ impl Shares {
         self.0.lock().used
     }
 
-    pub fn held_by(&self, account: Account) -> usize {
-        self.0.lock().held_by(account)
+    /// For all its uses.
+    pub fn held_by_caller(&self, account: Account) -> usize {
+        self.0.lock().uses_of(account).sum()
     }
 }
 
@@ -81,10 +105,16 @@ impl Ledger {
         self.held.get(&account).copied().unwrap_or(0)
     }
 
+    fn uses_of(&self, Account(caller, _): Account) -> impl Iterator<Item = usize> {
+        self.held.range(Account(caller, 0)..=Account(caller, u64::MAX)).map(|(_, amount)| *amount)
+    }
+
     fn has_room(&self, account: Account, more: usize) -> bool {
-        let reserve =
-            || self.limit.div_ceil(4).saturating_sub(self.used.saturating_sub(self.limit));
-        self.used + more <= self.limit || self.held_by(account) + more <= reserve()
+        // All but a caller's largest use count together, or it could drain the reserve server by server.
+        let lesser_uses =
+            || self.uses_of(account).sum::<usize>() - self.uses_of(account).max().unwrap_or(0);
+        self.used + more <= self.limit
+            || has_room(self.limit, self.used, self.held_by(account).max(lesser_uses()), more)
     }
 
     fn add(&mut self, account: Account, amount: usize) {
@@ -138,6 +168,10 @@ impl<S: Deref<Target = Shares>> Claim<S> {
         Self { shares, account, amount }
     }
 
+    pub fn account(&self) -> Account {
+        self.account
+    }
+
     /// Of one, once there is room.
     pub async fn in_turn(shares: S, account: Account) -> Self {
         let (arrival, mut admitted) = {
@@ -171,6 +205,14 @@ impl<S: Deref<Target = Shares>> Claim<S> {
             self.amount = amount;
         }
         has_room
+    }
+
+    /// For what is there already.
+    pub fn grow_regardless(&mut self, amount: usize) {
+        if amount > self.amount {
+            self.shares.0.lock().add(self.account, amount - self.amount);
+            self.amount = amount;
+        }
     }
 }
 
@@ -230,6 +272,18 @@ mod tests {
         assert_eq!(claims.each_ref().map(Vec::len), [256, 32, 16, 8]);
         drop(claims);
         assert_eq!((shares.used(), shares.0.lock().held.len()), (0, 0));
+    }
+
+    #[test]
+    fn a_caller_with_many_servers_takes_no_more_of_the_reserve_than_one_with_two() {
+        let shares = Shares::new(256);
+        let take = |server| {
+            let one = || Claim::in_turn(&shares, Account::of("a").at(server)).now_or_never();
+            std::iter::from_fn(one).collect::<Vec<_>>()
+        };
+        let claims = ["first", "second", "third"].map(take);
+        assert_eq!(claims.each_ref().map(Vec::len), [256, 32, 0]);
+        assert_eq!(take_all(&shares, "b").len(), 16);
     }
 
     #[test]

@@ -4,8 +4,10 @@
 //! together pass each stage together. Both cost much less than a scheduler that moves tasks about.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::sync::{LazyLock, OnceLock};
-use std::{io, thread};
+use std::task::Poll;
+use std::{io, mem, thread};
 
 use tokio::runtime::{Builder, Handle};
 
@@ -45,4 +47,18 @@ impl<T> PerWorker<T> {
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
         self.0[NUMBER.get()].get_or_init(make)
     }
+}
+
+/// Lets the loop's other ready tasks go first. Calls then pass the next stage one after another, while
+/// its code is in the CPU's caches. Unlike Tokio's yield, this asks the kernel nothing.
+pub async fn end_stage() {
+    let mut has_waited = false;
+    poll_fn(|context| {
+        if mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await
 }

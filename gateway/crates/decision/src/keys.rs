@@ -30,19 +30,29 @@ impl KeyStore for PluginKeys {
 
     async fn swap(
         &self,
+        owner: &str,
         key: String,
         expected: Option<String>,
         value: Option<String>,
         ttl: Option<Duration>,
     ) -> Result<bool, String> {
         self.store
-            .swap_key(&self.namespace, key, expected, value, ttl)
+            .swap_key_for(owner, &self.namespace, key, expected, value, ttl)
             .await
             .map_err(|error| error.to_string())
     }
 
-    async fn append(&self, key: String, entry: String, ttl: Duration) -> Result<(), String> {
-        self.store.append(&self.namespace, key, entry, ttl).await.map_err(|error| error.to_string())
+    async fn append(
+        &self,
+        owner: &str,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> Result<(), String> {
+        self.store
+            .append(owner, &self.namespace, key, entry, ttl)
+            .await
+            .map_err(|error| error.to_string())
     }
 
     async fn entries(&self, key: String) -> Result<Vec<String>, String> {

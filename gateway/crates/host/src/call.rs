@@ -92,7 +92,8 @@ pub struct Answer {
     pub basis: Option<[u8; 32]>,
 }
 
-/// One plugin's own keys. An error's text is handed to the plugin.
+/// One plugin's own keys. An error's text is handed to the plugin. A write counts toward the share
+/// of its `owner`: the grant whose call it is, or none.
 #[async_trait]
 pub trait KeyStore: Send + Sync {
     async fn get(&self, key: String) -> Result<Option<String>, String>;
@@ -100,6 +101,7 @@ pub trait KeyStore: Send + Sync {
     /// Writes `value`, or deletes the key, only if it still holds `expected`.
     async fn swap(
         &self,
+        owner: &str,
         key: String,
         expected: Option<String>,
         value: Option<String>,
@@ -107,7 +109,13 @@ pub trait KeyStore: Send + Sync {
     ) -> Result<bool, String>;
 
     /// Adds to a history, whose keys are apart from the others.
-    async fn append(&self, key: String, entry: String, ttl: Duration) -> Result<(), String>;
+    async fn append(
+        &self,
+        owner: &str,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> Result<(), String>;
 
     async fn entries(&self, key: String) -> Result<Vec<String>, String>;
 }

@@ -137,7 +137,7 @@ impl Plugin {
 
     async fn lease(&self, call: &Call, run: Option<&Run>) -> Result<Lease<'_>, Fault> {
         let failures_before = self.failed_starts.load(Relaxed);
-        let turn = Claim::in_turn(&self.turns, Account::of((&*call.grant, &*call.server))).await;
+        let turn = Claim::in_turn(&self.turns, Account::of(&*call.grant).at(&call.server)).await;
         let warm = self.idle(run).lock().pop();
         let instance = match warm {
             Some(instance) => instance,

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use bytestring::ByteString;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::split;
 
@@ -40,8 +40,8 @@ impl Json {
 
     pub fn parse(bytes: Bytes) -> Result<Self, JsonError> {
         let text = ByteString::try_from(bytes).map_err(|_| JsonError::Encoding)?;
-        let value: &RawValue = serde_json::from_str(&text)?;
-        Ok(Self(text.slice_ref(value.get())))
+        serde_json::from_str::<IgnoredAny>(&text)?;
+        Ok(Self(text.slice_ref(text.trim_ascii())))
     }
 
     pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
@@ -227,10 +227,11 @@ impl Object {
             return Err(unusable("expected an object"));
         }
         let mut members = Vec::with_capacity(4);
+        let has_escapes = memchr::memchr(b'\\', source.0.as_bytes()).is_some();
         let mut items = split::items(&source.0);
         while let Some(key) = items.next() {
             let value = source.part(items.next().expect("in valid JSON a key has a value"));
-            let key = if source.0.as_bytes()[key.clone()].contains(&b'\\') {
+            let key = if has_escapes && source.0.as_bytes()[key.clone()].contains(&b'\\') {
                 let spelling = source.part(key);
                 let text = spelling.text().ok_or_else(|| unusable("a key is not valid Unicode"))?;
                 Key::Other(Box::new((text, spelling)))
@@ -250,6 +251,7 @@ impl Object {
         !self.is_edited && self.source == *value
     }
 
+    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
         self.members.iter().position(|member| member.key.is(key, &self.source))
     }
@@ -262,6 +264,7 @@ impl Object {
         self.members.iter().map(|member| (member.key.text(&self.source), &member.value))
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Json> {
         Some(&self.members[self.position(key)?].value)
     }

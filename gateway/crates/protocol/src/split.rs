@@ -24,12 +24,18 @@ pub fn items(container: &str) -> impl Iterator<Item = Range<usize>> {
 pub fn end_of_string(bytes: &[u8], opening: usize) -> usize {
     let mut at = opening + 1;
     loop {
-        at += memchr::memchr2(b'"', b'\\', &bytes[at..]).expect("strings end in valid JSON");
+        at += next_special(&bytes[at..]);
         if bytes[at] == b'"' {
             return at + 1;
         }
         at += 2;
     }
+}
+
+/// Most strings are keys, and so short that a vector search would cost more to set up than it saves.
+fn next_special(rest: &[u8]) -> usize {
+    let near = rest.iter().take(12).position(|byte| matches!(byte, b'"' | b'\\'));
+    near.or_else(|| memchr::memchr2(b'"', b'\\', rest)).expect("strings end in valid JSON")
 }
 
 fn end_of_container(bytes: &[u8], mut at: usize) -> usize {

@@ -13,7 +13,7 @@ pub const MAX_KEY_BYTES: usize = 1024;
 /// Values pass through the writer that every call waits for, so one must take about a millisecond at most.
 pub const MAX_VALUE_BYTES: usize = 256 << 10;
 
-/// Some 100,000 small keys for each plugin.
+/// Some 100,000 small keys for each plugin. It is shared out among their owners.
 pub const MAX_NAMESPACE_BYTES: i64 = 16 << 20;
 
 /// About what a row and its index entries take besides their text. It keeps empty keys from being free.
@@ -37,6 +37,8 @@ pub struct Swap {
     pub expected: Option<String>,
     pub value: Option<String>,
     pub ttl: Option<Duration>,
+    /// The grant whose share the key counts toward. Empty for the gateway's and the operator's.
+    pub owner: String,
 }
 
 impl Swap {
@@ -50,7 +52,11 @@ impl Swap {
             .into_iter()
             .flatten()
             .try_for_each(|text| check_size("value", text, MAX_VALUE_BYTES))?;
-        Ok(Self { key, expected, value, ttl })
+        Ok(Self { key, expected, value, ttl, owner: String::new() })
+    }
+
+    pub fn by(self, owner: &str) -> Self {
+        Self { owner: bounded(owner).into_owned(), ..self }
     }
 }
 
@@ -86,7 +92,20 @@ impl Store {
         value: Option<String>,
         ttl: Option<Duration>,
     ) -> Result<bool, StoreError> {
-        let swap = Swap::new(Key::new(namespace, key)?, expected, value, ttl)?;
+        self.swap_key_for("", namespace, key, expected, value, ttl).await
+    }
+
+    /// The same, within the share of the grant `owner`.
+    pub async fn swap_key_for(
+        &self,
+        owner: &str,
+        namespace: &str,
+        key: String,
+        expected: Option<String>,
+        value: Option<String>,
+        ttl: Option<Duration>,
+    ) -> Result<bool, StoreError> {
+        let swap = Swap::new(Key::new(namespace, key)?, expected, value, ttl)?.by(owner);
         run(&*self.0.backend, |reply| Job::SwapKey { swap, reply }).await
     }
 

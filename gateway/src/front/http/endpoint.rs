@@ -17,10 +17,10 @@ use super::legacy_sse::Streams;
 use super::origin_check::{self, OriginCheck};
 use super::reply::{self, Rejection, Reply};
 use super::resource::{METADATA_PATH, Resource};
+use super::slot::Slot;
 use super::streamable::McpRequest;
 use super::{body, health};
 use crate::auth::Caller;
-use crate::capacity::Full;
 use crate::runtime::{Gateway, Generation};
 use crate::session::ServerScope;
 
@@ -32,11 +32,13 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub async fn handle(&self, request: http::Request<Body>) -> Reply {
+    pub async fn handle(&self, request: http::Request<Body>, slot: &Slot) -> Reply {
         let (request, body) = request.into_parts();
         let generation = self.gateway.current();
-        let mut reply =
-            self.dispatch(&request, body, &generation).await.unwrap_or_else(Rejection::into_reply);
+        let mut reply = self
+            .dispatch(&request, body, slot, &generation)
+            .await
+            .unwrap_or_else(Rejection::into_reply);
         if let Some(origin) = request
             .headers
             .get(ORIGIN)
@@ -47,23 +49,11 @@ impl Endpoint {
         reply
     }
 
-    /// Answers on a connection that there is no room for.
-    pub async fn turn_away(&self, request: http::Request<Body>, full: Full) -> Reply {
-        // Ending a session makes room, and a client tries it only once.
-        if request.method() == Method::DELETE {
-            return self.handle(request).await;
-        }
-        let (head, body) = request.into_parts();
-        match health::answer(head.uri.path(), &self.gateway, &self.authenticator).await {
-            Some(reply) => reply,
-            None => body::refuse(body, Bytes::new(), full).await.into_reply(),
-        }
-    }
-
     async fn dispatch(
         &self,
         request: &Parts,
         body: Body,
+        slot: &Slot,
         generation: &Generation,
     ) -> Result<Reply, Rejection> {
         let path = request.uri.path();
@@ -81,6 +71,12 @@ impl Endpoint {
         let refuse = |why| self.resource(request, &target.resource(), generation).refuse(why);
         let identified = self.authenticator.identify(&request.headers, generation, target.prefix);
         let caller = identified.await.map_err(refuse)?;
+        // Ending a session makes room, and a client tries it only once.
+        if request.method != Method::DELETE
+            && let Err(full) = slot.assign(&caller)
+        {
+            return Err(Box::pin(body::refuse(body, Bytes::new(), full)).await);
+        }
         if !generation.serves(&target.scope) {
             return Err(nothing_here());
         }

@@ -14,6 +14,7 @@ mod origin_check;
 mod reply;
 mod resource;
 mod server;
+mod slot;
 mod streamable;
 pub mod tls;
 

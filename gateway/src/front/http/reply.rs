@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::ready;
+use std::panic::resume_unwind;
 use std::task::Poll;
 use std::time::Duration;
 use tokio::task::unconstrained;
@@ -13,7 +14,6 @@ use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTI
 use http::{HeaderValue, StatusCode};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::Frame;
-use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use wicket_base::shares::Account;
@@ -130,18 +130,6 @@ pub(super) enum Hangup {
     Cancel,
 }
 
-struct Running(Option<ReplyFuture>, Hangup);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if let (Some(answer), Hangup::Ignore, Ok(runtime)) =
-            (self.0.take(), self.1, Handle::try_current())
-        {
-            runtime.spawn(answer);
-        }
-    }
-}
-
 /// The statuses that stateless HTTP gives to some errors. Answers in a session name no error here.
 pub(super) fn status_for(error_code: Option<i64>) -> StatusCode {
     match error_code {
@@ -171,12 +159,18 @@ pub(super) async fn answer(
     OutletReceiver { opened, is_stream }: OutletReceiver,
     hangup: Hangup,
 ) -> Reply {
-    let mut running = Running(Some(answer), hangup);
-    let answer = running.0.as_mut().expect("it was just put there");
+    // In a task of its own, each step of the call is spared a way through the connection's code, and
+    // it can time out and settle however slowly the client reads.
+    let task = tokio::spawn(answer);
+    let mut answer = match hangup {
+        Hangup::Ignore => task.left_future(),
+        Hangup::Cancel => AbortOnDropHandle::new(task).right_future(),
+    }
+    .map(|joined| {
+        joined.unwrap_or_else(|error| error.try_into_panic().map_or(None, |it| resume_unwind(it)))
+    });
     if !is_stream {
-        let last = answer.await;
-        running.0 = None;
-        return last.map_or_else(|| plain(StatusCode::ACCEPTED, ""), whole);
+        return answer.await.map_or_else(|| plain(StatusCode::ACCEPTED, ""), whole);
     }
     let mut ahead = opened.into_stream().flat_map(|opened| {
         let mut messages = opened.ok();
@@ -186,8 +180,7 @@ pub(super) async fn answer(
     });
     let first = tokio::select! {
         biased;
-        last = answer => {
-            running.0 = None;
+        last = &mut answer => {
             // Unconstrained, or a task that has used up its turn would find nothing.
             let next = || unconstrained(ahead.next()).now_or_never().flatten();
             let earlier: Vec<Bytes> = std::iter::from_fn(next).collect();
@@ -198,13 +191,6 @@ pub(super) async fn answer(
         }
         first = tokio::time::timeout(KEEP_ALIVE, ahead.next()) => first.ok().flatten(),
     };
-    // In a task of its own, the call can time out and settle however slowly the client reads.
-    let rest = tokio::spawn(running.0.take().expect("it has not finished"));
-    let rest = match hangup {
-        Hangup::Ignore => rest.left_future(),
-        Hangup::Cancel => AbortOnDropHandle::new(rest).right_future(),
-    };
-    let last =
-        stream::once(rest).filter_map(|last| ready(last.ok().flatten().map(|last| last.message)));
+    let last = stream::once(answer).filter_map(|last| ready(last.map(|last| last.message)));
     events(account, stream::iter(first).chain(ahead).chain(last))
 }

@@ -9,9 +9,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wicket_base::shares::Account;
 use wicket_base::{drain, workers};
 
 use super::Listener;
@@ -20,13 +18,14 @@ use super::connection::Timeouts;
 use super::endpoint::Endpoint;
 use super::listener::Accepted;
 use super::origin_check::OriginCheck;
+use super::slot::Slot;
 use crate::capacity;
 use crate::runtime::Gateway;
 
-/// Connections past the cap that are being told so. Further ones wait in the kernel's backlog.
+/// Connections past the cap whose caller is not known yet, or has no room. Further ones wait in the kernel's backlog.
 const MAX_SURPLUS: usize = 1024;
 
-/// How long one of them may take to ask and to hear it.
+/// How long one of them may take to be let in, or to hear that it is not.
 const SURPLUS_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How often a drain looks whether the calls that have no client any more have ended.
@@ -107,34 +106,23 @@ impl Acceptor {
         self.turn = (self.turn + 1) % self.workers.len();
         let (endpoint, worker) = (self.endpoint.clone(), &self.workers[self.turn]);
         let limits = endpoint.gateway.current().limits;
-        match capacity::CONNECTIONS.reserve(Account::COMMON, 1) {
-            Ok(reservation) => {
-                let handle = move |request| {
-                    let endpoint = endpoint.clone();
-                    async move { Ok(endpoint.handle(request).await) }
-                };
-                let serving =
-                    accepted.serve(Timeouts::new(&limits, drain::CLOSED.child_token()), handle);
-                let serving = async move {
-                    serving.await;
-                    drop(reservation);
-                };
-                self.open.spawn_on(serving, worker);
-            }
-            Err(full) => {
-                let handle = move |request| {
-                    let endpoint = endpoint.clone();
-                    async move { Ok(endpoint.turn_away(request, full).await) }
-                };
-                let closing = CancellationToken::new();
-                closing.cancel();
-                let serving = accepted.serve(Timeouts::new(&limits, closing), handle);
-                let refusing = async move {
-                    let _ = timeout(SURPLUS_TIMEOUT, serving).await;
-                    drop(spare);
-                };
-                self.open.spawn_on(refusing, worker);
-            }
+        let slot = Arc::new(Slot::new(spare));
+        // Past the cap it serves one request, so that the reserve is soon free again.
+        let (closing, admitted) = (drain::CLOSED.child_token(), slot.admitted.clone());
+        if !admitted.is_cancelled() {
+            closing.cancel();
         }
+        let handle = move |request| {
+            let (endpoint, slot) = (endpoint.clone(), slot.clone());
+            async move { Ok(endpoint.handle(request, &slot).await) }
+        };
+        let mut serving = accepted.serve(Timeouts::new(&limits, closing), handle);
+        let serving = async move {
+            let trial = admitted.run_until_cancelled(timeout(SURPLUS_TIMEOUT, &mut serving));
+            if trial.await.is_none() {
+                serving.await;
+            }
+        };
+        self.open.spawn_on(serving, worker);
     }
 }

@@ -36,7 +36,7 @@ pub struct Opening {
 
 impl Opening {
     fn of(session: &Session) -> Self {
-        let initialize = session.initialize.encode(session.initialize.id());
+        let initialize = session.opening.request.encode(session.opening.request.id());
         Self {
             grant: session.grant.clone(),
             issuer: session.issuer.clone(),

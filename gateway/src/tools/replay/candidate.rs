@@ -169,17 +169,24 @@ impl KeyStore for ScratchKeys {
 
     async fn swap(
         &self,
+        owner: &str,
         key: String,
         expected: Option<String>,
         value: Option<String>,
         ttl: Option<Duration>,
     ) -> Result<bool, String> {
-        let swapped = self.scratch.swap_key(&self.namespace, key, expected, value, ttl);
+        let swapped = self.scratch.swap_key(owner, &self.namespace, key, expected, value, ttl);
         swapped.map_err(|error| error.to_string())
     }
 
-    async fn append(&self, key: String, entry: String, ttl: Duration) -> Result<(), String> {
-        let done = self.scratch.append(&self.namespace, key, entry, ttl);
+    async fn append(
+        &self,
+        owner: &str,
+        key: String,
+        entry: String,
+        ttl: Duration,
+    ) -> Result<(), String> {
+        let done = self.scratch.append(owner, &self.namespace, key, entry, ttl);
         done.map_err(|error| error.to_string())
     }
 

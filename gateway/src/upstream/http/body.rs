@@ -58,7 +58,8 @@ pub(super) struct Body {
     source: Source,
     encoding: Encoding,
     received: Bytes,
-    account: Account,
+    /// To which it is charged.
+    pub account: Account,
     pub is_event_stream: bool,
     /// Whether the connection may go back to the pool when this is dropped.
     pub is_reusable: bool,
@@ -124,7 +125,7 @@ impl Body {
             if whole.len() + chunk.len() > limit {
                 return Err(Failure::too_large(limit));
             }
-            room.grow_to(whole.len() + chunk.len()).map_err(Failure::NoRoom)?;
+            room.make_room(whole.len() + chunk.len()).await;
             let is_last = matches!(&self.source, Source::Plain(body) if body.has_ended());
             if whole.is_empty() && is_last && self.received.is_empty() {
                 return Ok(room.fill(chunk));
@@ -163,13 +164,13 @@ impl Events {
                 Some(event) if event.data.trim_ascii().is_empty() => {}
                 Some(event) => {
                     let mut room = mem::replace(&mut self.room, Buffer::new(self.body.account));
-                    room.grow_to(event.data.len()).map_err(Failure::NoRoom)?;
+                    room.make_room(event.data.len()).await;
                     return Ok(Some(sse::Event { data: room.fill(event.data), ..event }));
                 }
                 None => {
                     match self.decoder.unfinished_bytes() {
                         0 => self.room = Buffer::new(self.body.account),
-                        bytes => self.room.grow_to(bytes).map_err(Failure::NoRoom)?,
+                        bytes => self.room.make_room(bytes).await,
                     }
                     // Though empty, it would keep the last chunk for as long as the stream is silent.
                     self.unread = Bytes::new();

@@ -14,6 +14,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::RwLock;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
+use wicket_base::shares::Account;
 use wicket_base::token;
 use wicket_protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
 use wicket_protocol::{Json, Message, Object, Request, Response, Revision, code};
@@ -163,12 +164,13 @@ impl Streamable {
         extra: HeaderMap,
         id: u64,
         attempt: Attempt,
+        account: Account,
     ) -> Replies {
         let next = move |(this, progress): (Arc<Self>, Progress)| async move {
             let step = match progress {
                 Progress::Unsent(message, extra) => {
                     let had_session = this.has_session();
-                    let step = this.first_reply(message, extra, id, attempt).await;
+                    let step = this.first_reply(message, extra, id, attempt, account).await;
                     // A session that came with a stray reply is another's.
                     if step.is_err() && !had_session {
                         Arc::make_mut(&mut this.headers.write()).remove(SESSION_ID);
@@ -192,9 +194,11 @@ impl Streamable {
         extra: HeaderMap,
         id: u64,
         attempt: Attempt,
+        account: Account,
     ) -> Result<(Message, Progress), Failure> {
         let headers = Headers { own: extra, ..self.headers() };
         let (status, mut body) = self.send(Method::POST, headers, message, attempt).await?;
+        body.account = account;
         if !status.is_success() {
             let response = Box::pin(self.rejection(status, body, id)).await?;
             return Ok((Message::Response(response), Progress::Done));

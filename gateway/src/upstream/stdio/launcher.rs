@@ -1,6 +1,5 @@
 //! Starts one server's processes, and keeps their number under its cap.
 
-use std::cmp::Reverse;
 use std::process::ExitStatus;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +16,7 @@ use wicket_base::shares::{Account, Claim, Shares};
 use super::Traces;
 use super::pipe::{self, Pipe};
 use super::process::{Process, Streams};
+use crate::capacity::eviction;
 use crate::config::StdioConfig;
 use crate::confinement::FileGuard;
 use crate::upstream::transport::TransportState;
@@ -24,9 +24,6 @@ use crate::upstream::{Failure, Upstreams};
 
 /// A process that has just been told to stop frees its place within this time.
 const SLOT_WAIT: Duration = Duration::from_secs(3);
-
-/// At the cap, a process unused for this long makes room. Many clients never end their sessions.
-const EVICT_AFTER: Duration = Duration::from_secs(60);
 
 type Started = (Process, Streams);
 
@@ -121,40 +118,26 @@ impl Launcher {
     async fn slot(&self, account: Account) -> Result<Claim<Arc<Shares>>, Failure> {
         let claiming = || Claim::in_turn(self.slots.clone(), account);
         if let Some(slot) = claiming().now_or_never() {
-            self.reclaim(account, false);
             return Ok(slot);
         }
-        self.reclaim(account, true);
+        self.reclaim(account);
         timeout(SLOT_WAIT, claiming()).await.map_err(|_| {
             let limit = self.config.max_processes;
             Failure::Unreachable(format!("its limit of {limit} processes is reached"))
         })
     }
 
-    /// Stops unused processes until their number is within the cap. If `account` still `waits` for
-    /// one, its own go first. Nobody loses one to a caller that has more.
-    fn reclaim(&self, account: Account, waits: bool) {
-        if !waits && self.slots.used() <= self.config.max_processes {
-            return;
-        }
+    /// Stops as few unused processes as give `account` room, or none if that cannot be done.
+    fn reclaim(&self, account: Account) {
         let running: Vec<_> = self.running.lock().iter().filter_map(Weak::upgrade).collect();
         let all = running.iter().map(|pipe| &pipe.multiplexer);
-        let open: Vec<_> = all.filter(|it| !it.context.closed.is_cancelled()).collect();
         // Those that are ending make room already.
-        let surplus = (open.len() + 1).saturating_sub(self.config.max_processes).max(waits.into());
-        let own = self.slots.held_by(account);
-        let mut unused = Vec::new();
-        for multiplexer in open {
-            let (owner, idle) = (multiplexer.context.account(), multiplexer.idle_for());
-            let (is_own, held) = (owner == account, self.slots.held_by(owner));
-            if idle >= EVICT_AFTER && if is_own { waits } else { held >= own } {
-                unused.push(((is_own, held, idle), multiplexer));
-            }
-        }
-        unused.sort_by_key(|(rank, _)| Reverse(*rank));
-        for (_, multiplexer) in unused.into_iter().take(surplus) {
+        let open: Vec<_> = all.filter(|it| !it.context.closed.is_cancelled()).collect();
+        let holders: Vec<_> = open.iter().map(|it| (it.context.account(), it.idle_for())).collect();
+        for index in eviction::choose(&holders, account, self.config.max_processes) {
             tracing::info!(server = %self.server, "stopped an unused process to make room");
-            multiplexer.context.closed.cancel();
+            open[index].context.was_evicted.store(true, Relaxed);
+            open[index].context.closed.cancel();
         }
     }
 

@@ -105,7 +105,7 @@ async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>, concealer: Arc<Concea
             Frame::Whole(line) => Frame::Whole(concealer.conceal(line)),
             too_large => too_large,
         };
-        pipe.multiplexer.dispatch_if_room(frame, &transport);
+        pipe.multiplexer.dispatch_in_turn(frame, &transport).await;
         tokio::task::consume_budget().await;
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmtime::Result;
 
 use super::{Meter, check};
-use crate::{DryRun, Fault, KeyStore, bindings};
+use crate::{Call, DryRun, Fault, KeyStore, bindings};
 
 /// Room for a URI or a few identifiers.
 const MAX_KEY_BYTES: usize = 1 << 10;
@@ -21,8 +21,8 @@ const NO_STORE: &str = "this plugin may not use the store; to let it, add \
 
 pub struct Keys {
     plugin: Arc<str>,
-    /// Takes the writes of the running hook, if there is one.
-    dry_run: Option<Arc<DryRun>>,
+    /// That of the running hook.
+    call: Option<Arc<Call>>,
     /// `None` without the permission.
     store: Option<Arc<dyn KeyStore>>,
     meter: Arc<Meter>,
@@ -35,7 +35,7 @@ impl Keys {
     pub fn new(plugin: Arc<str>, store: Option<Arc<dyn KeyStore>>, meter: Arc<Meter>) -> Self {
         Self {
             plugin,
-            dry_run: None,
+            call: None,
             store,
             meter,
             operations: 0,
@@ -44,11 +44,19 @@ impl Keys {
         }
     }
 
-    pub fn reset(&mut self, dry_run: Option<Arc<DryRun>>) {
-        self.dry_run = dry_run;
+    pub fn reset(&mut self, call: Option<Arc<Call>>) {
+        self.call = call;
         self.operations = 0;
         self.written = 0;
         self.has_read_history = false;
+    }
+
+    fn dry_run(&self) -> Option<&DryRun> {
+        self.call.as_ref()?.dry_run.as_deref()
+    }
+
+    fn owner(&self) -> &str {
+        self.call.as_ref().map_or("", |call| &call.grant)
     }
 
     fn admit(&mut self, key: &str) -> Result<(), Fault> {
@@ -63,7 +71,7 @@ impl bindings::store::Host for Keys {
         self.admit(&key)?;
         let Some(store) = &self.store else { return Ok(Err(NO_STORE.into())) };
         let _waiting = self.meter.waiting_for_store();
-        Ok(match &self.dry_run {
+        Ok(match self.dry_run() {
             Some(dry_run) => Box::pin(dry_run.get(&self.plugin, &**store, key)).await,
             None => store.get(key).await,
         })
@@ -86,11 +94,11 @@ impl bindings::store::Host for Keys {
 
         let ttl = ttl_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let _waiting = self.meter.waiting_for_store();
-        let swapped = match &self.dry_run {
+        let swapped = match self.dry_run() {
             Some(dry_run) => {
                 Box::pin(dry_run.swap(&self.plugin, &**store, key, expected, value)).await
             }
-            None => store.swap(key, expected, value, ttl).await,
+            None => store.swap(self.owner(), key, expected, value, ttl).await,
         };
         if swapped == Ok(true) {
             self.written = written;
@@ -111,11 +119,11 @@ impl bindings::history::Host for Keys {
         check::at_most(entry.len(), MAX_VALUE_BYTES, "bytes in a history's entry")?;
         self.written += key.len() + entry.len();
         check::at_most(self.written, MAX_WRITTEN_BYTES, "bytes stored in one hook")?;
-        if self.dry_run.is_some() {
+        if self.dry_run().is_some() {
             return Ok(Ok(()));
         }
         let _waiting = self.meter.waiting_for_store();
-        Ok(store.append(key, entry, Duration::from_secs(ttl_seconds.into())).await)
+        Ok(store.append(self.owner(), key, entry, Duration::from_secs(ttl_seconds.into())).await)
     }
 
     async fn entries(&mut self, key: String) -> Result<Result<Vec<String>, String>> {

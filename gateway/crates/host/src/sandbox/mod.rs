@@ -140,7 +140,7 @@ impl Sandbox {
         sandbox.turn = HookRun::new(hook, call.cloned());
         sandbox.meter.reset();
         let dry_run = call.and_then(|call| call.dry_run.as_ref());
-        sandbox.keys.reset(dry_run.cloned());
+        sandbox.keys.reset(call.cloned());
         sandbox.http.begin(dry_run.cloned());
     }
 

@@ -118,7 +118,7 @@ pub struct Keys {
 
 #[async_trait]
 impl KeyStore for Keys {
-    async fn append(&self, key: String, entry: String, _: Duration) -> Result<(), String> {
+    async fn append(&self, _: &str, key: String, entry: String, _: Duration) -> Result<(), String> {
         self.histories.lock().entry(key).or_default().push(entry);
         Ok(())
     }
@@ -138,6 +138,7 @@ impl KeyStore for Keys {
 
     async fn swap(
         &self,
+        _: &str,
         key: String,
         expected: Option<String>,
         value: Option<String>,

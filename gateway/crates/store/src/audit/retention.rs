@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-/// The oldest rows go as soon as any of these is passed.
+/// The oldest rows go as soon as any of these is passed. Past `bytes`, it is those of the grant that
+/// has most in the oldest quarter.
 #[derive(Debug, Clone, Copy)]
 pub struct Retention {
     pub age: Duration,

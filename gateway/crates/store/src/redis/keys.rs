@@ -67,7 +67,7 @@ impl Redis {
 }
 
 /// As `next_swap()` reads it.
-pub fn add_swap(command: &mut Cmd, Swap { key, expected, value, ttl }: &Swap) {
+pub fn add_swap(command: &mut Cmd, Swap { key, expected, value, ttl, owner }: &Swap) {
     let ttl = Blank(ttl.map(|ttl| u64::try_from(ttl.as_millis()).unwrap_or(u64::MAX)));
     command.arg((
         &key.namespace,
@@ -75,6 +75,7 @@ pub fn add_swap(command: &mut Cmd, Swap { key, expected, value, ttl }: &Swap) {
         Optional(expected.as_ref()),
         Optional(value.as_ref()),
         ttl,
+        owner,
     ));
 }
 

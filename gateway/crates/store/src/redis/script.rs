@@ -39,7 +39,7 @@ macro_rules! script {
 }
 
 pub static CALLS: LazyLock<Script> =
-    script!("counters", "members", "charges", "keys", "history", "approvals", "calls");
+    script!("counters", "members", "charges", "keys", "history", "approvals", "entries", "calls");
 pub static APPROVAL_REQUESTS: LazyLock<Script> = script!(
     "counters",
     "members",
@@ -51,9 +51,9 @@ pub static APPROVAL_REQUESTS: LazyLock<Script> = script!(
 );
 pub static RECORDS: LazyLock<Script> = script!("keys", "records");
 pub static RESTORE: LazyLock<Script> = script!("approvals", "restore");
-pub static LOG: LazyLock<Script> = script!("log");
+pub static LOG: LazyLock<Script> = script!("entries", "log");
 pub static UPKEEP: LazyLock<Script> =
-    script!("counters", "members", "keys", "history", "approvals", "upkeep");
+    script!("counters", "members", "keys", "history", "approvals", "entries", "trim", "upkeep");
 
 /// For an operation that takes no arguments.
 pub const NOTHING: Option<&str> = None;

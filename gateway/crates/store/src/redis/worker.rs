@@ -134,8 +134,8 @@ impl Worker {
                 command.arg(("get_key", &key.namespace, &key.key));
             }
             Job::SwapKey { swap, .. } => keys::add_swap(command.arg("swap_key"), swap),
-            Job::Append { append: Append { key, entry, ttl_millis }, .. } => {
-                command.arg(("append", &key.namespace, &key.key, entry, *ttl_millis));
+            Job::Append { append: Append { key, entry, ttl_millis, owner }, .. } => {
+                command.arg(("append", &key.namespace, &key.key, entry, *ttl_millis, owner));
             }
             Job::History { key, .. } => {
                 command.arg(("history", &key.namespace, &key.key));

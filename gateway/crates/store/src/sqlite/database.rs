@@ -32,6 +32,7 @@ pub const MIGRATIONS: &[&str] = &[
     concat!(
         include_str!("schema/2/audit.sql"),
         include_str!("schema/2/horizon.sql"),
+        include_str!("schema/2/keys.sql"),
         include_str!("schema/2/history.sql"),
         include_str!("schema/2/members.sql"),
         include_str!("schema/2/approvals.sql"),
@@ -46,7 +47,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(2);
 
 /// The same, after one has waited in vain and until one gets through. Otherwise each in the queue
 /// would add a full wait for all that are behind it.
-const LOCK_WAIT_IN_OUTAGE: Duration = Duration::from_millis(2);
+const LOCK_WAIT_IN_OUTAGE: Duration = Duration::from_millis(25);
 
 /// SQLite's own back-off grows to 100 ms, in which a busy neighbour takes the lock over and over.
 const LOCK_POLL: Duration = Duration::from_micros(500);
@@ -55,9 +56,9 @@ const LOCK_POLL: Duration = Duration::from_micros(500);
 const CACHED_STATEMENTS: usize = 128;
 
 /// In WAL mode, `NORMAL` hands each commit to the operating system and syncs at checkpoints.
-/// Most of that is done in the background, but under steady load only the writer's own checkpoint
-/// catches up and lets the log start again: every 64 MiB. A log that grew past twice that behind a
-/// slow reader is cut back. What is deleted may be a token or a call's arguments, and is wiped.
+/// Those are done in the background, and by SQLite if the log reaches 64 MiB all the same. A log that
+/// grew past twice that behind a slow reader is cut back.
+/// What is deleted may be a token or a call's arguments, and is wiped.
 const SETTINGS: &str = "PRAGMA synchronous = NORMAL;
     PRAGMA wal_autocheckpoint = 16384;
     PRAGMA journal_size_limit = 134217728;
@@ -144,6 +145,10 @@ impl Database {
     /// None if it is in memory.
     pub fn path(&self) -> Option<&Path> {
         self.connection.path().filter(|path| !path.is_empty()).map(Path::new)
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
     }
 
     pub fn files(&self) -> &Files {

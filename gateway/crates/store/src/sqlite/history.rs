@@ -28,15 +28,16 @@ pub fn append(db: &Connection, appends: &[Append], now: i64) -> Result<()> {
 }
 
 fn append_to(db: &Connection, key: &Key, appends: &[Append], now: i64) -> Result<()> {
-    let (id, mut size, mut expires) = match find(db, key)? {
-        Some((id, size, expires)) if expires > now => (id, size, expires),
-        expired => {
-            expired.iter().try_for_each(|(id, ..)| remove(db, *id))?;
-            db.prepare_cached("INSERT INTO histories VALUES (NULL, ?, ?, 0, 0)")?
-                .execute([&key.namespace, &key.key])?;
-            (db.last_insert_rowid(), 0, 0)
-        }
-    };
+    let (id, mut size, mut expires) =
+        match find(db, key)? {
+            Some((id, size, expires)) if expires > now => (id, size, expires),
+            expired => {
+                expired.iter().try_for_each(|(id, ..)| remove(db, *id))?;
+                db.prepare_cached("INSERT INTO histories VALUES (NULL, ?, ?, 0, 0, ?)")?
+                    .execute([&key.namespace, &key.key, &appends[0].owner])?;
+                (db.last_insert_rowid(), 0, 0)
+            }
+        };
     let mut insert = db.prepare_cached("INSERT INTO history_entries VALUES (NULL, ?, ?)")?;
     for append in appends {
         insert.execute(params![id, append.entry])?;
@@ -85,9 +86,13 @@ pub fn sweep(db: &Connection, now: i64, mut budget: i64) -> Result<bool> {
     if total <= MAX_TOTAL_BYTES && soonest > now {
         return Ok(false);
     }
+    // Next to go is the one at whose turn its owner has most left.
     let due: Vec<(i64, i64, i64)> = db
-        .prepare_cached("SELECT id, size, expires FROM histories ORDER BY expires LIMIT ?")?
-        .query_map([budget], |row| row.try_into())?
+        .prepare_cached(
+            "SELECT id, size, expires FROM histories ORDER BY expires > ?,
+             sum(size) OVER (PARTITION BY owner ORDER BY expires DESC, id DESC) DESC, expires LIMIT ?",
+        )?
+        .query_map([now, budget], |row| row.try_into())?
         .collect::<Result<_>>()?;
     for (id, size, expires) in due {
         if total <= MAX_TOTAL_BYTES && expires > now {

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Result, params};
+use wicket_base::shares;
 
 use super::append_buffer::APPEND_DELAY;
 use super::{Sqlite, audit};
@@ -103,21 +104,24 @@ impl Swap {
                 .ttl
                 .map(|ttl| now.saturating_add(ttl.as_millis().try_into().unwrap_or(i64::MAX)));
             db.prepare_cached(
-                "INSERT INTO keys (namespace, key, size, expires, value) VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO keys (namespace, key, size, expires, value, owner) VALUES (?, ?, ?, ?, ?, ?)",
             )?
-            .execute(params![namespace, key, size, expires, value])?;
+            .execute(params![namespace, key, size, expires, value, self.owner])?;
         }
         Ok(Ok(true))
     }
 
     fn fits(&self, db: &Connection, size: i64) -> Result<bool> {
-        let others: i64 = db
+        let (used, held, old): (i64, i64, i64) = db
             .prepare_cached(
-                "SELECT coalesce((SELECT size FROM namespaces WHERE namespace = ?1), 0)
-                      - coalesce((SELECT size FROM keys WHERE namespace = ?1 AND key = ?2), 0)",
+                "SELECT ifnull((SELECT size FROM namespaces WHERE namespace = ?1), 0),
+                        ifnull((SELECT size FROM key_shares WHERE namespace = ?1 AND owner = ?3), 0),
+                        ifnull((SELECT size FROM keys WHERE namespace = ?1 AND key = ?2), 0)",
             )?
-            .query_row([&self.key.namespace, &self.key.key], |row| row.get(0))?;
-        Ok(others + size <= MAX_NAMESPACE_BYTES)
+            .query_row([&self.key.namespace, &self.key.key, &self.owner], |row| row.try_into())?;
+        let [limit, used, held, more] =
+            [MAX_NAMESPACE_BYTES, used, held, (size - old).max(0)].map(|it| it as usize);
+        Ok(more == 0 || shares::has_room(limit, used, held, more))
     }
 }
 

@@ -94,24 +94,26 @@ impl Scratch {
 
     pub fn swap_key(
         &self,
+        owner: &str,
         namespace: &str,
         key: String,
         expected: Option<String>,
         value: Option<String>,
         ttl: Option<Duration>,
     ) -> Result<bool, StoreError> {
-        let swap = Swap::new(Key::new(namespace, key)?, expected, value, ttl)?;
+        let swap = Swap::new(Key::new(namespace, key)?, expected, value, ttl)?.by(owner);
         self.state.lock().database.write(|db| swap.apply(db, self.clock.now()))?
     }
 
     pub fn append(
         &self,
+        owner: &str,
         namespace: &str,
         key: String,
         entry: String,
         ttl: Duration,
     ) -> Result<(), StoreError> {
-        let append = Append::new(Key::new(namespace, key)?, entry, ttl)?;
+        let append = Append::new(owner, Key::new(namespace, key)?, entry, ttl)?;
         self.state.lock().database.write(|db| history::append(db, &[append], self.clock.now()))
     }
 
@@ -123,7 +125,7 @@ impl Scratch {
     /// Copies the live keys of one namespace, which then last for the whole replay.
     pub async fn copy_keys(&self, from: &Store, namespace: &str) -> Result<(), StoreError> {
         for (key, value) in from.0.backend.live_keys(namespace).await? {
-            self.swap_key(namespace, key, None, Some(value), None)?;
+            self.swap_key("", namespace, key, None, Some(value), None)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use rusqlite::{Connection, Result, params};
 
-use super::audit::{blocks, retention};
+use super::audit::{blocks, retention, shares};
 use super::database::{from_json, to_json};
 use super::{Sqlite, quota_batch};
 use crate::audit::{Keep, Retention};
@@ -36,7 +36,7 @@ impl Instances for Sqlite {
         self.read(|db, now| {
             let (quotas, quotas_truncated) = quota_batch::in_use(db, now)?;
             let Retention { age, bytes, .. } = retention::in_force(db, Retention::ON_DISK, now)?;
-            let size = blocks::size(db)?;
+            let size = shares::size(db)?;
             Ok(Status {
                 instances: instances(db, now)?,
                 quotas,

@@ -156,7 +156,7 @@ impl Worker {
                     Ok(()) => {}
                     Err((error, call)) => self.note_failure(&mut outage, error, call),
                 }
-                checkpointer.iter_mut().for_each(Checkpointer::note_commit);
+                checkpointer.iter_mut().for_each(|it| it.note_commit(&self.database));
             }
             for task in batch.tasks.drain(..) {
                 if let Some(error) = task(&self.database, self.now())

@@ -94,7 +94,10 @@ async fn the_oldest_rows_go_by_count_age_and_size() {
     }
     state.sweep_in(30 * 1440 * MINUTE + MINUTE, Retention::ON_DISK, 100);
     assert_eq!(span(), "41-50");
-    assert!(state.sweep_in(0, Retention { bytes: 500, ..Retention::ON_DISK }, 4));
+    // Two steps list the rows by grant.
+    for _ in 0..3 {
+        assert!(state.sweep_in(0, Retention { bytes: 500, ..Retention::ON_DISK }, 4));
+    }
     assert_eq!(span(), "45-50");
     assert!(!state.sweep_in(0, Retention { bytes: 500, ..Retention::ON_DISK }, 100));
     assert_eq!(span(), "49-50");

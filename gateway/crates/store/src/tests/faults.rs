@@ -39,7 +39,11 @@ async fn after_an_outage_a_call_waits_for_the_lock_again() {
 async fn history_entries_from_an_outage_are_written_once_it_ends() {
     let state = Fixture::new();
     let append = async |entry: &str| {
-        state.store.append("plugin", "k".into(), entry.into(), Duration::MAX).await.unwrap();
+        state
+            .store
+            .append("local", "plugin", "k".into(), entry.into(), Duration::MAX)
+            .await
+            .unwrap();
     };
     state.db.execute_batch("BEGIN IMMEDIATE").unwrap();
     append("before").await;

@@ -52,7 +52,7 @@ async fn nothing_is_removed_for_a_jump_until_it_has_lasted() {
     for (key, ttl) in [("soon", ttl), ("never", Duration::MAX)] {
         assert!(store.swap_key("p", key.into(), None, Some("v".into()), Some(ttl)).await.unwrap());
     }
-    store.append("p", "k".into(), "entry".into(), ttl).await.unwrap();
+    store.append("local", "p", "k".into(), "entry".into(), ttl).await.unwrap();
     // The counters with their hits, the keys, the histories and the audit's rows.
     let stored = || {
         let count = |pattern| server.query::<Vec<String>>(("KEYS", pattern)).len();

@@ -17,7 +17,7 @@ use http::{Method, Uri};
 use tokio::net::TcpStream;
 use tower_service::Service;
 use wicket_base::http_client::{Connector, root_cause};
-use wicket_base::workers::PerWorker;
+use wicket_base::workers::{PerWorker, end_stage};
 
 use self::duplex::Duplex;
 use self::pool::Pool;
@@ -56,7 +56,9 @@ impl Client {
         let mut start = head::of_request(method, url, headers, body.len(), copied);
         start.extend_from_slice(&body[..copied]);
         let mut connection = Duplex::new(stream, [start.into(), body.slice(copied..)]);
+        end_stage().await;
         let head = head::read(&mut connection).await?;
+        end_stage().await;
         let home = head.stays_open.then(|| pool.clone());
         let source = Source::Plain(Receiving::new(connection, head.framing, home));
         Ok(Reply { summary: head.summary, source })

@@ -54,7 +54,7 @@ local endings = {}
 
 function jobs.settle()
   local id, field, is_refunded, ending = number(), text(), text() == '1', text()
-  if id < audit_first or id > audit_last then return end
+  if id > audit_last or next_id(id) ~= id then return end
   local block = id - id % BLOCK
   local fields = endings[block] or {}
   endings[block] = fields
@@ -74,7 +74,7 @@ function jobs.swap_key()
 end
 
 function jobs.append()
-  append(next_history(), text(), number())
+  append(next_history(), text(), number(), text())
 end
 
 function jobs.history()

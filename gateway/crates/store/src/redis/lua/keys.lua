@@ -9,6 +9,9 @@ local KEYS_PER_RESCUE = 1000
 
 local function values_of(namespace) return prefix .. 'keys:' .. namespace end
 local function expiries_of(namespace) return prefix .. 'key-expiry:' .. namespace end
+-- The grant that wrote each key, and the size of each grant's keys. Other keys are in neither.
+local function owners_of(namespace) return prefix .. 'key-owners:' .. namespace end
+local function shares_of(namespace) return prefix .. 'key-shares:' .. namespace end
 
 local function has_expired(namespace, key)
   return (tonumber(call('ZSCORE', expiries_of(namespace), key)) or math.huge) <= now
@@ -25,14 +28,31 @@ local function size_of_key(namespace, key)
   return #key + call('HSTRLEN', values, key) + KEY_BYTES
 end
 
-local function resize(namespace, change)
-  if call('HINCRBY', NAMESPACES, namespace, whole(change)) <= 0 then call('HDEL', NAMESPACES, namespace) end
+local function resize(sizes, name, change)
+  if call('HINCRBY', sizes, name, whole(change)) <= 0 then call('HDEL', sizes, name) end
 end
 
 local function remove_key(namespace, key)
-  local size = size_of_key(namespace, key)
+  local size, owner = size_of_key(namespace, key), call('HGET', owners_of(namespace), key)
   call('ZREM', expiries_of(namespace), key)
-  if call('HDEL', values_of(namespace), key) == 1 then resize(namespace, -size) end
+  if call('HDEL', values_of(namespace), key) == 1 then resize(NAMESPACES, namespace, -size) end
+  if owner then
+    call('HDEL', owners_of(namespace), key)
+    resize(shares_of(namespace), owner, -size)
+  end
+end
+
+-- As `shares::has_room` in the base crate.
+local function has_room(namespace, owner, more)
+  local used, held = tonumber(call('HGET', NAMESPACES, namespace)) or 0, 0
+  if more <= 0 or used + more <= MAX_NAMESPACE_BYTES then return true end
+  if owner == '' then
+    held = used
+    for _, size in ipairs(call('HVALS', shares_of(namespace))) do held = held - size end
+  else
+    held = tonumber(call('HGET', shares_of(namespace), owner)) or 0
+  end
+  return held + more <= MAX_NAMESPACE_BYTES / 4 - math.max(used - MAX_NAMESPACE_BYTES, 0)
 end
 
 -- Tells how many it removed.
@@ -43,7 +63,8 @@ local function remove_expired_keys(namespace, by, budget)
 end
 
 local function next_swap()
-  return {namespace = text(), key = text(), expected = optional(), value = optional(), ttl = number()}
+  return {namespace = text(), key = text(), expected = optional(), value = optional(), ttl = number(),
+    owner = text()}
 end
 
 local function swap_key(swap)
@@ -53,18 +74,21 @@ local function swap_key(swap)
     remove_key(namespace, key)
     return SWAPPED
   end
-  local function growth()
-    local change = #key + #swap.value + KEY_BYTES - size_of_key(namespace, key)
-    local used = tonumber(call('HGET', NAMESPACES, namespace)) or 0
-    return used + change <= MAX_NAMESPACE_BYTES and change
-  end
-  local change = growth()
-  while not change do
+  local size = #key + #swap.value + KEY_BYTES
+  while not has_room(namespace, swap.owner, size - size_of_key(namespace, key)) do
     if remove_expired_keys(namespace, now, KEYS_PER_RESCUE) == 0 then return NO_ROOM end
-    change = growth()
   end
+  local old_size, old_owner = size_of_key(namespace, key), call('HGET', owners_of(namespace), key)
+  -- First, since it is what a full Redis refuses.
   call('HSET', values_of(namespace), key, swap.value)
-  resize(namespace, change)
+  resize(NAMESPACES, namespace, size - old_size)
+  if old_owner then resize(shares_of(namespace), old_owner, -old_size) end
+  if swap.owner == '' then
+    call('HDEL', owners_of(namespace), key)
+  else
+    call('HSET', owners_of(namespace), key, swap.owner)
+    resize(shares_of(namespace), swap.owner, size)
+  end
   if swap.ttl then
     call('ZADD', expiries_of(namespace), now + swap.ttl, key)
   else

@@ -7,8 +7,10 @@ local MAX_REPLY_BYTES = 2 * 1024 * 1024
 local effort = 0
 
 local function entries(first, last, backwards)
-  local found = backwards and call('XREVRANGE', AUDIT, whole(last), whole(first))
-    or call('XRANGE', AUDIT, whole(first), whole(last))
+  local found = rows_between(first, last)
+  for index = 1, backwards and #found / 2 or 0 do
+    found[index], found[#found + 1 - index] = found[#found + 1 - index], found[index]
+  end
   effort = effort + 1 + #found
   return found
 end
@@ -50,7 +52,7 @@ end
 
 -- Counts the calls from a time on, by bucket and group. Gives the id at which to go on, or false.
 function reads.count()
-  local id, since, start, width = math.max(number(), audit_first), number(), number(), number()
+  local id, since, start, width = next_id(number()), number(), number(), number()
   local buckets = {}
   local function bucket_of(time)
     local bucket = floor((time - start) / width)
@@ -74,7 +76,7 @@ function reads.count()
         end
       end
     end
-    id = last + 1
+    id = next_id(last + 1)
   end
   local sums = {}
   for bucket, groups in pairs(buckets) do
@@ -86,7 +88,7 @@ end
 -- Finds the rows that may match: those that hold each text in the field that goes with it.
 -- Gives the id at which to go on or false, the newest id, and the rows.
 function reads.search()
-  local first, last = math.max(number(), audit_first), math.min(number(), audit_last)
+  local first, last = next_id(number()), math.min(number(), audit_last)
   local backwards, limit, since, before, shadow = text() == '1', number(), number(), number(), text() == '1'
   local places, needles = {outcome = OUTCOME, who = WHO, cause = CAUSE, approval = APPROVAL, about = ABOUT}, {}
   while has_more() do needles[#needles + 1] = {places[text()], text()} end
@@ -116,7 +118,7 @@ function reads.search()
     if backwards then low, high = math.max(low, first), id else low, high = id, math.min(high, last) end
     for _, entry in ipairs(may_hold_some(id) and entries(low, high, backwards) or {}) do
       local row = entry[2]
-      id = tonumber(entry[1]:sub(1, -3))
+      id = id_of(entry)
       if matches(id, row) then
         rows[#rows + 1] = {id, tonumber(row[TIME]), row[TYPE], row[OUTCOME], row[WHO], row[CAUSE],
           row[APPROVAL], row[SHADOW], row[ABOUT], ending_of(id, row),
@@ -128,7 +130,7 @@ function reads.search()
         end
       end
     end
-    id = (backwards and low or high) + step
+    id = next_id((backwards and low or high) + step, backwards)
   end
   return result()
 end

@@ -89,28 +89,6 @@ function reads.quotas()
   return {call('ZCOUNT', COUNTERS, '(' .. NOW, '+inf'), quotas}
 end
 
--- Removes up to the rest of the oldest block, and tells whether the next may have to go too.
-local function trim_audit(too_old, max_bytes)
-  local function is_surplus(row) return audit_bytes > max_bytes or tonumber(row[TIME]) < too_old end
-  local oldest = call('XRANGE', AUDIT, '-', '+', 'COUNT', 1)[1]
-  if not oldest or not is_surplus(oldest[2]) then return false end
-  local id = tonumber(oldest[1]:sub(1, -3))
-  local key, last = block_key(id), id - id % BLOCK + BLOCK - 1
-  local fields = {'earliest', 'latest', 'groups'}
-  for _, entry in ipairs(call('XRANGE', AUDIT, '-', whole(last))) do
-    if not is_surplus(entry[2]) then break end
-    id = tonumber(entry[1]:sub(1, -3))
-    audit_bytes = audit_bytes - entry[2][SIZE]
-    fields[#fields + 1] = format('%d@%s', id, entry[2][TIME])
-    fields[#fields + 1] = format('values:%d', id)
-  end
-  call('XTRIM', AUDIT, 'MINID', whole(id + 1))
-  if id == last then call('UNLINK', key) else call('HDEL', key, unpack(fields)) end
-  if id == audit_last then audit_bytes = 0 end
-  call('HSET', META, 'audit_first', whole(id + 1), 'audit_bytes', whole(audit_bytes))
-  return id == last
-end
-
 local function sweep_definitions(too_old, most, budget)
   local used = DEFINITIONS .. ':used'
   local surplus = math.max(call('ZCOUNT', used, '-inf', format('(%d', too_old)), call('ZCARD', used) - most)

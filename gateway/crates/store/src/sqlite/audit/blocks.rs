@@ -14,6 +14,9 @@ use crate::sqlite::database::number;
 /// The marks of this many rows fill one page, and take a fraction of a millisecond to make.
 pub const ROWS: i64 = 256;
 
+/// Fewer are as quickly read as their marks.
+const FEW_ROWS: i64 = 32;
+
 /// In the order of their marks, which is part of the file's format.
 pub const SEARCHABLE: [&str; 8] =
     ["session", "approval", "rule", "name", "grant_name", "server", "outcome", "kind"];
@@ -141,22 +144,36 @@ pub fn summarise_next(db: &Connection) -> Result<bool> {
     Ok(true)
 }
 
-/// About how many bytes the log takes.
-pub fn size(db: &Connection) -> Result<i64> {
+/// About how many bytes the rows from id `first` on take. Only their first block may have lost any.
+pub fn size_from(db: &Connection, first: i64) -> Result<i64> {
     let mut sum = db.prepare_cached(&format!(
         "SELECT ifnull(sum({ROW_BYTES}), 0) FROM audit WHERE id BETWEEN ? AND ?"
     ))?;
     let mut sum = |first: i64, last: i64| sum.query_row([first, last], |row| row.get::<_, i64>(0));
     let oldest: Option<(i64, i64)> = db
-        .prepare_cached("SELECT block, bytes_through FROM audit_blocks ORDER BY block LIMIT 1")?
-        .query_row([], |row| row.try_into())
+        .prepare_cached(
+            "SELECT block, bytes_through FROM audit_blocks WHERE block >= ? ORDER BY block LIMIT 1",
+        )?
+        .query_row([first / ROWS], |row| row.try_into())
         .optional()?;
-    // The oldest block may have lost rows since it was summarised.
     let summarised = match oldest {
-        Some((block, through)) => sum(0, last_id(block))? + newest_total(db)? - through,
+        Some((block, through)) => sum(first, last_id(block))? + newest_total(db)? - through,
         None => 0,
     };
-    Ok(summarised + sum(first_unsummarised(db)?, i64::MAX)?)
+    Ok(summarised + sum(first_unsummarised(db)?.max(first), i64::MAX)?)
+}
+
+/// For a block that has lost rows. Its tally goes, and its marks once they outweigh what is left.
+pub fn note_loss(db: &Connection, block: i64) -> Result<()> {
+    let left: i64 = db
+        .prepare_cached("SELECT count(*) FROM audit WHERE id BETWEEN ? AND ?")?
+        .query_row([block * ROWS, last_id(block)], |row| row.get(0))?;
+    let change = match left {
+        0 => "DELETE FROM audit_blocks WHERE block = ?",
+        ..FEW_ROWS => "UPDATE audit_blocks SET calls = x'', marks = x'' WHERE block = ?",
+        _ => "UPDATE audit_blocks SET calls = x'' WHERE block = ?",
+    };
+    db.prepare_cached(change)?.execute([block]).map(drop)
 }
 
 fn newest_total(db: &Connection) -> Result<i64> {

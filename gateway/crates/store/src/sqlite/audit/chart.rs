@@ -33,7 +33,7 @@ pub fn count(
         Ok(())
     };
 
-    // A tally still counts the rows that retention has since taken from its block.
+    // A tally from before schema 2 still counts the rows that retention has taken from its block.
     let oldest_block = number(db, "SELECT ifnull(min(id), 0) FROM audit")? / ROWS;
     let too_old = now - retention::in_force(db, Retention::ON_DISK, now)?.age.as_millis() as i64;
 
@@ -47,10 +47,11 @@ pub fn count(
             (summary.get(0)?, summary.get(1)?, summary.get(2)?);
         let blob = |column: usize| -> Result<&[u8]> { Ok(summary.get_ref(column)?.as_blob()?) };
         let counts = tally::count([blob(3)?, blob(4)?, blob(5)?], server, grant);
-        if counts == Counts::default() {
+        let has_tally = !blob(5)?.is_empty();
+        if has_tally && counts == Counts::default() {
             continue;
         }
-        let is_whole = block > oldest_block && earliest >= too_old;
+        let is_whole = has_tally && block > oldest_block && earliest >= too_old;
         match axis.bucket_of(earliest) {
             Some(bucket) if is_whole && axis.bucket_of(latest) == Some(bucket) => {
                 axis.buckets[bucket].iter_mut().zip(counts).for_each(|(sum, more)| *sum += more);

@@ -6,6 +6,7 @@ mod definitions;
 mod entry;
 pub mod retention;
 mod search;
+pub mod shares;
 mod tally;
 mod write;
 

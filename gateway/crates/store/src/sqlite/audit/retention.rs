@@ -5,6 +5,7 @@ use std::time::Duration;
 use rusqlite::{Connection, Result, params};
 
 use super::blocks::{self, ROW_BYTES};
+use super::shares::{self, Old};
 use crate::audit::{Keep, Retention};
 use crate::sqlite::cutoff;
 use crate::sqlite::database::number;
@@ -42,7 +43,7 @@ pub fn in_force(db: &Connection, default: Retention, now: i64) -> Result<Retenti
     })
 }
 
-/// Removes those of the oldest `budget` rows that are past retention, and tells whether more may be left.
+/// Removes up to `budget` rows that are past retention, and tells whether more may be left.
 pub fn sweep(db: &Connection, default: Retention, now: i64, budget: i64) -> Result<bool> {
     // Only rows that another program has added lack their summary.
     if blocks::summarise_next(db)? {
@@ -51,36 +52,62 @@ pub fn sweep(db: &Connection, default: Retention, now: i64, budget: i64) -> Resu
     let retention = in_force(db, default, now)?;
     let newest = number(db, "SELECT ifnull(max(id), 0) FROM audit")?;
     let too_old = now - retention.age.as_millis() as i64;
-    let excess = blocks::size(db)? - retention.bytes;
 
-    let (mut last_seen, mut last_surplus, mut freed) = (0, newest - retention.rows, 0);
-    let mut oldest =
-        db.prepare_cached(&format!("SELECT id, time, {ROW_BYTES} FROM audit ORDER BY id LIMIT ?"))?;
-    for row in oldest.query_map([budget], |row| <(i64, i64, i64)>::try_from(row))? {
-        let (id, time, bytes) = row?;
-        if freed >= STEP_BYTES {
-            break;
-        }
-        if freed < excess {
-            last_surplus = last_surplus.max(id);
-        }
-        if id <= last_surplus || time < too_old {
-            freed += bytes;
-        }
-        last_seen = id;
+    let (mut expired, mut freed) = (Vec::new(), 0);
+    let mut oldest = db.prepare_cached(&format!(
+        "SELECT id, ifnull(grant_name, ''), {ROW_BYTES} FROM audit
+         WHERE id IN (SELECT id FROM audit ORDER BY id LIMIT ?) AND (id <= ? OR time < ?) ORDER BY id"
+    ))?;
+    let mut rows = oldest.query([budget, newest - retention.rows, too_old])?;
+    while freed < STEP_BYTES
+        && let Some(row) = rows.next()?
+    {
+        let (id, owner, size) = row.try_into()?;
+        freed += size;
+        expired.push(Old { id, owner, size });
     }
-    let removed = db
-        .prepare_cached("DELETE FROM audit WHERE id <= ? AND (id <= ? OR time < ?)")?
-        .execute([last_seen, last_surplus, too_old])?;
-    if removed > 0 {
-        db.prepare_cached("UPDATE audit_floor SET id = ?")?.execute([newest])?;
-        db.prepare_cached(
-            "DELETE FROM audit_blocks WHERE block < ifnull((SELECT min(id) FROM audit), ?1 + 1) / ?2",
-        )?
-        .execute([newest, blocks::ROWS])?;
-    }
+    drop(rows);
+    remove(db, &expired, newest)?;
+    let is_behind = expired.len() as i64 == budget
+        || freed >= STEP_BYTES
+        || shares::list(db, retention.bytes, budget)?
+        || trim(db, retention.bytes, budget, newest)?;
+
     super::definitions::sweep(db, too_old)?;
     db.prepare_cached("DELETE FROM audit_refusals WHERE hour < ? OR latest < ?")?
         .execute([hour(now) - REFUSAL_HOURS, too_old])?;
-    Ok(removed as i64 == budget || freed >= STEP_BYTES)
+    Ok(is_behind)
+}
+
+/// Removes up to `budget` rows while the log is over `max_size`, and tells whether it still is.
+fn trim(db: &Connection, max_size: i64, mut budget: i64, newest: i64) -> Result<bool> {
+    let (mut excess, mut freed) = (shares::size(db)? - max_size, 0);
+    while excess > 0 && budget > 0 && freed < STEP_BYTES {
+        let surplus = shares::surplus(db, excess.min(STEP_BYTES), budget)?;
+        if surplus.is_empty() {
+            return Ok(false);
+        }
+        remove(db, &surplus, newest)?;
+        let size: i64 = surplus.iter().map(|row| row.size).sum();
+        // Finding the grant costs about as much as removing this many rows.
+        budget -= (surplus.len() as i64).max(16);
+        (excess, freed) = (excess - size, freed + size);
+    }
+    Ok(excess > 0)
+}
+
+/// `rows` are in the order of their ids.
+fn remove(db: &Connection, rows: &[Old], newest: i64) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let mut delete = db.prepare_cached("DELETE FROM audit WHERE id BETWEEN ? AND ?")?;
+    for run in rows.chunk_by(|one, next| one.id + 1 == next.id) {
+        delete.execute([run[0].id, run[run.len() - 1].id])?;
+    }
+    for block in rows.chunk_by(|one, next| one.id / blocks::ROWS == next.id / blocks::ROWS) {
+        blocks::note_loss(db, block[0].id / blocks::ROWS)?;
+    }
+    db.prepare_cached("UPDATE audit_floor SET id = ?")?.execute([newest])?;
+    shares::forget(db, rows)
 }

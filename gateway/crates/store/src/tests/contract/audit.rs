@@ -13,6 +13,7 @@ on_both_stores!(
     definitions_are_kept,
     the_oldest_rows_go_by_size,
     the_oldest_rows_go_by_age,
+    a_flood_pushes_out_its_own_rows,
 );
 
 async fn a_row_keeps_all_that_it_was_given(state: State) {
@@ -231,4 +232,50 @@ async fn the_oldest_rows_go_by_age(state: State) {
     eventually(async || search(store, Filter::default()).await.is_empty()).await;
     store.record(denied("new")).await.unwrap();
     assert!(store.search_audit(Filter::default(), Seek::NEWEST, 1).await.unwrap().newest > old);
+}
+
+async fn a_flood_pushes_out_its_own_rows(state: State) {
+    let (store, max_size) = (&state.store, 256 << 10);
+    let keep = |max_age| Keep { file: Some("a.yaml".into()), max_age, max_size: Some(max_size) };
+    store.keep_audit(keep(None)).await.unwrap();
+    let of = |grant: &str| Filter { grant: Some(grant.into()), ..Filter::default() };
+    let add = async |grant: &str, rows| {
+        let one = |_| store.record(AuditRow { grant: grant.into(), ..denied("night") });
+        assert!(join_all((0..rows).map(one)).await.iter().all(Result::is_ok));
+    };
+    let settled = || eventually(async || store.status().await.unwrap().audit.size <= max_size);
+    let running = take(store, SLIDING, 1, 1).await.unwrap();
+    for _ in 0..5 {
+        add("quiet", 2).await;
+        add("flood", 1000).await;
+    }
+    settled().await;
+    store.settle(running, "ok", Duration::ZERO);
+
+    let all = search(store, Filter::default()).await;
+    assert_eq!(all[0].result.as_deref(), Some("ok"));
+    assert_eq!(search(store, of("quiet")).await.len(), 10);
+    let flood = search(store, of("flood")).await;
+    assert!((300..1500).contains(&flood.len()) && flood[0].id > 3000, "{}", flood.len());
+    let (mut backwards, mut next) = (Vec::new(), Some(Seek::NEWEST));
+    while let Some(seek) = next {
+        let page = store.search_audit(Filter::default(), seek, 7).await.unwrap();
+        backwards.extend(page.entries.iter().map(|it| it.id));
+        next = page.next;
+    }
+    assert!(all.iter().map(|it| it.id).rev().eq(backwards));
+    for (grant, rows) in [("quiet", 10), ("flood", flood.len())] {
+        let chart = json!(store.chart_audit(now() - 600_000, None, Some(grant)).await.unwrap());
+        let denied = |bucket: &Value| bucket["denied"].as_u64().unwrap() as usize;
+        assert_eq!(chart["buckets"].as_array().unwrap().iter().map(denied).sum::<usize>(), rows);
+    }
+
+    // Once it has most, a grant loses the rows that had outlived the others'.
+    add("quiet", 3000).await;
+    settled().await;
+    assert!(search(store, of("quiet")).await[0].id > flood[0].id);
+    assert!(search(store, of("flood")).await.len() > 20);
+    store.keep_audit(keep(Some(Duration::from_secs(1)))).await.unwrap();
+    eventually(async || search(store, Filter::default()).await.is_empty()).await;
+    assert_eq!(store.status().await.unwrap().audit.size, 0);
 }

@@ -202,7 +202,7 @@ async fn keys_and_histories_expire_on_time(state: State) {
     assert!(
         store.swap_key("plugin", "k".into(), None, Some("v".into()), Some(HOUR)).await.unwrap()
     );
-    store.append("plugin", "k".into(), "entry".into(), HOUR).await.unwrap();
+    store.append("local", "plugin", "k".into(), "entry".into(), HOUR).await.unwrap();
     store.flush().await;
     for (time, left) in [(START + 60 * MINUTE - 1, 1), (START + 60 * MINUTE, 0)] {
         let value = state.at(time).get_key("plugin", "k".into()).await.unwrap();

@@ -5,11 +5,11 @@ on_both_stores!(
     entries_come_back_in_order_at_any_gateway,
     a_history_expires_whole,
     the_oldest_entries_go,
-    the_histories_that_expire_first_make_room,
+    the_grant_with_most_loses_the_histories_that_expire_first,
 );
 
 async fn append(store: &Store, key: &str, entry: String, ttl: Duration) {
-    store.append("plugin", key.into(), entry, ttl).await.unwrap();
+    store.append("local", "plugin", key.into(), entry, ttl).await.unwrap();
 }
 
 async fn entries(store: &Store, key: &str) -> Vec<String> {
@@ -50,8 +50,9 @@ async fn the_oldest_entries_go(state: State) {
     assert_eq!(kept, (300 - kept.len()..300).map(entry).collect::<Vec<_>>());
 }
 
-async fn the_histories_that_expire_first_make_room(state: State) {
+async fn the_grant_with_most_loses_the_histories_that_expire_first(state: State) {
     let (store, size) = (&state.store, 250_000);
+    store.append("quiet", "plugin", "other".into(), "entry".into(), HOUR / 2).await.unwrap();
     let last = MAX_TOTAL_BYTES as u32 / size + 1;
     for number in 0..=last {
         append(store, &number.to_string(), "x".repeat(size as usize), HOUR * (number + 1)).await;
@@ -60,4 +61,5 @@ async fn the_histories_that_expire_first_make_room(state: State) {
     eventually(async || entries(store, "1").await.is_empty()).await;
     assert!(entries(store, "0").await.is_empty());
     assert_eq!(entries(store, "2").await.len(), 1);
+    assert_eq!(entries(store, "other").await, ["entry"]);
 }

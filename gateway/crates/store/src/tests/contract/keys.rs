@@ -5,6 +5,7 @@ on_both_stores!(
     a_swap_needs_the_current_value,
     a_key_expires,
     a_namespace_has_a_quota,
+    a_full_namespace_takes_another_grants_keys,
     long_keys_and_values_are_refused,
     keys_are_found_in_every_namespace,
     an_update_of_several_keys_loses_no_other,
@@ -63,6 +64,25 @@ async fn a_namespace_has_a_quota(state: State) {
     assert!(swap(store, "0", Some(&large), Some(&large)).await);
     assert!(swap(store, "0", Some(&large), None).await);
     assert!(put("plugin", "more", None).await.unwrap());
+}
+
+async fn a_full_namespace_takes_another_grants_keys(state: State) {
+    let (store, large) = (&state.store, "x".repeat(250 << 10));
+    let fill = async |grant: &str| {
+        let mut count = 0;
+        let put = |key| store.swap_key_for(grant, "plugin", key, None, Some(large.clone()), None);
+        while put(format!("{grant}{count}")).await.is_ok_and(|swapped| swapped) {
+            count += 1;
+        }
+        count
+    };
+    assert_eq!([fill("a").await, fill("b").await, fill("c").await], [65, 8, 4]);
+    let value = || Some(large.clone());
+    assert!(store.swap_key_for("a", "plugin", "a0".into(), value(), value(), None).await.unwrap());
+    for number in 0..8 {
+        assert!(swap(store, &format!("b{number}"), Some(&large), None).await);
+    }
+    assert_eq!(fill("b").await, 6);
 }
 
 async fn long_keys_and_values_are_refused(state: State) {

@@ -4,3 +4,20 @@ ALTER TABLE audit ADD COLUMN repeated INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE audit ADD COLUMN classified TEXT;
 -- The call's approval is a standing one.
 ALTER TABLE audit ADD COLUMN standing INTEGER NOT NULL DEFAULT 0;
+
+-- Once the log is three quarters full, its oldest rows are listed by grant, through this id.
+ALTER TABLE audit_floor ADD COLUMN listed INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE audit_listed (
+    -- The row's grant; empty if it names none.
+    owner TEXT NOT NULL,
+    id    INTEGER NOT NULL,
+    size  INTEGER NOT NULL,
+    PRIMARY KEY (owner, id)
+) STRICT, WITHOUT ROWID;
+
+-- The sum of those sizes.
+CREATE TABLE audit_shares (
+    owner TEXT PRIMARY KEY,
+    size  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

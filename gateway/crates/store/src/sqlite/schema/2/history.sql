@@ -5,6 +5,8 @@ CREATE TABLE histories (
     -- Of its entries, with an allowance for each row.
     size      INTEGER NOT NULL,
     expires   INTEGER NOT NULL,
+    -- The grant whose call began it.
+    owner     TEXT NOT NULL,
     UNIQUE (namespace, key)
 ) STRICT;
 
