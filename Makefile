@@ -20,7 +20,7 @@ export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:/usr/sbin:$(CURDIR
 # Through `env`, because make before 4.4 looks for a program in the PATH that it was started with.
 CARGO := env cargo
 
-.PHONY: build demo test test-rust test-plugins test-e2e test-languages test-ready-policies bench bench-injection bench-languages soak fuzz dist lint format
+.PHONY: build demo test test-rust test-plugins test-e2e test-languages test-ready-policies bench bench-injection bench-languages soak fuzz dist lint lint-gateway lint-rest format
 .NOTPARALLEL:
 
 build:
@@ -94,15 +94,22 @@ dist:
 	$(CARGO) build --locked --release
 	scripts/dist $(TARGET)/release/wicket $(TARGET)/dist
 
-lint:
+lint: lint-gateway lint-rest
+
+lint-gateway:
+	@scripts/setup rust linters
+	$(CARGO) clippy --locked --all-targets $(PROGRAMS) $(LAYERS) -- -D warnings
+
+# In a build folder of its own, so that it can run beside the tests.
+lint-rest: CARGO := env CARGO_TARGET_DIR=$(TARGET)/lint cargo
+lint-rest:
 	@scripts/setup rust linters python node
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt $(FUZZ) --check
 	$(CARGO) clippy --locked --all-targets $(PLUGINS) -- -D warnings
 	$(CARGO) clippy --locked $(WASM) $(PLUGINS) $(GUARDS) $(TEST_PLUGINS) -p wicket-template -- -D warnings
-	$(CARGO) clippy --locked --all-targets $(PROGRAMS) $(LAYERS) -- -D warnings
 	$(CARGO) clippy --locked -p wicket-componentize -- -D warnings
-	$(CARGO) check $(FUZZ) --no-default-features --target-dir $(TARGET)/fuzz/lint
+	$(CARGO) check $(FUZZ) --no-default-features
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

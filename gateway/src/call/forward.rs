@@ -7,7 +7,7 @@ use wicket_protocol::{Listing, Response};
 
 use super::rounds::{self, Question};
 use super::state::CallState;
-use super::{roots, settle};
+use super::{lost_state, roots, settle};
 use crate::runtime::Context;
 use crate::upstream::{
     Attempt, Event, Exchange, Failure, Outbound, ServerMessage, Topic, UNROUTABLE_REQUEST,
@@ -163,6 +163,9 @@ async fn recover(
         }
         _ => failure.is_retryable() && permit.begin_repeat(),
     };
+    if goes_on && call.lease.link.take_loss().is_some() {
+        lost_state::notify(context, call).await;
+    }
     if goes_on { Turn::Again } else { Turn::End(Forwarded::Replied(Err(failure))) }
 }
 

@@ -1,6 +1,7 @@
 //! Tells a client that its server has forgotten its earlier calls.
 
 use serde_json::json;
+use wicket_protocol::meta::LogLevel;
 use wicket_protocol::{Notification, Object, RpcError};
 
 use super::state::{CallState, Stop};
@@ -19,10 +20,18 @@ pub(super) async fn tell(context: &Context, call: &CallState, loss: Loss) -> Res
         );
         return Err(RpcError::internal(message).into());
     }
+    notify(context, call).await;
+    Ok(())
+}
+
+pub(super) async fn notify(context: &Context, call: &CallState) {
+    if context.client.profile().log_level.is_some_and(|wanted| wanted > LogLevel::WARNING) {
+        return;
+    }
+    let server = &call.backend.server.name;
     let params = Object::default()
-        .with("level", "warning")
+        .with("level", LogLevel::WARNING.as_str())
         .with("logger", "wicket")
         .with("data", json!(format!("Server {server} has started anew. {FORGOTTEN}")));
     context.send(Notification::new("notifications/message", params).encode()).await;
-    Ok(())
 }

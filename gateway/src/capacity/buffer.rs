@@ -1,6 +1,5 @@
 //! Counts a large message for as long as any part of it is in memory.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,19 +12,18 @@ use super::{BUFFERED_BYTES, Full, Reservation};
 /// cancellation or an ordinary call gets through while large messages fill the buffer.
 pub const UNCOUNTED: usize = 16 << 10;
 
+/// A caller that holds twice the cap, and at least this much, gets no further overdraft.
+const LEAST_CEILING: usize = 128 << 20;
+
 /// The room for a message that is still arriving.
 pub struct Buffer {
     room: Reservation,
-    overdraft: Option<Arc<Overdraft>>,
+    overdraft: Option<Overdraft>,
 }
 
 impl Buffer {
     pub fn new(account: Account) -> Self {
         Self { room: BUFFERED_BYTES.reserve_anyway(account, 0), overdraft: None }
-    }
-
-    pub fn account(&self) -> Account {
-        self.room.account()
     }
 
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Full> {
@@ -50,13 +48,18 @@ impl Buffer {
         }
     }
 
-    /// Fails with the age of the overdraft that is in the way.
+    /// Fails with the time for which the caller has left an answer unread.
     fn grow_or_overdraw(&mut self, bytes: usize) -> Result<(), Duration> {
         if bytes <= UNCOUNTED || self.room.try_grow_to(bytes) {
             return Ok(());
         }
         if self.overdraft.is_none() {
-            self.overdraft = Some(Overdraft::open(self.room.account())?);
+            let account = self.room.account();
+            let most = BUFFERED_BYTES.limit().saturating_mul(2).max(LEAST_CEILING);
+            if BUFFERED_BYTES.held_by_caller(account) > most {
+                return Err(Duration::MAX);
+            }
+            self.overdraft = Some(Overdraft::for_answer(account)?);
         }
         self.room.grow_anyway(bytes);
         Ok(())
@@ -65,6 +68,7 @@ impl Buffer {
     /// Hands the room over to the message.
     pub fn fill(self, message: Bytes) -> Bytes {
         if message.len() > UNCOUNTED {
+            self.overdraft.iter().for_each(Overdraft::note_whole);
             Bytes::from_owner(Counted { message, _room: self })
         } else {
             message
@@ -102,9 +106,15 @@ pub fn counted(account: Account, message: Bytes) -> Bytes {
     let mut buffer = Buffer::new(account);
     if !buffer.room.try_grow_to(message.len()) {
         buffer.room.grow_anyway(message.len());
-        buffer.overdraft = Overdraft::join(account);
+        buffer.overdraft = Some(Overdraft::for_unread(account));
     }
     buffer.fill(message)
+}
+
+/// Gives a copy of a counted message that waits for others, and so must not hold them up.
+pub fn set_aside(account: Account, message: &[u8]) -> Bytes {
+    let room = BUFFERED_BYTES.reserve_anyway(account, message.len());
+    Buffer { room, overdraft: None }.fill(Bytes::copy_from_slice(message))
 }
 
 struct Counted {

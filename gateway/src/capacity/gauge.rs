@@ -22,6 +22,10 @@ impl Gauge {
         self.shares.held_by_caller(account)
     }
 
+    pub(super) fn limit(&self) -> usize {
+        self.shares.limit()
+    }
+
     pub(super) fn set_limit(&self, limit: usize) {
         self.shares.set_limit(limit);
     }

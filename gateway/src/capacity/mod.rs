@@ -9,7 +9,7 @@ mod gauge;
 mod overdraft;
 mod pace;
 
-pub use buffer::{Buffer, UNCOUNTED, counted, hold, hold_behind};
+pub use buffer::{Buffer, UNCOUNTED, counted, hold, hold_behind, set_aside};
 pub use cap::{Cap, Full, RETRY_AFTER_SECONDS};
 pub use gauge::{Gauge, Reservation};
 pub use pace::paced;

@@ -63,9 +63,10 @@ pub fn accept_in_session(
     }
     let any_request = !answers.is_empty();
     let account = caller.account();
-    let joined = join_all(answers).map(move |answers| {
-        let answers: Vec<Bytes> =
-            answers.into_iter().flatten().map(|answered| answered.message).collect();
+    let set_aside =
+        move |it: Option<EncodedReply>| Some(capacity::set_aside(account, &it?.message));
+    let joined = join_all(answers.into_iter().map(|it| it.map(set_aside))).map(move |answers| {
+        let answers: Vec<Bytes> = answers.into_iter().flatten().collect();
         let message =
             capacity::counted(account, [&b"["[..], &answers.join(&b','), b"]"].concat().into());
         (!answers.is_empty()).then_some(EncodedReply { message, error_code: None })

@@ -99,11 +99,15 @@ impl Connection {
         let requester = options.requester.cloned();
         let is_listen = request.method() == "subscriptions/listen";
         let task = request.params.text("taskId").filter(|_| request.method().starts_with("tasks/"));
-        let attempt = options.attempt;
+        let (attempt, source) = (options.attempt, &self.transport.context().listeners.source);
         let pending = PendingRequest {
             id,
             progress_token,
             requester: requester.clone(),
+            account: match &requester {
+                Some(requester) if source.is_shared => requester.account.at(&source.server),
+                _ => source.account,
+            },
             task,
             is_listen,
             attempt,

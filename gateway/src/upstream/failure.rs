@@ -35,9 +35,7 @@ pub enum Failure {
     Unreadable(String),
     #[error("did not answer in time: the request timed out after {}", humantime::format_duration(*.0))]
     TimedOut(Duration),
-    #[error(
-        "sent a reply that was dropped, since the {0} is reached and this caller has left answers unread"
-    )]
+    #[error("sent a message that was dropped, since the {0} is reached")]
     NoRoom(Full),
 }
 

@@ -68,7 +68,7 @@ impl Link {
         registry: Option<Arc<dyn Registry>>,
     ) -> Arc<Self> {
         let listeners = Arc::new(Listeners::new(
-            Source { server: server.name.clone(), is_shared, account },
+            Source { server: server.name.clone(), is_shared, account: account.at(&server.name) },
             server.is_muted.clone(),
             Roots::new(server.health.roots.clone(), server.is_shared()),
         ));

@@ -10,6 +10,7 @@ use bytestring::ByteString;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use wicket_base::mailbox::{Receiver, Sender, mailbox};
+use wicket_base::shares::Account;
 use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, meta};
 
 use super::transport::{Attempt, Replies, Transport, TransportState};
@@ -35,6 +36,8 @@ pub(super) struct PendingRequest {
     pub progress_token: Option<Json>,
     /// Absent for the gateway's own requests.
     pub requester: Option<Arc<Requester>>,
+    /// To which its answer is charged.
+    pub account: Account,
     /// The task that it asks about.
     pub task: Option<ByteString>,
     pub is_listen: bool,
@@ -155,19 +158,26 @@ impl Multiplexer {
             Frame::Whole(bytes) if bytes.len() > capacity::UNCOUNTED => bytes,
             other => return self.dispatch(other, transport),
         };
-        let is_shared = self.context.listeners.source.is_shared;
-        let id = is_shared.then(|| Glimpse::of(&bytes).response_id()).flatten();
-        let requester = |id: u64| self.calls.lock().waiting.get(&id)?.pending.requester.clone();
-        let asker = id.as_ref().and_then(Json::read).and_then(requester).map(|it| it.account);
+        let id = Glimpse::of(&bytes).response_id();
+        let account_of = |id: u64| Some(self.calls.lock().waiting.get(&id)?.pending.account);
+        let asker = id.as_ref().and_then(Json::read).and_then(account_of);
         let mut room = Buffer::new(asker.unwrap_or(self.context.account()));
-        if room.account() == self.context.account() {
-            room.make_room(bytes.len()).await;
-        } else if let Err(full) = room.make_room_within(bytes.len(), SHARED_PATIENCE).await {
-            let failure = Failure::NoRoom(full);
-            tracing::warn!(server = %self.context.server(), "the server {failure}");
-            return self.finish(id.as_ref(), Err(failure));
+        let found = match asker {
+            // Only an answer that somebody waits for is worth holding up the others.
+            None => room.grow_to(bytes.len()),
+            Some(own) if own == self.context.account() => {
+                room.make_room(bytes.len()).await;
+                Ok(())
+            }
+            Some(_) => room.make_room_within(bytes.len(), SHARED_PATIENCE).await,
+        };
+        match found.map_err(Failure::NoRoom) {
+            Ok(()) => self.dispatch(Frame::Whole(room.fill(bytes)), transport),
+            Err(failure) => {
+                tracing::warn!(server = %self.context.server(), "the server {failure}");
+                self.finish(id.as_ref(), Err(failure));
+            }
         }
-        self.dispatch(Frame::Whole(room.fill(bytes)), transport);
     }
 
     pub fn dispatch(&self, frame: Frame, transport: &Transport) {

@@ -116,8 +116,13 @@ impl Transport {
             }
             Self::Http(streamable) => {
                 streamable.endpoint.ready().await?;
-                let account = pending.requester.map_or(self.context().account(), |it| it.account);
-                Ok(streamable.request(message, headers, pending.id, pending.attempt, account))
+                Ok(streamable.request(
+                    message,
+                    headers,
+                    pending.id,
+                    pending.attempt,
+                    pending.account,
+                ))
             }
             Self::Sse(sse) => {
                 sse.endpoint.ready().await?;

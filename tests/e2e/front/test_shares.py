@@ -80,6 +80,12 @@ def test_an_answer_waits_for_room_while_its_caller_leaves_another_unread(kind, t
         assert (deaf.receive().text, waiting.receive().text) == ("x" * size, "y" * size)
 
 
+def test_a_batch_gets_answers_that_together_pass_the_cap(serve, server):
+    session = serve("default: allow", "--max-buffered-bytes", "1MiB").session("2025-03-26")
+    answers = session.post([tool_call("large", text="x", times=600 * KIB) for _ in range(5)]).json
+    assert [len(it["result"]["content"][0]["text"]) for it in answers] == [600 * KIB] * 5
+
+
 def test_a_large_initialize_counts_while_its_session_lasts_and_equal_ones_count_once(tokens, serve, server):
     server.listen()
     url = serve("default: allow", "--max-buffered-bytes", "1MiB").url

@@ -23,6 +23,7 @@ pub struct LogLevel(usize);
 impl LogLevel {
     pub const DEBUG: Self = Self(0);
     pub const INFO: Self = Self(1);
+    pub const WARNING: Self = Self(3);
 
     pub fn parse(value: Option<&Json>) -> Result<Self, RpcError> {
         let name = value.and_then(Json::text).unwrap_or_default();

@@ -1,11 +1,12 @@
 //! Carries messages to and from one process, for as long as it runs.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
@@ -64,7 +65,7 @@ pub(super) fn attach(
             () = context.closed.cancelled() => (true, false),
             () = idle(multiplexer, launcher.idle_limit()) => (true, false),
             () = &mut reading => (false, true),
-            () = &mut writing => (false, false),
+            _ = &mut writing => (false, false),
             () = process.exited() => (false, false),
         };
         context.closed.cancel();
@@ -110,10 +111,19 @@ async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>, concealer: Arc<Concea
     }
 }
 
-async fn write_input(mut stdin: ChildStdin, mut queue: mpsc::Receiver<Bytes>) {
+/// Messages that are waiting share a write.
+async fn write_input(mut stdin: ChildStdin, mut queue: mpsc::Receiver<Bytes>) -> io::Result<()> {
     while let Some(line) = queue.recv().await {
-        if stdin.write_all(&line).await.is_err() {
-            return;
+        if queue.is_empty() {
+            stdin.write_all(&line).await?;
+            continue;
         }
+        let mut joined = BufWriter::new(&mut stdin);
+        joined.write_all(&line).await?;
+        while let Ok(line) = queue.try_recv() {
+            joined.write_all(&line).await?;
+        }
+        joined.flush().await?;
     }
+    Ok(())
 }

@@ -86,24 +86,27 @@ pub fn sweep(db: &Connection, now: i64, mut budget: i64) -> Result<bool> {
     if total <= MAX_TOTAL_BYTES && soonest > now {
         return Ok(false);
     }
-    // Next to go is the one at whose turn its owner has most left.
-    let due: Vec<(i64, i64, i64)> = db
-        .prepare_cached(
-            "SELECT id, size, expires FROM histories ORDER BY expires > ?,
-             sum(size) OVER (PARTITION BY owner ORDER BY expires DESC, id DESC) DESC, expires LIMIT ?",
+    // If none has expired, the owner that has most loses up to half of that.
+    let (owner, mut most): (Option<String>, i64) = if soonest <= now {
+        (None, i64::MAX)
+    } else {
+        db.prepare_cached(
+            "SELECT owner, sum(size) / 2 FROM histories GROUP BY owner ORDER BY 2 DESC LIMIT 1",
         )?
-        .query_map([now, budget], |row| row.try_into())?
+        .query_row([], |row| row.try_into())?
+    };
+    let due: Vec<(i64, i64)> = db
+        .prepare_cached(
+            "SELECT id, size FROM histories WHERE owner = ? OR expires <= ? ORDER BY expires LIMIT ?",
+        )?
+        .query_map(params![owner, now, budget], |row| row.try_into())?
         .collect::<Result<_>>()?;
-    for (id, size, expires) in due {
-        if total <= MAX_TOTAL_BYTES && expires > now {
-            return Ok(false);
-        }
+    for (id, size) in due {
         remove(db, id)?;
-        total -= size;
-        budget -= 1 + (size >> 10);
-        if budget <= 0 {
-            return Ok(true);
+        (total, most, budget) = (total - size, most - size, budget - 1 - (size >> 10));
+        if budget <= 0 || most <= 0 || owner.is_some() && total <= MAX_TOTAL_BYTES {
+            break;
         }
     }
-    Ok(false)
+    Ok(budget <= 0 || total > MAX_TOTAL_BYTES)
 }

@@ -119,7 +119,7 @@ local function trim_audit(too_old, max_bytes)
   local is_behind = remove_old_rows(too_old) or list_rows(max_bytes) or remove_surplus(max_bytes)
   if audit_first == before[1] and audit_bytes == before[2] and last_listed == before[3] then return false end
   if audit_first > audit_last and call('EXISTS', KEPT) == 0 then audit_bytes, listed_bytes = 0, 0 end
-  call('HSET', META, 'audit_first', whole(audit_first), 'audit_bytes', whole(audit_bytes),
+  call('HSET', META, 'format', whole(FORMAT), 'audit_first', whole(audit_first), 'audit_bytes', whole(audit_bytes),
     'audit_listed', whole(last_listed), 'audit_listed_bytes', whole(listed_bytes))
   return is_behind
 end
