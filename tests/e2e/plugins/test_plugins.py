@@ -8,6 +8,7 @@ import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -266,6 +267,17 @@ def test_memory_and_open_files_are_level_after_500_swaps(serve_probes, folder, p
         spans = (line.split()[0].split("-") for line in (process / "maps").read_text().splitlines())
         return sum(int(end, 16) - int(start, 16) > 3 << 30 for start, end in spans)
 
+    def open_files():
+        """Without the database's, whose pool of readers grows by chance."""
+        names = []
+        for link in (process / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                names.append(link.readlink().name)
+        others = [name for name in names if not name.startswith("state.db")]
+        # A file and a log for each of six connections, and the log's index.
+        assert len(names) - len(others) <= 13
+        return len(others)
+
     def level_after(reloads):
         levels = []
         for number in range(1, reloads + 1):
@@ -274,13 +286,14 @@ def test_memory_and_open_files_are_level_after_500_swaps(serve_probes, folder, p
             assert session.call("echo").outcome == "ran"
             wait_until(lambda: instances() == 50, "the replaced instances to go")
             kib = int(re.findall(r"RssAnon:\s*(\d+)", (process / "status").read_text())[0])
-            levels.append((len(os.listdir(process / "fd")), kib))
+            levels.append((open_files(), kib))
         # The least of the last few, since the watcher opens files.
         return map(min, zip(*levels[-3:], strict=True))
 
     (files, kib), (files_after, kib_after) = level_after(4), level_after(10)
     print(f"open files: {files} to {files_after}; resident KiB: {kib} to {kib_after}")
-    assert files_after <= files and kib_after < kib + 12 * 1024
+    assert kib_after < kib + 12 * 1024
+    wait_until(lambda: open_files() <= files, "the files that are open to be as few as before")
 
 
 def test_a_bad_component_keeps_the_last_good_one(serve, folder, probe):

@@ -117,9 +117,15 @@ def test_a_file_keeps_its_comments_its_encoding_its_link_and_its_mode(laptop, se
 HTTP = {
     ".mcp.json": '{"mcpServers": {"main": {"type": "http", "url": "URL", "headers": {"X-Key": "SECRET"}}}}',
     ".gemini/settings.json": '{"mcpServers": {"main": {"headers": {"X-Key": "SECRET"}, "httpUrl": "URL"}}}',
-    "opencode.json": '{"mcp": {"main": {"type": "remote", "url": "URL", "oauth": false, "headers": {"X-Key": "SECRET"}}}}',
-    ".codex/config.toml": "[mcp_servers.main]\nurl = \"URL\" # ours\n\n[mcp_servers.main.http_headers]\nX-Key = 'SECRET'\n",
-    "inline.toml": 'mcp_servers.main = { url = "URL", bearer_token_env_var = "KEY", env_http_headers = { X-Key = "KEY" } }',
+    "opencode.json": (
+        '{"mcp": {"main": {"type": "remote", "url": "URL", "oauth": false, "headers": {"X-Key": "SECRET"}}}}'
+    ),
+    ".codex/config.toml": (
+        "[mcp_servers.main]\nurl = \"URL\" # ours\n\n[mcp_servers.main.http_headers]\nX-Key = 'SECRET'\n"
+    ),
+    "inline.toml": (
+        'mcp_servers.main = { url = "URL", bearer_token_env_var = "KEY", env_http_headers = { X-Key = "KEY" } }'
+    ),
     "dotted.toml": '[mcp_servers]\r\nmain.url = "URL"\r\nmain.env_http_headers = { X-Key = "KEY" }\r\n',
 }
 
