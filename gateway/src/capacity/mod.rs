@@ -9,6 +9,8 @@ mod gauge;
 mod overdraft;
 mod pace;
 
+use std::time::Duration;
+
 pub use buffer::{Buffer, UNCOUNTED, counted, hold, hold_behind, set_aside};
 pub use cap::{Cap, Full, RETRY_AFTER_SECONDS};
 pub use gauge::{Gauge, Reservation};
@@ -33,4 +35,12 @@ pub fn set_limits(limits: &Limits) {
     CALLS.set_limit(limits.calls);
     LISTENS.set_limit(limits.sessions);
     BUFFERED_BYTES.set_limit(limits.buffered_bytes);
+}
+
+/// For each event loop. The allocator gives freed memory back to the system only while it is called.
+pub async fn return_memory_when_idle() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        mimalloc::collect(CALLS.used() == 0);
+    }
 }

@@ -20,10 +20,10 @@ const MANY_CALLS: usize = 16;
 const PRESENT_FOR: i64 = 10_000;
 
 /// Of paced calls at work in one loop.
-const TURNS: usize = 4;
+const TURNS: usize = 2;
 
 /// A call that takes longer is waiting for something, and passes its turn on.
-const MAX_TURN: Duration = Duration::from_millis(3);
+const MAX_TURN: Duration = Duration::from_millis(2);
 
 static LOOPS: LazyLock<PerWorker<Shares>> = LazyLock::new(PerWorker::default);
 static CALLERS: Callers = Callers::new();

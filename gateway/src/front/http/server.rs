@@ -57,7 +57,9 @@ impl HttpFront {
             gateway,
             legacy_streams: Arc::default(),
         };
-        Ok(Self { listener, endpoint: Arc::new(endpoint), workers: workers::start()? })
+        let workers = workers::start()?;
+        workers.iter().for_each(|worker| drop(worker.spawn(capacity::return_memory_when_idle())));
+        Ok(Self { listener, endpoint: Arc::new(endpoint), workers })
     }
 
     pub fn url(&self) -> String {
