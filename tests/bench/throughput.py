@@ -109,7 +109,11 @@ def targets(rows: dict[tuple[str, str], Row], setups: list[Setup]) -> list[list[
         elif setup.guards:
             hold("Calls a second with all four guards, of nginx's", row.ratio_to(nginx), least=0.4)
         elif setup.reach:
-            hold(f"Calls a second {setup.name.removeprefix('Wicket ')}, of nginx's", row.ratio_to(peer_of(row, rows)), least=0.4)
+            hold(
+                f"Calls a second {setup.name.removeprefix('Wicket ')}, of nginx's",
+                row.ratio_to(peer_of(row, rows)),
+                least=0.4,
+            )
         elif setup.stored_rows:
             hold(f"Calls a second with {setup.stored_rows:,} rows, of those with none", row.ratio_to(plain), least=0.9)
         else:

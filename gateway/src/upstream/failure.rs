@@ -31,6 +31,13 @@ pub enum Failure {
     Lost(String),
     #[error("answered with HTTP status {0}")]
     Status(StatusCode),
+    /// The same, with what the server says can be done about it.
+    #[error("answered with HTTP status {0}: {1}")]
+    Refused(StatusCode, String),
+    #[error(
+        "redirects to {0:.300}, which is not followed: if that is the server, configure that URL"
+    )]
+    Redirected(String),
     #[error("sent a reply that cannot be read: {0:.300}")]
     Unreadable(String),
     #[error("did not answer in time: the request timed out after {}", humantime::format_duration(*.0))]

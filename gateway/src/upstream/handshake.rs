@@ -221,6 +221,8 @@ fn suggests_other_era(failure: &Failure) -> bool {
         failure,
         Failure::Unreachable(_)
             | Failure::Unauthorized(_)
+            | Failure::Refused(..)
+            | Failure::Redirected(_)
             | Failure::Status(
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
             )

@@ -105,7 +105,7 @@ impl Link {
                 // A copy, so that a list that is kept does not count as a buffered message.
                 None => response
                     .open()
-                    .and_then(|page| Ok(page.to_json().detached().object()?))
+                    .and_then(|page| Ok(page.to_json().with_whole_characters().object()?))
                     .map_err(|error| Failure::Unreadable(error.message))?,
             };
             catalog.add_page(listing, &page).map_err(|error| Failure::Unreadable(error.message))?;

@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use wicket_base::mailbox::{Receiver, Sender, mailbox};
 use wicket_base::shares::Account;
-use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, meta};
+use wicket_protocol::{Frame, Glimpse, Json, Message, Notification, Object, RpcError, code, meta};
 
 use super::transport::{Attempt, Replies, Transport, TransportState};
 use super::{Failure, Requester};
@@ -25,6 +25,9 @@ const MAX_UNREAD_BYTES: usize = 8 << 20;
 
 /// How long one caller's unread answer may hold up a process that others use too.
 const SHARED_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long a request still waits for its answer after an error that names none.
+const UNADDRESSED_GRACE: Duration = Duration::from_secs(2);
 
 /// What a server is told of a request that could be for more than one client.
 pub const UNROUTABLE_REQUEST: &str =
@@ -76,6 +79,8 @@ struct Calls {
     abandoned: VecDeque<(u64, u64)>,
     /// Whether there were more of them than are kept.
     has_lost_count: bool,
+    /// Whether the latest message to the server was a request.
+    ends_with_a_request: bool,
     last_used: Instant,
 }
 
@@ -108,13 +113,15 @@ impl Multiplexer {
             waiting: BTreeMap::new(),
             abandoned: VecDeque::new(),
             has_lost_count: false,
+            ends_with_a_request: false,
             last_used: Instant::now(),
         };
         Arc::new(Self { context, calls: Mutex::new(calls) })
     }
 
     pub fn expect(self: &Arc<Self>, pending: PendingRequest) -> Result<Replies, Failure> {
-        let waiting = &mut self.calls.lock().waiting;
+        let Calls { waiting, ends_with_a_request, .. } = &mut *self.calls.lock();
+        *ends_with_a_request = true;
         if self.context.closed.is_cancelled() {
             return Err(Failure::Unreachable("the connection has ended".into()));
         }
@@ -128,6 +135,11 @@ impl Multiplexer {
             Some((receiver.next().await?.open(), (receiver, line)))
         };
         Ok(stream::unfold((receiver, line), next).boxed())
+    }
+
+    /// For a notification or a response that goes to the server.
+    pub fn note_post(&self) {
+        self.calls.lock().ends_with_a_request = false;
     }
 
     /// How long nobody has needed the connection.
@@ -158,18 +170,19 @@ impl Multiplexer {
             Frame::Whole(bytes) if bytes.len() > capacity::UNCOUNTED => bytes,
             other => return self.dispatch(other, transport),
         };
-        let id = Glimpse::of(&bytes).response_id();
+        let glimpse = Glimpse::of(&bytes);
+        let id = answered_id(&glimpse);
         let account_of = |id: u64| Some(self.calls.lock().waiting.get(&id)?.pending.account);
-        let asker = id.as_ref().and_then(Json::read).and_then(account_of);
+        let asker = id.as_ref().and_then(Json::own_id).and_then(account_of);
         let mut room = Buffer::new(asker.unwrap_or(self.context.account()));
         let found = match asker {
-            // Only an answer that somebody waits for is worth holding up the others.
-            None => room.grow_to(bytes.len()),
+            // Only a message that somebody waits on is worth holding up the others.
+            None if glimpse.request_id().is_none() => room.grow_to(bytes.len()),
             Some(own) if own == self.context.account() => {
                 room.make_room(bytes.len()).await;
                 Ok(())
             }
-            Some(_) => room.make_room_within(bytes.len(), SHARED_PATIENCE).await,
+            _ => room.make_room_within(bytes.len(), SHARED_PATIENCE).await,
         };
         match found.map_err(Failure::NoRoom) {
             Ok(()) => self.dispatch(Frame::Whole(room.fill(bytes)), transport),
@@ -189,24 +202,53 @@ impl Multiplexer {
             Frame::TooLarge(glimpse) => {
                 let failure = Failure::too_large(self.context.upstreams.message_limit());
                 tracing::warn!(server = %self.context.server(), "the server {failure}");
-                self.finish(glimpse.response_id().as_ref(), Err(failure));
+                self.finish(answered_id(&glimpse).as_ref(), Err(failure));
             }
         }
     }
 
     fn reject(&self, bytes: &Bytes, error: RpcError) {
-        match Glimpse::of(bytes).response_id() {
+        match answered_id(&Glimpse::of(bytes)) {
             Some(id) => self.finish(Some(&id), Err(Failure::Unreadable(error.message))),
-            None => {
-                let start = String::from_utf8_lossy(&bytes[..bytes.len().min(500)]);
-                tracing::warn!(server = %self.context.server(), line = &*start, "skipped output that is not JSON-RPC");
-            }
+            None => self.skip(bytes),
+        }
+    }
+
+    fn skip(&self, bytes: &[u8]) {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(500)]);
+        tracing::warn!(server = %self.context.server(), line = &*start, "skipped output that is not JSON-RPC");
+    }
+
+    /// It may be about a notification, so the only request in flight fails only if no answer follows.
+    fn note_unaddressed(&self, error: &RpcError, transport: &Transport) {
+        let (server, text) = (self.context.server(), format!("{error:.300}"));
+        tracing::warn!(server, error = text, "the server sent an error that names no request");
+        let calls = self.calls.lock();
+        let mut waiting = calls.waiting.values().filter(|it| !it.pending.is_listen);
+        if let (Some(only), None) = (waiting.next(), waiting.next())
+            && matches!(error.code, code::PARSE_ERROR | code::INVALID_REQUEST)
+            && calls.ends_with_a_request
+        {
+            let (id, transport) = (only.pending.id, transport.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(UNADDRESSED_GRACE).await;
+                let failure = Failure::Unreadable("it is an error that names no request".into());
+                // It stays in the table, so that it counts as abandoned.
+                let calls = transport.multiplexer().map(|it| it.calls.lock());
+                if let Some(waiter) = calls.as_ref().and_then(|it| it.waiting.get(&id)) {
+                    waiter.replies.offer(Reply::Last(Box::new(Err(failure))), 0);
+                }
+            });
         }
     }
 
     fn deliver(&self, message: Message, text: Bytes, transport: &Transport) {
         if let Message::Response(response) = &message {
-            return self.finish(Some(&response.id().clone()), Ok(message));
+            return match response.error().filter(|_| response.id().is_null()) {
+                _ if !response.is_json_rpc() => self.skip(&text),
+                Some(error) => self.note_unaddressed(&error, transport),
+                None => self.finish(Some(&response.id().clone()), Ok(message)),
+            };
         }
         if matches!(&message, Message::Request(it) if !matches!(it.method(), "ping" | "roots/list"))
         {
@@ -232,7 +274,7 @@ impl Multiplexer {
     }
 
     fn finish(&self, id: Option<&Json>, reply: Result<Message, Failure>) {
-        let Some(id) = id.and_then(Json::read::<u64>) else { return };
+        let Some(id) = id.and_then(Json::own_id) else { return };
         let mut calls = self.calls.lock();
         match calls.waiting.remove(&id) {
             Some(waiter) => waiter.replies.finish(Reply::Last(Box::new(reply))),
@@ -252,6 +294,10 @@ impl Multiplexer {
             waiter.replies.finish(Reply::Last(Box::new(Err(Failure::Lost(why.into())))));
         }
     }
+}
+
+fn answered_id(glimpse: &Glimpse) -> Option<Json> {
+    glimpse.response_id().filter(|_| glimpse.is_json_rpc())
 }
 
 impl Calls {

@@ -141,6 +141,7 @@ impl Transport {
 
     /// Sends a notification or a response.
     pub async fn post(&self, message: Bytes) -> Result<(), Failure> {
+        self.multiplexer().inspect(|it| it.note_post());
         let accepted = async {
             match self {
                 Self::Stdio(pipe) => pipe.write(message).await,
@@ -156,6 +157,7 @@ impl Transport {
     /// Like [`Self::post_later`], for a message that is dropped if the server is far behind.
     pub fn offer(&self, message: Bytes) {
         let context = self.context();
+        self.multiplexer().inspect(|it| it.note_post());
         let was_taken = match self {
             Self::Stdio(pipe) => pipe.offer(message),
             _ if context.posts_waiting.load(Relaxed) >= MAX_POSTS_WAITING => false,

@@ -272,6 +272,17 @@ def test_the_webhook_is_signed_and_its_text_is_inert(start, write, webhook):
     assert "&lt;!channel&gt;" in body["text"] and "<" not in body["text"] and body["text"].count("`") % 2 == 0
 
 
+def test_the_webhook_is_left_alone_for_as_long_as_it_asks_and_for_good_after_a_410(start, write, webhook):
+    webhook.status, webhook.headers = 429, {"Retry-After": "3"}
+    gateway = start(write(hold=0, webhook=webhook.config))
+    gateway.session().call("pay")
+    wait_until(lambda: webhook.deliveries, "the first try")
+    webhook.status = 410
+    gateway.wait_for("gets no more")
+    first, second = (int(it.headers["webhook-timestamp"]) for it in webhook.deliveries)
+    assert second - first >= 3
+
+
 def test_the_webhook_is_retried_across_a_restart_and_keeps_secrets(start, write, webhook):
     webhook.status = 500
     gateway = start(write(hold=0, webhook=webhook.config))

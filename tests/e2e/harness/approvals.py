@@ -49,6 +49,7 @@ class Webhook(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Receiver)
         self.status = 200
+        self.headers: dict[str, str] = {}
         self.deliveries: list[Delivery] = []
         self.url = f"http://127.0.0.1:{self.server_port}/services/hook-password"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -63,7 +64,8 @@ class _Receiver(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
         self.send_response(status)
-        self.send_header("Content-Length", "0")
+        for name, value in (self.server.headers | {"Content-Length": "0"}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.server.deliveries.append(Delivery(self.headers, body, status))
 

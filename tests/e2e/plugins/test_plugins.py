@@ -116,7 +116,7 @@ def test_https_needs_the_permission_and_a_trusted_certificate_for_the_host(serve
         trusting.stop()
 
         wary = serve_probes({"permit": {"http": [address]}})
-        with wary.logs(f"an HTTP request to {address} failed: invalid peer certificate"):
+        with wary.logs(f"an HTTP request to {address} failed: its certificate is not from a trusted authority"):
             assert "TlsCertificateError" in fetch(wary, address).text
         with wary.logs(f"permit: {{http: [{alias}]}}"):
             assert "HttpRequestDenied" in fetch(wary, alias).text

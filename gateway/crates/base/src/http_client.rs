@@ -11,7 +11,7 @@ use std::{io, iter, vec};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::header::{ACCEPT, USER_AGENT};
+use http::header::{ACCEPT, PROXY_AUTHORIZATION, USER_AGENT};
 use http::response::Parts;
 use http::{HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
@@ -25,7 +25,8 @@ use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use tokio::time::{Instant, timeout_at};
 
-use crate::{text, tls};
+use crate::proxy::{self, Dialer};
+use crate::{clock, text, tls};
 
 pub const AGENT: HeaderValue =
     HeaderValue::from_static(concat!("wicket/", env!("CARGO_PKG_VERSION")));
@@ -38,7 +39,18 @@ pub const POOL_IDLE: Duration = Duration::from_secs(4);
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type Connector = HttpConnector<Resolver>;
-pub type Pool = legacy::Client<HttpsConnector<Connector>, Full<Bytes>>;
+
+#[derive(Debug, Clone)]
+pub struct Pool(legacy::Client<HttpsConnector<Dialer>, Full<Bytes>>);
+
+impl Pool {
+    pub fn request(&self, mut request: Request<Full<Bytes>>) -> legacy::ResponseFuture {
+        if let Some(credentials) = proxy::credentials_for(request.uri()) {
+            request.headers_mut().insert(PROXY_AUTHORIZATION, credentials);
+        }
+        self.0.request(request)
+    }
+}
 
 /// Whether a host name may lead to an address.
 pub type AddressFilter = Arc<dyn Fn(&str, IpAddr) -> bool + Send + Sync>;
@@ -66,8 +78,13 @@ impl Setup {
         }
     }
 
+    /// It goes past any proxy.
     pub fn connector(&self) -> Connector {
-        let mut tcp = HttpConnector::new_with_resolver(Resolver(self.addresses.clone()));
+        self.connector_with(self.addresses.clone())
+    }
+
+    fn connector_with(&self, addresses: Option<AddressFilter>) -> Connector {
+        let mut tcp = HttpConnector::new_with_resolver(Resolver(addresses));
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(self.connect_timeout));
@@ -75,19 +92,27 @@ impl Setup {
     }
 
     pub fn pool(&self) -> Pool {
-        let tls = tls::client().with_root_certificates(self.roots.clone()).with_no_client_auth();
+        let tls = tls::client(self.roots.clone());
         let https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-        let connector = if self.offers_http2 {
-            https.enable_all_versions().wrap_connector(self.connector())
-        } else {
-            https.enable_http1().wrap_connector(self.connector())
+        let (direct, to_proxy) = (self.connector(), self.connector_with(None));
+        let dialer = Dialer {
+            direct,
+            to_proxy,
+            addresses: self.addresses.clone(),
+            patience: self.connect_timeout,
         };
-        legacy::Client::builder(TokioExecutor::new())
+        let connector = if self.offers_http2 {
+            https.enable_all_versions().wrap_connector(dialer)
+        } else {
+            https.enable_http1().wrap_connector(dialer)
+        };
+        let client = legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(POOL_IDLE)
             .pool_max_idle_per_host(self.pool_size)
             .http1_max_buf_size(self.max_head_bytes)
-            .build(connector)
+            .build(connector);
+        Pool(client)
     }
 }
 
@@ -142,7 +167,7 @@ impl Client {
         let deadline = Instant::now() + TIMEOUT;
         let sending = self.0.request(request.map(|body| Full::new(body.into())));
         let response = timeout_at(deadline, sending).await.map_err(|_| timed_out())?;
-        let (head, body) = response.map_err(|error| text::line(root_cause(&error)))?.into_parts();
+        let (head, body) = response.map_err(|error| cause(&error))?.into_parts();
         Ok(Reply { head, body, deadline })
     }
 }
@@ -155,13 +180,29 @@ impl Reply {
             Err(error) if error.is::<LengthLimitError>() => {
                 Err(format!("the reply is larger than {limit} bytes"))
             }
-            Err(error) => Err(text::line(root_cause(&*error))),
+            Err(error) => Err(cause(&*error)),
         }
     }
 }
 
 fn timed_out() -> String {
     format!("the request timed out after {TIMEOUT:?}")
+}
+
+/// The wait that a `Retry-After` header asks for, in seconds or until a date.
+pub fn retry_after(value: &[u8]) -> Option<Duration> {
+    let text = str::from_utf8(value).ok()?.trim();
+    let until_date = || {
+        let date = chrono::DateTime::parse_from_rfc2822(text).ok()?;
+        Some((date.timestamp() - clock::shown() / 1000).max(0).cast_unsigned())
+    };
+    text.parse().ok().or_else(until_date).map(Duration::from_secs)
+}
+
+/// [`root_cause`] as a line of text.
+pub fn cause(error: &(dyn Error + 'static)) -> String {
+    let cause = root_cause(error);
+    text::line(cause.downcast_ref().map_or_else(|| cause.to_string(), tls::explain))
 }
 
 /// The innermost cause, which is the one that says something: "connection refused".

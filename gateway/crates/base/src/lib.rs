@@ -5,6 +5,7 @@ pub mod digest;
 pub mod drain;
 pub mod http_client;
 pub mod mailbox;
+pub mod proxy;
 pub mod shares;
 pub mod text;
 pub mod tls;

@@ -1,6 +1,5 @@
 //! Why the host did not start, a plugin did not load, or a hook gave no answer.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -15,11 +14,6 @@ use super::BUILT_INS;
 pub enum HostError {
     #[error("cannot start the WebAssembly engine: {0}")]
     Engine(String),
-    #[error(
-        "the plugin cache {0:?} is not private, and compiled code in it would be trusted; \
-         delete the folder, or make it yours with mode 700"
-    )]
-    SharedCache(PathBuf),
 }
 
 #[derive(Debug, thiserror::Error)]

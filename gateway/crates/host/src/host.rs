@@ -28,10 +28,7 @@ impl Host {
         let failed = |error: wasmtime::Error| HostError::Engine(format!("{error:#}"));
         let engine = new_engine().map_err(failed)?;
         let linker = sandbox::linker(&engine).map_err(failed)?;
-        let disk = match cache_dir {
-            Some(folder) => DiskCache::open(folder, &engine)?,
-            None => None,
-        };
+        let disk = cache_dir.and_then(|folder| DiskCache::open(folder, &engine));
         let ticker = Ticker::start(engine).map_err(|error| failed(error.into()))?;
         Ok(Self {
             compiler: Arc::new(Compiler::new(linker, disk)),

@@ -16,6 +16,7 @@ pub struct Glimpse {
     member: Vec<u8>,
     id: Option<Json>,
     has_method: bool,
+    has_version: bool,
 }
 
 impl Glimpse {
@@ -54,6 +55,7 @@ impl Glimpse {
         if self.depth == 1 && self.member.len() < MAX_MEMBER_BYTES {
             self.member.push(byte);
             self.has_method |= self.member == br#""method":"#;
+            self.has_version |= self.member == br#""jsonrpc":"#;
         }
     }
 
@@ -62,6 +64,11 @@ impl Glimpse {
             self.id = Json::parse(value.to_vec().into()).ok().filter(is_id);
         }
         self.member.clear();
+    }
+
+    /// False for other output, such as a record that a server prints.
+    pub fn is_json_rpc(&self) -> bool {
+        self.has_version
     }
 
     pub fn request_id(&self) -> Option<Json> {

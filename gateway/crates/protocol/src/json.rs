@@ -104,6 +104,12 @@ impl Json {
         serde_json::from_str(&self.0).ok()
     }
 
+    /// An id of the gateway's own, which a server may give back as `"1"` or `1.0`.
+    pub fn own_id(&self) -> Option<u64> {
+        let number = self.0.trim_matches('"');
+        number.strip_suffix(".0").unwrap_or(number).parse().ok()
+    }
+
     /// The same for every way of escaping one string, for use as the key of an id or token.
     pub fn canonical(&self) -> Self {
         match self.0.contains('\\').then(|| self.text()).flatten() {

@@ -9,6 +9,7 @@ mod json;
 mod layout;
 mod lines;
 mod listing;
+pub mod lossy;
 mod message;
 pub mod meta;
 mod mirrors;

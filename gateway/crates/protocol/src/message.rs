@@ -148,6 +148,8 @@ impl Message {
         }
         let params = match envelope.get("params") {
             Some(params) if params.is_object() => params.object()?,
+            // Some encoders cannot tell an empty list from an empty object.
+            Some(params) if params.elements().is_ok_and(|it| it.is_empty()) => Object::default(),
             Some(params) if !params.is_null() => {
                 return Err(RpcError::invalid_request("params must be an object"));
             }
@@ -330,6 +332,16 @@ impl Response {
 
     pub fn id(&self) -> &Json {
         self.envelope.get("id").expect("every response is given an id")
+    }
+
+    /// False for a printed record that only has some of a response's keys.
+    pub fn is_json_rpc(&self) -> bool {
+        let has_only_an_outcome = || {
+            self.envelope.iter().all(|(key, value)| {
+                key == "id" || matches!(key, "result" | "error") && value.is_object()
+            })
+        };
+        self.envelope.has("jsonrpc") || has_only_an_outcome()
     }
 
     pub fn result(&self) -> Option<&Json> {

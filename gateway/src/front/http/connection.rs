@@ -255,9 +255,7 @@ mod tests {
         roots.add_parsable_certificates(load_ca(&cert).unwrap());
         let connections = Connections::new(Some(tls::acceptor(cert, key).unwrap()));
         for protocol in ["h2", "http/1.1"].map(str::as_bytes) {
-            let mut config = wicket_base::tls::client()
-                .with_root_certificates(roots.clone())
-                .with_no_client_auth();
+            let mut config = wicket_base::tls::client(roots.clone());
             config.alpn_protocols = vec![protocol.to_vec()];
             let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
             let (client, server) = connected().await;

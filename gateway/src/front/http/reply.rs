@@ -12,7 +12,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt};
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
-use http_body_util::{Either, Full, StreamBody};
+use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Frame;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -111,6 +111,18 @@ pub(super) fn events_after(
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(sse::MEDIA_TYPE));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    reply
+}
+
+/// Makes a whole answer a stream of one event, for a client that takes nothing else.
+pub(super) async fn as_events(mut reply: Reply) -> Reply {
+    if reply.status() == StatusCode::OK
+        && let Either::Left(whole) = reply.body_mut()
+    {
+        let Ok(message) = BodyExt::collect(&mut *whole).await;
+        *whole = Full::new(sse::encode(&message.to_bytes()));
+        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(sse::MEDIA_TYPE));
+    }
     reply
 }
 

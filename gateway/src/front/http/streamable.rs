@@ -39,6 +39,14 @@ impl McpRequest<'_> {
     }
 
     pub async fn post(self, body: Frame, limits: Limits) -> Result<Reply, Rejection> {
+        let accepts = |kind| self.headers.get_all(ACCEPT).iter().any(|it| mentions(it, kind));
+        let takes_json = ["application/json", "application/*", "*/*"].into_iter().any(accepts);
+        let needs_events = !takes_json && accepts(sse::MEDIA_TYPE);
+        let reply = self.answer(body, limits).await?;
+        Ok(if needs_events { Box::pin(reply::as_events(reply)).await } else { reply })
+    }
+
+    async fn answer(self, body: Frame, limits: Limits) -> Result<Reply, Rejection> {
         let incoming = self.read(body, limits).await?;
         let has_session = self.headers.contains_key(SESSION_ID);
         let says_stateless = !has_session

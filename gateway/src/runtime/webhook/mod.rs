@@ -7,11 +7,12 @@ use std::time::Duration;
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::Request;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{Request, StatusCode};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use wicket_base::clock;
-use wicket_base::http_client::Client;
+use wicket_base::http_client::{Client, retry_after};
 use wicket_store::Store;
 use wicket_store::approvals::{Approval, State};
 
@@ -24,12 +25,23 @@ const MAX_IN_FLIGHT: usize = 8;
 const LEASE: Duration = Duration::from_secs(15);
 
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(60);
+const MAX_ASKED_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct Announcer {
-    client: Option<(WebhookConfig, Client)>,
+    receiver: Option<(WebhookConfig, Receiver)>,
     sending: JoinSet<()>,
 }
+
+#[derive(Clone)]
+struct Receiver {
+    client: Client,
+    /// Cancelled once it has answered 410, which asks for no more requests.
+    gone: CancellationToken,
+}
+
+/// Why a request failed, and how long the receiver asks to be left alone.
+type Miss = (String, Option<Duration>);
 
 impl Announcer {
     /// Starts the requests that are due, and does not wait for them.
@@ -41,23 +53,23 @@ impl Announcer {
     ) {
         while self.sending.try_join_next().is_some() {}
         let room = (MAX_IN_FLIGHT - self.sending.len()) as u32;
-        if room == 0 {
+        let receiver = self.receiver(webhook);
+        if room == 0 || receiver.gone.is_cancelled() {
             return;
         }
         // They stay in the store, whose trouble the calls report.
         let due =
             store.claim_announcements(webhook.digest(), room, LEASE).await.unwrap_or_default();
         for (approval, attempt) in due {
-            let (client, request) = (self.client(webhook), request(webhook, &approval, console));
-            let sending = send(client, request);
+            let sending = send(receiver.clone(), request(webhook, &approval, console));
             self.sending.spawn(deliver(store.clone(), sending, approval, attempt));
         }
     }
 
-    fn client(&mut self, webhook: &WebhookConfig) -> Client {
-        self.client.take_if(|(config, _)| config != webhook);
-        let new = || (webhook.clone(), Client::new(&webhook.ca, None));
-        self.client.get_or_insert_with(new).1.clone()
+    fn receiver(&mut self, webhook: &WebhookConfig) -> Receiver {
+        self.receiver.take_if(|(config, _)| config != webhook);
+        let new = || Receiver { client: Client::new(&webhook.ca, None), gone: Default::default() };
+        self.receiver.get_or_insert_with(|| (webhook.clone(), new())).1.clone()
     }
 }
 
@@ -80,23 +92,33 @@ fn request(
 
 async fn deliver(
     store: Store,
-    sending: impl Future<Output = Result<(), String>>,
+    sending: impl Future<Output = Result<(), Miss>>,
     approval: Approval,
     attempt: u32,
 ) {
     let is_moot = attempt > 1 && approval.state != State::Pending;
     let failure = if is_moot { None } else { sending.await.err() };
-    if let Some(why) = &failure {
+    if let Some((why, _)) = &failure {
         tracing::warn!(approval = approval.id, attempt, "the webhook was not reached: {why}");
     }
     let wait = Duration::from_secs(1 << (attempt - 1).min(6)).min(MAX_RETRY_WAIT);
-    let retry_in = failure.map(|_| wait);
+    let retry_in = failure.map(|(_, asked)| asked.unwrap_or_default().clamp(wait, MAX_ASKED_WAIT));
     if let Err(error) = store.release_announcement(approval.id, retry_in).await {
         tracing::warn!("the webhook may hear of an approval twice: {error}");
     }
 }
 
-async fn send(client: Client, request: Result<Request<String>, String>) -> Result<(), String> {
-    let status = client.send(request?).await?.head.status;
-    if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+async fn send(receiver: Receiver, request: Result<Request<String>, String>) -> Result<(), Miss> {
+    let sending = async { receiver.client.send(request?).await };
+    let head = sending.await.map_err(|why| (why, None))?.head;
+    if head.status == StatusCode::GONE {
+        receiver.gone.cancel();
+        return Err(("it is gone, and gets no more until its settings change".into(), None));
+    }
+    let wait = head.headers.get(RETRY_AFTER).and_then(|it| retry_after(it.as_bytes()));
+    if head.status.is_success() {
+        Ok(())
+    } else {
+        Err((format!("it answered {}", head.status), wait))
+    }
 }

@@ -93,8 +93,7 @@ struct Agent(RunningService<RoleClient, ClientConfig>);
 impl Agent {
     async fn connect(url: &str) -> anyhow::Result<Self> {
         // The SDK's client, without a proxy, which could not reach our loopback address.
-        let tls =
-            tls::client().with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+        let tls = tls::client(RootCertStore::empty());
         let http = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().build()?;
         let transport = StreamableHttpClientTransport::with_client(
             http,

@@ -170,13 +170,13 @@ impl Visit<'_> {
 fn posture(outcome: &Outcome) -> Posture {
     let is_refusal = |failure: &Failure| match failure {
         Failure::Unauthorized(_) => true,
-        Failure::Status(status) => {
+        Failure::Status(status) | Failure::Refused(status, _) => {
             [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(status)
         }
         // A link wraps the status with which a handshake ended.
         Failure::Unreachable(text) => [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN]
             .iter()
-            .any(|status| *text == format!("it {}", Failure::Status(*status))),
+            .any(|status| text.starts_with(&format!("it {}", Failure::Status(*status)))),
         _ => false,
     };
     match outcome {

@@ -61,6 +61,7 @@ pub(super) struct Body {
     /// To which it is charged.
     pub account: Account,
     pub is_event_stream: bool,
+    pub advice: Option<String>,
     /// Whether the connection may go back to the pool when this is dropped.
     pub is_reusable: bool,
 }
@@ -92,6 +93,7 @@ impl Body {
             received: Bytes::new(),
             account,
             is_event_stream: summary.is_event_stream,
+            advice: summary.advice,
             is_reusable: true,
         })
     }

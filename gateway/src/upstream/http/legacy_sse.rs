@@ -6,11 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode, Uri};
-use url::Url;
-use wicket_protocol::{Frame, sse};
+use wicket_protocol::{Frame, lossy, sse};
 
-use super::Endpoint;
 use super::body::{Body, Events};
+use super::cookies::Cookies;
+use super::{Endpoint, Headers, origin};
 use crate::upstream::multiplexer::Multiplexer;
 use crate::upstream::transport::{Transport, TransportState};
 use crate::upstream::{Attempt, Failure};
@@ -21,6 +21,7 @@ pub struct LegacySse {
     pub(in crate::upstream) multiplexer: Arc<Multiplexer>,
     pub(in crate::upstream) endpoint: Arc<Endpoint>,
     post_to: Uri,
+    cookies: Cookies,
 }
 
 impl LegacySse {
@@ -36,15 +37,19 @@ impl LegacySse {
         if !reply.summary.status.is_success() {
             return Err(Failure::Status(reply.summary.status));
         }
+        let cookies = Cookies::default();
+        cookies.keep(&reply.summary.cookies);
         let mut events = Events::new(Body::of(reply, context.account())?);
         let first = events.next(MAX_ADDRESS_BYTES).await?.filter(|event| event.name == b"endpoint");
-        let post_to =
-            first.and_then(|event| resolve(&endpoint.url, &event.data)).ok_or_else(|| {
+        let post_to = first
+            .and_then(|event| origin::resolve(&endpoint.url, &event.data))
+            .ok_or_else(|| {
                 Failure::Unreadable(
                     "its stream does not begin with an endpoint on its own origin".into(),
                 )
             })?;
-        let this = Arc::new(Self { multiplexer: Multiplexer::new(context), endpoint, post_to });
+        let this =
+            Arc::new(Self { multiplexer: Multiplexer::new(context), endpoint, post_to, cookies });
         tokio::spawn(this.clone().read(events));
         Ok(this)
     }
@@ -59,7 +64,7 @@ impl LegacySse {
                 .await
             {
                 Some(Ok(Some(event))) if event.name.is_empty() => {
-                    let message = self.endpoint.concealer.conceal(event.data);
+                    let message = self.endpoint.concealer.conceal(lossy::decode(event.data));
                     self.multiplexer.dispatch(Frame::Whole(message), &transport)
                 }
                 Some(Ok(Some(_))) => {}
@@ -74,10 +79,10 @@ impl LegacySse {
     pub async fn post(&self, message: Bytes, attempt: Attempt) -> Result<(), Failure> {
         let mut headers = self.endpoint.headers.clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let reply = self
-            .endpoint
-            .send(Method::POST, &self.post_to, headers.into(), message, attempt)
-            .await?;
+        let mut headers = Headers::from(headers);
+        self.cookies.add_to(&mut headers);
+        let reply =
+            self.endpoint.send(Method::POST, &self.post_to, headers, message, attempt).await?;
         match reply.summary.status {
             status if status.is_success() => Ok(()),
             // A tool's outcome travels on the stream, so this status can only be about the session.
@@ -86,29 +91,6 @@ impl LegacySse {
                 Err(Failure::SessionExpired)
             }
             status => Err(Failure::Status(status)),
-        }
-    }
-}
-
-/// The operator's headers go with every post, so another origin is refused.
-fn resolve(stream: &Uri, given: &[u8]) -> Option<Uri> {
-    let base = Url::parse(&stream.to_string()).ok()?;
-    let address = base.join(str::from_utf8(given).ok()?.trim()).ok()?;
-    address.as_str().parse().ok().filter(|_| address.origin() == base.origin())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn posts_stay_on_the_origin_of_the_stream() {
-        let stream = Uri::from_static("https://example.com/mcp/sse");
-        assert_eq!(resolve(&stream, b"post?id=1").unwrap(), "https://example.com/mcp/post?id=1");
-        for elsewhere in
-            ["//example.org/post", "http://example.com/post", "https://example.com:8443/post"]
-        {
-            assert_eq!(resolve(&stream, elsewhere.as_bytes()), None);
         }
     }
 }

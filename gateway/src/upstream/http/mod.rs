@@ -2,9 +2,11 @@
 
 mod body;
 mod client;
+mod cookies;
 mod endpoint;
 mod headers;
 mod legacy_sse;
+mod origin;
 mod plain;
 mod reply;
 mod streamable;

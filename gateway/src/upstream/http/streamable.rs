@@ -17,9 +17,10 @@ use tokio::time::{sleep, timeout};
 use wicket_base::shares::Account;
 use wicket_base::token;
 use wicket_protocol::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
-use wicket_protocol::{Json, Message, Object, Request, Response, Revision, code};
+use wicket_protocol::{Glimpse, Json, Message, Object, Request, Response, Revision, code, lossy};
 
 use super::body::{Body, Events};
+use super::cookies::Cookies;
 use super::{Endpoint, Headers};
 use crate::upstream::transport::{Replies, Transport, TransportState};
 use crate::upstream::{Attempt, Failure, Registry};
@@ -44,6 +45,7 @@ pub struct Streamable {
     pub(in crate::upstream) endpoint: Arc<Endpoint>,
     /// The transport's headers and the session's.
     headers: RwLock<Arc<HeaderMap>>,
+    cookies: Cookies,
     /// Set once other gateways may be using the session.
     registry: OnceLock<Arc<dyn Registry>>,
 }
@@ -63,6 +65,7 @@ impl Streamable {
             context,
             endpoint,
             headers: RwLock::new(headers.into()),
+            cookies: Cookies::default(),
             registry: OnceLock::new(),
         });
         streamable.context.upstreams.tasks.spawn(streamable.clone().end_session_on_close());
@@ -121,7 +124,7 @@ impl Streamable {
     }
 
     fn parse(&self, bytes: Bytes) -> Result<Message, Failure> {
-        Message::parse(self.endpoint.concealer.conceal(bytes))
+        Message::parse(self.endpoint.concealer.conceal(lossy::decode(bytes)))
             .map_err(|error| Failure::Unreadable(error.message))
     }
 
@@ -135,14 +138,16 @@ impl Streamable {
     async fn send(
         &self,
         method: Method,
-        headers: Headers,
+        mut headers: Headers,
         body: Bytes,
         attempt: Attempt,
     ) -> Result<(StatusCode, Body), Failure> {
         let had_session = headers.lasting.contains_key(SESSION_ID);
+        self.cookies.add_to(&mut headers);
         let mut reply =
             self.endpoint.send(method, &self.endpoint.url, headers, body, attempt).await?;
         let status = reply.summary.status;
+        self.cookies.keep(&reply.summary.cookies);
         if let Some(id) = reply.summary.session.take_if(|_| !had_session && status.is_success()) {
             self.set_header(SESSION_ID, id);
         }
@@ -219,9 +224,10 @@ impl Streamable {
     async fn rejection(
         &self,
         status: StatusCode,
-        body: Body,
+        mut body: Body,
         id: u64,
     ) -> Result<Response, Failure> {
+        let advice = body.advice.take();
         let response = self.error_in(body).await;
         if self.rejects_the_session(status, response.as_ref()).await {
             self.context.closed.cancel();
@@ -232,12 +238,14 @@ impl Streamable {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
         );
         let response = response.filter(|it| !about_the_gateway && self.answers(it, id));
-        response.ok_or(Failure::Status(status))
+        response.ok_or_else(|| {
+            advice.map_or(Failure::Status(status), |it| Failure::Refused(status, it))
+        })
     }
 
     /// An error that names no request could be a late one for another caller, so only the log gets it.
     fn answers(&self, response: &Response, id: u64) -> bool {
-        let named = response.id().read::<u64>();
+        let named = response.id().own_id();
         if let Some(error) = response.error().filter(|_| named.is_none()) {
             let (server, error) = (self.context.server(), format!("{error:.300}"));
             if self.context.probing.load(Relaxed) {
@@ -287,16 +295,19 @@ impl Streamable {
         loop {
             let broken = match events.next(self.limit()).await {
                 Ok(Some(event)) if !event.name.is_empty() => continue,
-                Ok(Some(event)) => match self.parse(event.data)? {
-                    Message::Response(response) if self.answers(&response, id) => {
+                Ok(Some(event)) => match self.parse(event.data.clone()) {
+                    // Such as `data: ping`, with which some servers keep a stream open.
+                    Err(_) if !Glimpse::of(&event.data).is_json_rpc() => continue,
+                    Err(failure) => return Err(failure),
+                    Ok(Message::Response(response)) if self.answers(&response, id) => {
                         release(events);
                         return Ok((Message::Response(response), Progress::Done));
                     }
                     // What follows it may be another caller's too.
-                    Message::Response(_) => {
+                    Ok(Message::Response(_)) => {
                         return Err(Failure::Lost("its stream held a stray response".into()));
                     }
-                    message => {
+                    Ok(message) => {
                         events.body.retire();
                         return Ok((message, Progress::Streaming(events)));
                     }
@@ -349,7 +360,8 @@ impl Streamable {
         loop {
             let stream = Box::pin(self.get(last.as_deref())).await.map(Box::new);
             let is_refused = matches!(&stream, Err(Failure::Status(status))
-                if !status.is_server_error() && *status != StatusCode::CONFLICT);
+                if !status.is_server_error() && *status != StatusCode::CONFLICT)
+                || matches!(stream, Err(Failure::Redirected(_)));
             match opened.take() {
                 Some(opened) => drop(opened.send(!is_refused)),
                 // Another gateway may have had the stream until a while ago.

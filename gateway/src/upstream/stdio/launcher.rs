@@ -100,6 +100,9 @@ impl Launcher {
     }
 
     fn start(&self) -> Result<Started, Failure> {
+        if let Some(folder) = self.config.cwd.as_ref().filter(|it| !it.is_dir()) {
+            return Err(Failure::Unreachable(format!("its working folder {folder:?} is missing")));
+        }
         let log_as = (!self.is_in_foreground()).then(|| self.server.clone());
         let started =
             Process::start(&self.config, self.guard.as_deref(), log_as).map_err(|error| {

@@ -11,7 +11,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use wicket_base::shares::{Claim, Shares};
-use wicket_protocol::{Frame, LineReader, to_line};
+use wicket_protocol::{Frame, LineReader, lossy, to_line};
 
 use super::Launcher;
 use super::process::{Process, Streams};
@@ -103,7 +103,7 @@ async fn read_output(stdout: ChildStdout, pipe: Arc<Pipe>, concealer: Arc<Concea
     let transport = Transport::Stdio(pipe.clone());
     while let Ok(Some(frame)) = lines.next(|| transport.context().upstreams.message_limit()).await {
         let frame = match frame {
-            Frame::Whole(line) => Frame::Whole(concealer.conceal(line)),
+            Frame::Whole(line) => Frame::Whole(concealer.conceal(lossy::decode(line))),
             too_large => too_large,
         };
         pipe.multiplexer.dispatch_in_turn(frame, &transport).await;

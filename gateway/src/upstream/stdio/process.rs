@@ -23,6 +23,13 @@ const MINIMAL_ENVIRONMENT: &[&str] = &[
     "USER",
 ];
 
+/// What it needs to reach anything from an office network.
+const NETWORK_ENVIRONMENT: &str = "ALL_PROXY all_proxy HTTP_PROXY http_proxy HTTPS_PROXY \
+    https_proxy NO_PROXY no_proxy NODE_USE_ENV_PROXY npm_config_proxy npm_config_https_proxy \
+    npm_config_noproxy SSL_CERT_FILE SSL_CERT_DIR AWS_CA_BUNDLE CURL_CA_BUNDLE DENO_CERT \
+    GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA npm_config_cafile PIP_CERT \
+    REQUESTS_CA_BUNDLE UV_NATIVE_TLS";
+
 /// How long a process gets to leave after its input closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -67,9 +74,8 @@ impl Process {
         command.stderr(if log_as.is_some() { Stdio::piped() } else { Stdio::inherit() });
         if !config.inherit_env {
             command.env_clear();
-            command.envs(
-                MINIMAL_ENVIRONMENT.iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
-            );
+            let names = MINIMAL_ENVIRONMENT.iter().copied().chain(NETWORK_ENVIRONMENT.split(' '));
+            command.envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
         }
         command.envs(config.env.iter().map(|(name, value)| (name, value)));
         if let Some(folder) = &config.cwd {

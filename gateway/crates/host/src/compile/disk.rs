@@ -12,8 +12,6 @@ use wasmtime::component::Component;
 use wasmtime::{Engine, ensure};
 use wicket_base::digest::sha256_of;
 
-use crate::HostError;
-
 /// About ten Python plugins, the largest kind.
 const MAX_BYTES: u64 = 512 << 20;
 /// More plugins than a gateway runs, yet few enough to list at every write.
@@ -29,19 +27,25 @@ pub struct DiskCache {
 }
 
 impl DiskCache {
-    /// `None` if the folder cannot be made.
-    pub fn open(folder: PathBuf, engine: &Engine) -> Result<Option<Self>, HostError> {
+    /// `None` if the folder cannot be made, or others could put code in it.
+    pub fn open(folder: PathBuf, engine: &Engine) -> Option<Self> {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         match created.and_then(|()| fs::metadata(&folder)) {
             Ok(metadata) if is_private(&metadata) => {
                 let mut hasher = DefaultHasher::new();
                 engine.precompile_compatibility_hash().hash(&mut hasher);
-                Ok(Some(Self { folder, engine_key: hasher.finish() }))
+                Some(Self { folder, engine_key: hasher.finish() })
             }
-            Ok(_) => Err(HostError::SharedCache(folder)),
+            Ok(_) => {
+                tracing::warn!(
+                    ?folder,
+                    "the plugin cache is not used, since it is not private: delete it, or make it yours with mode 700"
+                );
+                None
+            }
             Err(error) => {
                 tracing::warn!(?folder, %error, "no plugin cache: every start will compile");
-                Ok(None)
+                None
             }
         }
     }

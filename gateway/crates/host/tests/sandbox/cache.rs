@@ -49,11 +49,12 @@ async fn a_restart_compiles_only_what_it_cannot_trust() {
     assert_eq!([restart().await, restart().await], [4, 4]);
 }
 
-#[test]
-fn a_folder_open_to_others_is_refused() {
+#[tokio::test]
+async fn a_folder_open_to_others_is_not_used() {
     let folder = tempfile::tempdir().unwrap();
     fs::set_permissions(&folder, Permissions::from_mode(0o770)).unwrap();
-    assert!(matches!(Host::new(Some(folder.path().into())), Err(HostError::SharedCache(_))));
+    load_tagged(&Host::new(Some(folder.path().into())).unwrap(), "open").await;
+    assert_eq!(entries(folder.path()), [] as [PathBuf; 0]);
 }
 
 #[tokio::test]

@@ -39,8 +39,7 @@ impl Dialer {
     pub fn new(dsn: Dsn, ca: &[CertificateDer<'static>]) -> Self {
         let tls = dsn.uses_tls().then(|| {
             let roots = wicket_base::tls::roots(ca);
-            let config =
-                wicket_base::tls::client().with_root_certificates(roots).with_no_client_auth();
+            let config = wicket_base::tls::client(roots);
             TlsConnector::from(Arc::new(config))
         });
         Self { dsn, tls }

@@ -99,7 +99,7 @@ fn parse(bytes: &[u8]) -> Result<Option<(Head, usize)>, Failure> {
     let stays_open = reply.version == Some(1)
         && !(is_chunked && values("content-length").next().is_some())
         && !items("connection").any(|option| option.eq_ignore_ascii_case(b"close"));
-    let summary = Summary::new(status, |name| values(name).next());
+    let summary = Summary::new(status, values);
     Ok(Some((Head { summary, framing, stays_open }, length)))
 }
 

@@ -14,8 +14,7 @@ use hyper_util::client::legacy;
 use rustls::RootCertStore;
 use tokio::time::timeout;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
-use wicket_base::http_client::{AGENT, Pool, Setup, root_cause};
-use wicket_base::text;
+use wicket_base::http_client::{self, AGENT, Pool, Setup, root_cause};
 
 use super::MAX_PART_BYTES;
 use crate::sandbox::meter::WAIT_TIME;
@@ -116,7 +115,7 @@ impl HttpClient {
     /// The plugin gets only a code, so the cause goes to the log.
     fn explain(&self, destination: &Destination, error: &legacy::Error) -> Error {
         let cause = root_cause(error);
-        let why = text::line(cause);
+        let why = http_client::cause(error);
         tracing::warn!(plugin = &*self.plugin, "an HTTP request to {destination} failed: {why}");
         match (cause.downcast_ref(), cause.downcast_ref().map(io::Error::kind)) {
             (Some(rustls::Error::InvalidCertificate(_)), _) => Error::TlsCertificateError,
