@@ -80,6 +80,16 @@ def test_an_answer_waits_for_room_while_its_caller_leaves_another_unread(kind, t
         assert (deaf.receive().text, waiting.receive().text) == ("x" * size, "y" * size)
 
 
+def test_small_messages_that_a_client_leaves_unread_count(serve, lines):
+    session = serve("default: allow", "--max-buffered-bytes", "1MiB").session()
+    flood = tool_call("flood", times=3000, size=8 * KIB)
+    flood["params"]["_meta"] = {"progressToken": 1}
+    lines(session, flood)
+    padding = "x" * 600 * KIB
+    refused = wait_until(lambda: (it := session.call("echo", padding=padding)).status != 200 and it, "a refusal")
+    assert cap_of(refused) == "buffered_bytes"
+
+
 def test_a_batch_gets_answers_that_together_pass_the_cap(serve, server):
     session = serve("default: allow", "--max-buffered-bytes", "1MiB").session("2025-03-26")
     answers = session.post([tool_call("large", text="x", times=600 * KIB) for _ in range(5)]).json
