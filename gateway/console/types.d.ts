@@ -184,6 +184,6 @@ type Grant = {
   expires: string | null;
 };
 
-type GrantDetail = Grant & { updated: string | null; policy: string | null; unknown_servers: string[] };
+type GrantDetail = Grant & { updated: string | null; revision: string; policy: string | null; unknown_servers: string[] };
 
 type Endpoint = { url: string | null; servers: string[] };
