@@ -59,6 +59,10 @@ class OnSqlite(Log):
     def remove(self, row):
         self.sql(f"DELETE FROM audit WHERE id = {row}")
 
+    def add_before_first(self):
+        for row in 0, -5:
+            self.sql(f"INSERT INTO audit (id, time, kind, name, outcome) VALUES ({row}, 1, 'tool', 'x', 'allowed')")
+
     def swap(self, one, other):
         self.sql("".join(f"UPDATE audit SET id = {b} WHERE id = {a};" for a, b in [(one, 0), (other, one), (0, other)]))
 
@@ -92,7 +96,7 @@ class OnRedis(Log):
         for key in keys:
             self.command("COPY", key, f"backup {key} of")
         yield
-        self.command("DEL", self.key("audit-removals"))
+        self.command("DEL", self.key("audit-removals"), self.key("audit-kept"))
         for key in keys:
             self.command("COPY", f"backup {key} of", key, "REPLACE")
             self.command("DEL", f"backup {key} of")
@@ -116,6 +120,14 @@ class OnRedis(Log):
 
     def remove(self, row):
         self.command("XDEL", self.key("audit"), f"{row}-0")
+
+    def add_before_first(self):
+        stream = self.key("audit")
+        rows = self.command("XRANGE", stream, "-", "+")
+        self.command("DEL", stream)
+        for name, fields in [("0-1", rows[0][1]), *rows]:
+            self.command("XADD", stream, name, *fields)
+        self.command("ZADD", self.key("audit-kept"), "-5", "forged")
 
     def swap(self, one, other):
         with self.rewriting() as rows:
@@ -164,6 +176,7 @@ def test_each_kind_of_tampering_is_found(start, folder, server, log):
         (lambda: log.remove(1), {("removed", 1)}),
         (lambda: log.remove(6), {("removed", 6)}),
         (lambda: log.swap(2, 5), {("reordered", 2), ("reordered", 5)}),
+        (log.add_before_first, {("added", 0), ("added", -5)}),
         (log.drop_links, {("head", None)}),
         (log.drop_tip, {("chain", None)}),
     ]:

@@ -222,6 +222,8 @@ pub trait AuditLog {
 #[async_trait]
 pub trait AuditChain {
     async fn stored_rows(&self, after: i64) -> Result<StoredRows>;
+    /// The ids of up to `limit` rows before row 1, where no gateway writes.
+    async fn stray_rows(&self, limit: usize) -> Result<Vec<i64>>;
     /// Some or all of the rows with these ids and times that have ended.
     async fn ended_rows(&self, awaited: Vec<(i64, i64)>) -> Result<Vec<StoredRow>>;
     async fn chain_state(&self) -> Result<ChainState>;

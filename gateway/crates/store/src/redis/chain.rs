@@ -42,6 +42,11 @@ impl AuditChain for Redis {
         Ok(StoredRows { rows: rows.into_iter().map(read).collect(), next, newest })
     }
 
+    async fn stray_rows(&self, limit: usize) -> Result<Vec<i64>, StoreError> {
+        let ids: Vec<f64> = self.scripts.run(&CHAIN, "strays", limit).await?;
+        Ok(ids.into_iter().map(|id| id.floor() as i64).collect())
+    }
+
     async fn ended_rows(&self, awaited: Vec<(i64, i64)>) -> Result<Vec<StoredRow>, StoreError> {
         let rows: Vec<Stored> = self.scripts.run(&CHAIN, "ended", awaited).await?;
         Ok(rows.into_iter().map(read).collect())

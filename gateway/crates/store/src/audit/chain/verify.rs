@@ -17,6 +17,9 @@ use crate::{Moment, Store, StoreError};
 /// Further ones are only counted.
 const MAX_PROBLEMS: usize = 100;
 
+/// How many rows before row 1 are counted.
+const MAX_STRAYS: usize = 1000;
+
 const LINKS_AT_ONCE: usize = 200;
 const GROUPS_AT_ONCE: usize = 100;
 
@@ -132,6 +135,9 @@ impl Store {
         };
         verifier.check_chain().await?;
         verifier.check_rows().await?;
+        for id in self.stray_rows(MAX_STRAYS).await? {
+            verifier.note("added", Some(id), format!("row {id} was added before the first row"));
+        }
         Ok(verifier.into_report())
     }
 }

@@ -33,6 +33,17 @@ function reads.rows()
   return {last < audit_last and last, audit_last, rows}
 end
 
+-- The ids of rows before row 1, as text, since a score need not be whole.
+function reads.strays()
+  local limit, ids = number(), {}
+  local kept = call('ZRANGEBYSCORE', KEPT, '-inf', '(1', 'WITHSCORES', 'LIMIT', 0, limit)
+  for index = 2, #kept, 2 do ids[#ids + 1] = kept[index] end
+  for _ in ipairs(call('XRANGE', AUDIT, '-', '0', 'COUNT', limit)) do
+    if #ids < limit then ids[#ids + 1] = '0' end
+  end
+  return ids
+end
+
 function reads.ended()
   local rows = {}
   while has_more() do

@@ -109,6 +109,15 @@ impl AuditChain for Sqlite {
         .await
     }
 
+    async fn stray_rows(&self, limit: usize) -> Result<Vec<i64>, StoreError> {
+        self.read(move |db, _| {
+            db.prepare_cached("SELECT id FROM audit WHERE id < 1 LIMIT ?")?
+                .query_map([limit as i64], |row| row.get(0))?
+                .collect()
+        })
+        .await
+    }
+
     async fn ended_rows(&self, awaited: Vec<(i64, i64)>) -> Result<Vec<StoredRow>, StoreError> {
         self.read(move |db, _| {
             let mut statement =

@@ -5,6 +5,7 @@ use crate::audit::{Event, Keep};
 on_both_stores! {
     an_ending_is_sealed_when_it_comes,
     the_chain_is_bounded_and_holds_across_retention,
+    the_chain_holds_after_each_round_of_retention,
     refusals_push_out_only_refusals,
 }
 
@@ -62,6 +63,29 @@ async fn the_chain_is_bounded_and_holds_across_retention(state: State) {
     let report = verify(store, vec![store.seal_audit().await.unwrap()]).await;
     assert!(report.ok && report.removed == 1507, "{report:?}");
     assert_eq!(store.chain_state().await.unwrap().live_groups, 0);
+}
+
+async fn the_chain_holds_after_each_round_of_retention(state: State) {
+    let store = &state.store;
+    let of = |grant: &str| AuditRow { grant: grant.into(), ..denied("night") };
+    store.record(of("quiet")).await.unwrap();
+    let mut removed = 0;
+    for grant in ["one", "other", "one"] {
+        for _ in 0..5 {
+            join_all((0..100).map(|_| store.record(of(grant)))).await;
+            store.seal_audit().await.unwrap();
+        }
+        let head = store.seal_audit().await.unwrap();
+        keep(store, None).await;
+        // Before and after a link has taken in the removals.
+        for _ in 0..2 {
+            let report = verify(store, vec![head.clone()]).await;
+            assert!(report.ok && report.removed > removed, "{grant}: {report:?}");
+            store.seal_audit().await.unwrap();
+        }
+        removed = verify(store, Vec::new()).await.removed;
+    }
+    assert_eq!(search(store, Filter::default()).await[0].id, 1);
 }
 
 async fn refusals_push_out_only_refusals(state: State) {
