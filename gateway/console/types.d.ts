@@ -90,7 +90,7 @@ type Outcome = "allowed" | "denied" | "limited" | "held" | "failed" | "withheld"
 type Summary = {
   rows: number;
   counted_since: string | null;
-  unrecorded: { calls: number; first: string; latest: string } | null;
+  outages: { requests: number; first: string; latest: string; more: boolean } | null;
   bucket_seconds: number;
   buckets: ({ time: string } & Record<Outcome, number>)[];
 };
@@ -184,6 +184,11 @@ type Grant = {
   expires: string | null;
 };
 
-type GrantDetail = Grant & { updated: string | null; revision: string; policy: string | null; unknown_servers: string[] };
+type GrantDetail = Grant & {
+  updated: string | null;
+  revision: string;
+  policy: string | null;
+  unknown_servers: string[];
+};
 
 type Endpoint = { url: string | null; servers: string[] };

@@ -45,24 +45,26 @@ function bar(bucket, x, top) {
  * What the counts leave out.
  * @param {Summary} summary
  */
-function gaps({ counted_since, unrecorded }) {
+function gaps({ counted_since, outages }) {
   const cut =
     counted_since &&
     `Counting stopped at ${moment(counted_since)}, so there may be more before then. Choose a shorter time.`;
   const lost =
-    unrecorded &&
-    `${count(unrecorded.calls, "call")} failed at this gateway between ${moment(unrecorded.first)} and ` +
-      `${moment(unrecorded.latest)}, while its store could not be written. Such calls are not listed or counted here.`;
+    outages &&
+    `${outages.more ? "At least " : ""}${count(outages.requests, "request")} failed between ${moment(outages.first)} ` +
+      `and ${moment(outages.latest)}, while the store was away. They are not in the bars, and have no rows as calls.`;
   return [cut && el("p", "notice warn", cut), lost && el("p", "notice odd", lost)];
 }
 
 /** @param {Summary} summary */
 export function chart(summary) {
-  const { buckets, bucket_seconds, counted_since } = summary;
+  const { buckets, bucket_seconds, counted_since, outages } = summary;
   const top = ceiling(Math.max(0, ...buckets.map((bucket) => sum(OUTCOMES.map((outcome) => bucket[outcome])))));
   const totals = OUTCOMES.map((outcome) => {
     const total = sum(buckets.map((bucket) => bucket[outcome]));
-    const figure = el("dd", "", number(total), counted_since && "+");
+    const lost =
+      outcome === "failed" && outages && ` + ${number(outages.requests)}${outages.more ? "+" : ""} in outages`;
+    const figure = el("dd", "", number(total), counted_since && "+", lost);
     return el("div", `${tone(outcome)} ${outcome}`, el("dt", "", outcome), figure);
   });
   const levels = [0, HEIGHT / 2, HEIGHT].map((y) => svg("line", { x1: 0, x2: buckets.length, y1: y, y2: y }));

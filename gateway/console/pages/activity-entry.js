@@ -20,6 +20,7 @@ const RESULTS = {
   lost: "It was sent, and no usable reply came",
   timeout: "No reply came in time",
   withheld: "It ran, and its result was withheld",
+  interrupted: "It began, and a later round was stopped",
 };
 
 /**

@@ -6,9 +6,15 @@ import { badge, code, muted, table, tone } from "../lib/parts.js";
 
 /**
  * The results after which an allowed call is not shown as one, as `Entry::status` has them.
- * @type {Record<string, Outcome>}
+ * @type {Record<string, Outcome | "interrupted">}
  */
-const STATUSES = { withheld: "withheld", unsent: "failed", lost: "failed", timeout: "failed" };
+const STATUSES = {
+  withheld: "withheld",
+  interrupted: "interrupted",
+  unsent: "failed",
+  lost: "failed",
+  timeout: "failed",
+};
 
 /** @param {Entry} entry */
 export const statusOf = ({ outcome, result }) => STATUSES[result ?? ""] ?? outcome;

@@ -154,7 +154,10 @@ function filters(query, changed) {
     "search",
     "filters",
     field("Last", control("since", Object.entries(PERIODS))),
-    field("Outcome", control("outcome", [["", "Any"], ...[...OUTCOMES, "refused"].map((it) => [it, it])])),
+    field(
+      "Outcome",
+      control("outcome", [["", "Any"], ...[...OUTCOMES, "interrupted", "refused"].map((it) => [it, it])]),
+    ),
     field("Grant", control("grant")),
     field("Server", control("server")),
     field("Tool", control("tool")),

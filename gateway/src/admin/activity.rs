@@ -5,15 +5,19 @@ use std::str::FromStr;
 use serde::Serialize;
 use wicket_base::text;
 use wicket_protocol::Json;
+use wicket_store::Moment;
 use wicket_store::audit::{Entry, Filter, KINDS, OUTCOMES, Seek, Summary, parse_time};
 
 use super::{Answer, ApiRequest, Problem};
-use crate::call::unrecorded::Unrecorded;
+use crate::runtime::outages::{self, Outage};
 
 const DEFAULT_LIMIT: usize = 100;
 
 /// More than anyone reads at once. `before` gives the rest.
 const MAX_LIMIT: usize = 500;
+
+/// The newest rows of outages that a summary adds up.
+const MAX_OUTAGES: usize = 1000;
 
 const DEFAULT_CHART_SINCE: &str = "1h";
 
@@ -26,7 +30,17 @@ const FILTERS: [&str; 12] = [
 struct Counted {
     #[serde(flatten)]
     summary: Summary,
-    unrecorded: Option<Unrecorded>,
+    outages: Option<InOutages>,
+}
+
+/// The requests that failed while the store was away.
+#[derive(Serialize)]
+struct InOutages {
+    requests: i64,
+    first: Moment,
+    latest: Moment,
+    /// There were too many outages to read.
+    more: bool,
 }
 
 #[derive(Serialize)]
@@ -77,8 +91,34 @@ pub async fn summary(request: &ApiRequest) -> Answer {
     request.only_queries(&FILTERS)?;
     let since = time("since", request.query("since").unwrap_or(DEFAULT_CHART_SINCE))?;
     let filter = Filter { since: Some(since), ..filter(request)? };
+    let outages = in_outages(request, since, filter.until.unwrap_or(u64::MAX)).await?;
     let summary = request.store().summarise_audit(filter).await?;
-    Ok(Json::of(&Counted { summary, unrecorded: Unrecorded::since(since) }))
+    Ok(Json::of(&Counted { summary, outages }))
+}
+
+/// Adds up the outages that reach into a time: those on record, and those of this gateway that
+/// are not yet.
+async fn in_outages(
+    request: &ApiRequest,
+    since: u64,
+    until: u64,
+) -> Result<Option<InOutages>, Problem> {
+    // Taken first, so that one which is written meanwhile is not missed.
+    let mut found = request.console.gateway.outages.unwritten();
+    // Without `until`, since a row is later than its outage. Both stores find failures quickly.
+    let (kind, status) = (Some(outages::KIND.into()), Some("failed".into()));
+    let rows = Filter { since: Some(since), kind, status, ..Filter::default() };
+    let page = request.store().search_audit(rows, Seek::NEWEST, MAX_OUTAGES).await?;
+    let read = |row: &Entry| serde_json::from_str::<Outage>(row.detail.as_ref()?).ok();
+    found.extend(page.entries.iter().filter_map(read));
+    found.retain(|it| it.latest.0.cast_unsigned() >= since && it.first.0.cast_unsigned() < until);
+    found.sort_by(|one, other| one.id.cmp(&other.id));
+    found.dedup_by(|one, other| one.id == other.id);
+
+    let first = found.iter().map(|it| it.first).min();
+    let latest = found.iter().map(|it| it.latest).max();
+    let (requests, more) = (found.iter().map(|it| it.requests).sum(), page.next.is_some());
+    Ok(first.zip(latest).map(|(first, latest)| InOutages { requests, first, latest, more }))
 }
 
 fn filter(request: &ApiRequest) -> Result<Filter, Problem> {
@@ -94,7 +134,7 @@ fn filter(request: &ApiRequest) -> Result<Filter, Problem> {
         grant: text("grant"),
         server: text("server"),
         outcome: one_of(request, "outcome", &OUTCOMES)?,
-        status: one_of(request, "status", &[&OUTCOMES[..], &["withheld"]].concat())?,
+        status: one_of(request, "status", &[&OUTCOMES[..], &["withheld", "interrupted"]].concat())?,
         kind: one_of(request, "kind", &KINDS)?,
         shadow: one_of(request, "shadow", &["true", "false"])?.is_some_and(|it| it == "true"),
     })

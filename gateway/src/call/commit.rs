@@ -5,15 +5,23 @@ use wicket_decision::{Evaluation, Permit};
 
 use super::observe;
 use super::state::{CallState, Stop};
+use crate::runtime::Context;
 
-pub(super) async fn commit(call: &mut CallState, evaluation: Evaluation) -> Result<Permit, Stop> {
+pub(super) async fn commit(
+    context: &Context,
+    call: &mut CallState,
+    evaluation: Evaluation,
+) -> Result<Permit, Stop> {
     end_stage().await;
     let (committer, request) = (&call.backend.committer, call.request.clone());
     let committed = match call.previous_permit.take() {
-        Some(permit) => Box::pin(committer.commit_next_round(*permit, evaluation, request)).await,
+        Some(mut permit) => {
+            permit.interrupt();
+            Box::pin(committer.commit_next_round(*permit, evaluation, request)).await
+        }
         None => {
             committer.commit(evaluation, request).await.inspect(|it| observe::allowed(call, it))
         }
     };
-    committed.map_err(|denial| observe::denied(call, denial))
+    committed.map_err(|denial| observe::denied(context, call, denial))
 }

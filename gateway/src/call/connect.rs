@@ -115,7 +115,7 @@ pub(super) async fn stop(context: &Context, call: &CallState, why: String) -> St
         Evaluation::stopped(described, call.target.purpose, "not-connected", message);
     evaluation.origin = context.client.caller.origin();
     if let Err(denial) = call.backend.committer.commit(evaluation, call.request.clone()).await {
-        observe::denied(call, denial);
+        observe::denied(context, call, denial);
     }
     Stop::NeedsConnection(unconnected)
 }

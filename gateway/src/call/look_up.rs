@@ -29,6 +29,9 @@ pub(super) async fn look_up(context: &Context, call: &mut CallState) -> Result<(
         list = link.try_known(target.listing(), has_it, call.backend.timeout).await.map(Some);
     }
     if let Err(Failure::NotConnected(why)) = list {
+        if let Some(permit) = &mut call.previous_permit {
+            permit.interrupt();
+        }
         return Err(Box::pin(connect::stop(context, call, why)).await);
     }
     call.entry = list.as_ref().ok().and_then(|list| list.as_ref()?.find(&target.name).cloned());

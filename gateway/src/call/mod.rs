@@ -15,7 +15,6 @@ pub mod route;
 mod settle;
 pub mod state;
 pub mod target;
-pub mod unrecorded;
 mod wait_for_approval;
 
 use std::pin::pin;
@@ -61,7 +60,7 @@ async fn run(
     if call.lease.link.is_personal() && evaluation.is_approved() {
         Box::pin(connect::before_spending_approval(context, &call)).await?;
     }
-    let mut permit = commit(&mut call, evaluation).await?;
+    let mut permit = commit(context, &mut call, evaluation).await?;
     let reply = match forward(context, &mut call, &mut permit).await {
         Forwarded::Replied(reply) => reply,
         Forwarded::NeedsClient(question) => {

@@ -49,7 +49,7 @@ pub(super) fn allowed(call: &CallState, permit: &Permit) {
     decided(call, Outcome::Allowed).set("wicket.call", &permit.call().id);
 }
 
-pub(super) fn denied(call: &CallState, denial: Denial) -> Stop {
+pub(super) fn denied(context: &Context, call: &CallState, denial: Denial) -> Stop {
     let (server, name) = (&*call.backend.server.name, format!("{:.200}", &*call.target.name));
     tracing::info!(server, name, rule = denial.cause.rule, "call {}", denial.outcome.into_str());
     let span = decided(call, denial.outcome);
@@ -57,7 +57,7 @@ pub(super) fn denied(call: &CallState, denial: Denial) -> Stop {
     if !denial.cause.plugin.is_empty() {
         span.set("wicket.plugin", &denial.cause.plugin);
     } else if denial.cause.rule == "store" {
-        super::unrecorded::Unrecorded::note();
+        context.gateway.outages.note(&denial.message);
     }
     denial.into()
 }

@@ -97,7 +97,8 @@ impl<'a> Wait<'a> {
         };
         let judge = (&call.backend.evaluator, call.lookup());
         let sought = committer.seek_approval(evaluation, &call.request, judge, terms).await;
-        let Some(pending) = sought.map_err(|denial| observe::denied(call, denial))? else {
+        let Some(pending) = sought.map_err(|denial| observe::denied(self.context, call, denial))?
+        else {
             return Ok(Next::Commit);
         };
         let still_pending = self.announce(call, &pending);
@@ -123,6 +124,7 @@ impl<'a> Wait<'a> {
         let Context { gateway, client, .. } = self.context;
         if let Err(refused) = gateway.auth.recheck(&client.caller).await {
             return Err(observe::denied(
+                self.context,
                 call,
                 committer.dismiss(pending, refused.to_string()).await,
             ));
@@ -136,7 +138,7 @@ impl<'a> Wait<'a> {
         let (id, places) = (&pending.id, self.places(pending));
         let mut denial = pending.denial.clone();
         denial.message += &self.advice(pending);
-        let stop = observe::denied(call, denial);
+        let stop = observe::denied(self.context, call, denial);
         tracing::info!("approval {id} waits for a person, who decides {places}");
         stop
     }

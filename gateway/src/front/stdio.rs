@@ -60,7 +60,9 @@ async fn answer_in_doubt(gateway: &Gateway, caller: &Caller, frame: &Frame) -> O
         Incoming::One(_) => return None,
         Incoming::Batch(_) => None,
     };
-    Some(Refusal { id, error: RpcError::new(code::UNAVAILABLE, doubt.to_string()) }.encode())
+    let error = RpcError::new(code::UNAVAILABLE, doubt.to_string());
+    gateway.note_unavailable(&error.message);
+    Some(Refusal { id, error }.encode())
 }
 
 /// The messages wait while the caller may have been revoked, and end if it was.

@@ -7,6 +7,7 @@ mod context;
 pub mod desktop;
 mod eviction;
 mod generation;
+pub mod outages;
 mod outlet;
 pub mod pins;
 mod policy_check;
@@ -24,6 +25,7 @@ pub use builder::{BuildError, Builder};
 pub use context::Context;
 use desktop::{Desktop, Notice};
 pub use generation::Generation;
+use outages::Outages;
 pub use outlet::Outlet;
 use refusals::Refusals;
 use tokio::sync::watch;
@@ -69,6 +71,7 @@ pub struct Gateway {
     pub waiting: Waiting,
     pub asking: Asking,
     pub refusals: Refusals,
+    pub outages: Outages,
     desktop: Desktop,
     pub pins_accepted: watch::Sender<()>,
     /// What is amiss in the policies, a line each.
@@ -98,6 +101,7 @@ impl Gateway {
             waiting,
             asking: Asking::default(),
             refusals: Refusals::default(),
+            outages: Outages::default(),
             desktop: Desktop::default(),
             pins_accepted,
             policy_warnings: watch::Sender::default(),
@@ -111,6 +115,7 @@ impl Gateway {
         gateway.keep_running(approvals::follow);
         gateway.keep_running(pins::follow);
         gateway.keep_running(refusals::follow);
+        gateway.keep_running(outages::follow);
         gateway.keep_running(policy_check::follow);
         if let Some(fleet) = gateway.fleet.clone() {
             gateway.keep_running(|gateway| fleet.follow(gateway));
@@ -247,6 +252,7 @@ impl Gateway {
         self.sessions.all().iter().for_each(|session| self.end_session(session));
         self.builder.upstreams.shut_down().await;
         self.refusals.write(self.store(), true).await;
+        self.outages.write_last(self.store()).await;
         self.builder.store.flush().await;
     }
 }

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from harness import rename_over, wait_until, wicket
+from harness import accept, elicitation, rename_over, tool_call, wait_until, wicket
 from harness.audit import audit, output
 from harness.browser import button, go, shows
 from harness.grants import Grants, GrantStateless
@@ -28,6 +28,7 @@ tools:
   pay: {rules: [{name: shared, action: require_approval}, {name: also, action: require_approval}]}
   other: {rules: [{name: shared, action: deny, reason: Not this one.}]}
   identify: {rules: [{rate_limit: {name: once, max: 1, window: 3600}}]}
+  ask: {rules: [{conditions: [{path: args.cents, op: lte, value: MOST}]}]}
 """
 CEDAR = """permit(principal, action, resource); // a remark; with a semicolon
 @id("no;pe") @reason("Not one.") forbid(principal, action, resource == Tool::"one");
@@ -140,12 +141,28 @@ def test_the_page_says_why_and_counts_each_call_once(console, visit, write, serv
     assert texts["hidden"] == CEDAR.strip()
     assert "${KEY}" in texts["locked"] and SECRET not in json.dumps(log)
     assert not any(row["rule_text"] for row in log if row["outcome"] == "allowed")
+    page.close()
     console.gateway.stop()
     assert "(0 without" in output(state, "audit", "verify")
     if (state / "state.db").exists():
         with closing(sqlite3.connect(state / "state.db")) as database, database:
             database.execute("UPDATE audit SET rule_text = 'other' WHERE outcome = 'limited' OR name = 'wipe'")
         assert len(json.loads(wicket("audit", "verify", "--json", "--state-dir", state).stdout)["problems"]) == 2
+
+
+@pytest.mark.parametrize("console", ["sqlite", "redis"], indirect=True)
+def test_a_call_whose_later_round_is_denied_counts_once(console, visit, write):
+    client, call = console.gateway.stateless(), tool_call("ask", questions=[elicitation("sure?")], cents=50)
+    first = client.post(call)
+    with console.gateway.reloads():
+        write(most=10)
+    assert client.post(client.next_round(call, first, accept)).outcome == "denied"
+    page = visit("viewer")
+    page.goto(f"{console.origin}/#/activity?tool=ask")
+    counts(page, 2, denied=1)
+    expect(page.locator(".entries .badge")).to_have_text(["denied", "interrupted"])
+    page.get_by_label("Outcome").select_option("interrupted")
+    counts(page, 1)
 
 
 def test_the_page_says_what_it_has_not_counted(console, visit):
@@ -162,8 +179,14 @@ def test_the_page_says_what_it_has_not_counted(console, visit):
         database.commit()
         done = "SELECT (SELECT max(block) + 1 FROM audit_blocks) = (max(id) + 1) / 256 FROM audit"
         wait_until(lambda: database.execute(done).fetchone()[0], "the summaries")
+        wait_until(lambda: audit(console.gateway.state, "--kind", "outage"), "the outage's row")
+        # As if the write had timed out, landed and been repeated.
+        columns = "time, kind, name, outcome, detail, message, count"
+        database.execute(f"INSERT INTO audit ({columns}) SELECT {columns} FROM audit WHERE kind = 'outage'")
+        database.commit()
     go(page, "Activity")
-    shows(page, "1 call failed at this gateway")
+    shows(page, "1 request failed between", "outage store", "could not be recorded")
+    expect(page.locator(".totals .failed dd")).to_have_text("0 + 1 in outages")
     expect(page.locator(".totals .allowed dd")).to_have_text("102,000")
     page.get_by_label("Tool").fill("common")
     page.keyboard.press("Enter")

@@ -92,9 +92,10 @@ def test_plugins_show_each_policy_and_try_a_call(visit, console, folder):
     api = console.api()
     agent = GrantSession(console.gateway.url, Grants(console.gateway.state).create("bot"))
     assert agent.call("shop__log", n=2**53 + 1).outcome == "ran"
-    [row] = api.get("activity", kind="tool")["entries"]
     page = visit("approver")
-    page.goto(f"{console.origin}/#/plugins?try={row['id']}")
+    go(page, "Activity")
+    button(page, "shop / log").click()
+    page.get_by_role("link", name="Try again").click()
     result, tool = page.locator(".trial").get_by_role("status"), page.get_by_label("Tool", exact=True)
     expect(page.get_by_label("Arguments")).to_have_value(f'{{\n  "n": {2**53 + 1}\n}}')
     button(page, "Try").click()

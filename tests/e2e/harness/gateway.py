@@ -63,9 +63,9 @@ class Gateway(Process):
     def audit(self) -> list[sqlite3.Row]:
         """Without reloads, which a test's further gateways cause by saving the same policy again.
 
-        Also without refusals, whose rows come a moment later.
+        Also without refusals and outages, whose rows come a moment later.
         """
         with closing(sqlite3.connect(f"{(self.state / 'state.db').as_uri()}?mode=ro", uri=True)) as database:
             database.row_factory = sqlite3.Row
-            rows = "SELECT * FROM audit WHERE kind != 'reload' AND outcome != 'refused' ORDER BY id"
+            rows = "SELECT * FROM audit WHERE kind NOT IN ('reload', 'outage') AND outcome != 'refused' ORDER BY id"
             return database.execute(rows).fetchall()

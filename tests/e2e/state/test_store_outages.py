@@ -18,7 +18,7 @@ from harness.grants import Grants, GrantSession, GrantStateless
 from harness.sockets import probe_status
 from harness.wire import ONLY_JSON
 
-pytest_plugins = ["harness.redis"]
+pytest_plugins = ["harness.console", "harness.redis"]
 
 # What a gateway logs after five seconds without the grants.
 ANSWERS_WAIT = "answers wait for them"
@@ -66,6 +66,34 @@ def test_a_stall_ends_no_session(on_redis, serve, wrap, grants):
         assert next(events)["method"] == "notifications/tools/list_changed"
 
 
+def test_an_outage_is_on_record_for_the_whole_fleet(on_redis, serve, wrap, start_console, server, grants):
+    token = grants.create("ci")
+    piped = wrap("default: allow", "--grant", "ci").initialize()
+    lasting, stopped = serve(), serve()
+    clients = [GrantStateless(it.url, token) for it in (lasting, stopped)]
+    on_redis.kill()
+    # The first is likely to fail as a call, while the grants are still trusted.
+    assert "(Redis) is unavailable" in json.dumps(clients[0].call("echo").json)
+    for client in clients:
+        wait_until(lambda client=client: probe_status(client.url, "/readyz") == 503, "the outage to be known")
+    piped.wait_for("the grants cannot be read")
+    for client in [*clients, clients[0], piped]:
+        assert "(Redis) is unavailable" in json.dumps(client.call("echo").json)
+    stopped.stop()
+    assert re.search("an outage is missing from the audit log.* requests=1 ", stopped.whole_log())
+    on_redis.start()
+    wait_until(lambda: len(audit(grants.state, "--kind", "outage")) == 2, "a row from each gateway")
+    rows = audit(grants.state, "--kind", "outage")
+    assert sorted(row["count"] for row in rows) == [1, 3]
+    assert all("(Redis) is unavailable" in row["message"] for row in rows)
+
+    lasting.stop()
+    api = start_console(lasting.config, *server.flags).api()
+    outages = api.get("activity/summary", tool="other")["outages"]
+    assert (outages["requests"], outages["more"]) == (4, False)
+    assert api.get("activity/summary", until=outages["first"])["outages"] is None
+
+
 def test_answers_wait_until_the_grants_can_be_read(serve, wrap, server, grants, tmp_path):
     tokens = [grants.create(name) for name in ["kept", "fired"]]
     kept, fired = (wrap("default: allow", "--grant", name).initialize() for name in ["kept", "fired"])
@@ -80,6 +108,7 @@ def test_answers_wait_until_the_grants_can_be_read(serve, wrap, server, grants, 
         for each in gateway, kept, fired:
             each.wait_for(ANSWERS_WAIT)
         assert "The grants cannot be read" in kept.call("echo").error["message"]
+        assert GrantStateless(gateway.url, tokens[0]).call("echo").status == 503
         release.touch()
         settled = "--tool", "hold"
         wait_until(lambda: [row["result"] for row in audit(grants.state, *settled)] == ["ok"] * 4, "the answers")
@@ -89,6 +118,8 @@ def test_answers_wait_until_the_grants_can_be_read(serve, wrap, server, grants, 
         assert replies[0].result().outcome == "ran"
         assert replies[1].result().status == 403 and "may have acted" in replies[1].result().error["message"]
     assert "result" in kept.receive()
+    outages = "--kind", "outage"
+    wait_until(lambda: [row["count"] for row in audit(grants.state, *outages)] == [1, 1], "both refusals on record")
     assert fired.wait() == 1
     with pytest.raises(AssertionError, match="standard output ended"):
         fired.receive()

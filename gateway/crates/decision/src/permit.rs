@@ -12,7 +12,7 @@ use crate::approval::Approved;
 use crate::{Committer, Denial, Evaluation, Evaluator, Lookup, MAY_HAVE_ACTED, Purpose};
 
 /// Only [`Committer::commit`] makes one, and it cannot be copied. If it is dropped, the call counts
-/// as cancelled and keeps its quota.
+/// as cancelled or interrupted, and keeps its quota.
 pub struct Permit {
     committer: Arc<Committer>,
     call: Arc<Call>,
@@ -22,6 +22,7 @@ pub struct Permit {
     started: Instant,
     was_sent: bool,
     repeat: Repeat,
+    if_dropped: Ending,
 }
 
 /// Whether a call has been sent a second time.
@@ -41,6 +42,7 @@ pub enum Ending {
     Error,
     ToolError,
     Withheld,
+    Interrupted,
     Unsent,
     Timeout,
     Lost,
@@ -65,6 +67,7 @@ impl Permit {
             started,
             was_sent: false,
             repeat: Repeat::No,
+            if_dropped: Ending::Cancelled,
         }
     }
 
@@ -113,8 +116,14 @@ impl Permit {
         Evaluation { outcome, ..Evaluation::of(call, Purpose::Use) }
     }
 
+    /// Before a later round's decision goes on record. Unless that lets the call continue, it ends
+    /// as interrupted, so that only the round's own row is counted.
+    pub fn interrupt(&mut self) {
+        self.if_dropped = Ending::Interrupted;
+    }
+
     pub(crate) fn continue_with(&mut self, call: Arc<Call>, request: Request) {
-        (self.call, self.request) = (call, request);
+        (self.call, self.request, self.if_dropped) = (call, request, Ending::Cancelled);
     }
 
     pub fn was_sent(&self) -> bool {
@@ -205,6 +214,6 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.close(Ending::Cancelled);
+        self.close(self.if_dropped);
     }
 }

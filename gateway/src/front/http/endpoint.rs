@@ -49,6 +49,9 @@ impl Endpoint {
             if let Some(refused) = rejection.to_refused() {
                 self.gateway.refusals.note(sender.caller.as_ref(), Some(address), refused);
             }
+            if let Some(message) = rejection.unavailability() {
+                self.gateway.note_unavailable(message);
+            }
             rejection.into_reply()
         });
         if let Some(origin) = request

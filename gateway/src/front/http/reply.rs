@@ -77,6 +77,13 @@ impl Rejection {
         (!is_probe).then_some(Refused { kind, status, error: &self.refusal.error })
     }
 
+    /// The message of a 503 that no cap has caused.
+    pub fn unavailability(&self) -> Option<&str> {
+        let error = &self.refusal.error;
+        (self.status == StatusCode::SERVICE_UNAVAILABLE && Cap::behind(error).is_none())
+            .then_some(&*error.message)
+    }
+
     pub fn into_reply(self) -> Reply {
         let mut reply = json(self.status, self.refusal.encode());
         if let Some(challenge) = self.challenge {

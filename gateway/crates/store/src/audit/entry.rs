@@ -93,7 +93,7 @@ impl Entry {
     /// Its outcome, unless it was allowed and the agent did not get the server's answer.
     pub fn status(&self) -> &str {
         match self.result.as_deref() {
-            Some("withheld") => "withheld",
+            Some(result @ ("withheld" | "interrupted")) => result,
             Some("unsent" | "lost" | "timeout") => "failed",
             _ => &self.outcome,
         }

@@ -23,9 +23,9 @@ pub const OUTCOMES: [&str; 18] = [
     "reset",
 ];
 
-pub const KINDS: [&str; 13] = [
+pub const KINDS: [&str; 14] = [
     "tool", "resource", "prompt", "method", "reload", "grant", "login", "approval", "pin", "admin",
-    "token", "request", "key",
+    "token", "request", "key", "outage",
 ];
 
 /// An entry must match all that is given. Text matches exactly.
@@ -52,6 +52,12 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether no call can match.
+    pub(crate) fn is_for_events(&self) -> bool {
+        let is_call = |kind| matches!(kind, "tool" | "resource" | "prompt" | "method");
+        self.kind.as_deref().is_some_and(|kind| !is_call(kind))
+    }
+
     /// Whether it asks for no more than the time, server, grant and status, which blocks keep count of.
     pub(crate) fn is_coarse(&self) -> bool {
         let (since, until, server, grant, status) = Default::default();

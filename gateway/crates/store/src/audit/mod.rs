@@ -22,7 +22,7 @@ use super::{Origin, Store, StoreError};
 /// Something other than a call that the log keeps.
 #[derive(Debug, Clone, Default)]
 pub struct Event {
-    /// `reload`, `grant`, `admin`, `login`, `approval`, `pin`, `token` or `request`.
+    /// One of [`KINDS`], other than those of calls.
     pub kind: &'static str,
     /// What happened, as a past participle.
     pub outcome: &'static str,

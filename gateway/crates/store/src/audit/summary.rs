@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::Filter;
-use super::chart::Axis;
+use super::chart::{Axis, Bucket, Chart};
 use crate::Moment;
 
 #[derive(Debug, Serialize)]
@@ -20,14 +20,10 @@ pub struct Summary {
 }
 
 /// The calls of one span of time.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Calls {
-    pub time: Moment,
-    pub allowed: u64,
-    pub denied: u64,
-    pub limited: u64,
-    pub held: u64,
-    pub failed: u64,
+    #[serde(flatten)]
+    pub bucket: Bucket,
     pub withheld: u64,
 }
 
@@ -45,11 +41,10 @@ pub struct Counting {
 impl Counting {
     pub fn new(filter: &Filter, now: i64) -> Self {
         let since = filter.since.map_or(0, |time| i64::try_from(time).unwrap_or(i64::MAX));
-        let Axis { start, width, buckets, .. } = Axis::new(since, now);
-        let times = (0..buckets.len() as i64).map(|index| Moment(start + index * width));
-        let buckets = times.map(|time| Calls { time, ..Calls::default() }).collect();
-        let summary =
-            Summary { rows: 0, counted_since: None, bucket_seconds: width / 1000, buckets };
+        let axis @ Axis { start, width, .. } = Axis::new(since, now);
+        let Chart { bucket_seconds, buckets } = axis.into_chart();
+        let buckets = buckets.into_iter().map(|bucket| Calls { bucket, withheld: 0 }).collect();
+        let summary = Summary { rows: 0, counted_since: None, bucket_seconds, buckets };
         Self { start, width, summary, approvals: HashMap::new() }
     }
 
@@ -70,21 +65,22 @@ impl Counting {
             let held = self.approvals.entry(approval.into()).or_insert(Some(bucket));
             *held = held.filter(|_| status == "held").map(|last| last.max(bucket));
         }
-        let calls = &mut self.summary.buckets[bucket];
+        let Calls { bucket: calls, withheld } = &mut self.summary.buckets[bucket];
         match status {
             "allowed" => calls.allowed += rows,
             "denied" => calls.denied += rows,
             "limited" => calls.limited += rows,
             "held" if approval.is_none() => calls.held += rows,
             "failed" => calls.failed += rows,
-            "withheld" => calls.withheld += rows,
+            "withheld" => *withheld += rows,
+            // An interrupted call counts by the row of its later round.
             _ => {}
         }
     }
 
     pub fn finish(mut self, counted_since: Option<i64>) -> Summary {
         for bucket in self.approvals.into_values().flatten() {
-            self.summary.buckets[bucket].held += 1;
+            self.summary.buckets[bucket].bucket.held += 1;
         }
         Summary { counted_since: counted_since.map(Moment), ..self.summary }
     }

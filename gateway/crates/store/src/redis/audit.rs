@@ -51,7 +51,7 @@ impl AuditLog for Redis {
         let (wanted, mut entries, mut bytes) = (wanted(&filter), Vec::new(), 0);
         let mut newest = None;
         loop {
-            let span = (first, last, backwards, limit - entries.len());
+            let span = (first, last, backwards, limit - entries.len(), filter.is_for_events());
             let (next, newest_now, found): (Option<i64>, i64, Vec<Found>) =
                 self.scripts.run(&LOG, "search", (span, &wanted)).await?;
             // The search covers the log as it was when it began.

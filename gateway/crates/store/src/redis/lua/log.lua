@@ -91,7 +91,8 @@ local function ending_of(id, row)
 end
 
 -- As `Entry::status` gives it.
-local STATUSES = {withheld = 'withheld', unsent = 'failed', lost = 'failed', timeout = 'failed'}
+local STATUSES = {withheld = 'withheld', interrupted = 'interrupted', unsent = 'failed', lost = 'failed',
+  timeout = 'failed'}
 local function status_of(id, row)
   local result = row[TYPE] == 'admitted' and (ending_of(id, row) or ''):match('^%[%w+,%["(%a+)')
   return STATUSES[result] or row[OUTCOME]
@@ -193,13 +194,20 @@ end
 -- Finds the rows that match. Gives the id at which to go on or false, the newest id, and the rows.
 function reads.search()
   local first, last = next_id(number()), math.min(number(), audit_last)
-  local backwards, limit = text() == '1', number()
-  local since, before, _, _, matches = next_filter()
+  local backwards, limit, is_for_events = text() == '1', number(), text() == '1'
+  local since, before, status, _, matches = next_filter()
 
   local function may_hold_some(id)
-    if not since and not before then return true end
-    local earliest, latest = summary(id)
-    return latest >= (since or 0) and earliest < (before or math.huge)
+    if since or before then
+      local earliest, latest = summary(id)
+      if latest < (since or 0) or earliest >= (before or math.huge) then return false end
+    end
+    if not is_for_events or status == '' then return true end
+    -- Few blocks have such events, and the console looks for outages with each summary.
+    for _, group in ipairs(tally(id)) do
+      if group[1] == 0 and group[2] == status then return true end
+    end
+    return false
   end
 
   local rows, bytes, step = {}, 0, backwards and -1 or 1

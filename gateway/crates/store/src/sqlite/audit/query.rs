@@ -7,12 +7,13 @@ use crate::audit::Filter;
 use crate::text::bounded;
 
 /// SQL for [`crate::audit::Entry::status`].
-pub const STATUS: &str = "CASE WHEN result = 'withheld' THEN result
+pub const STATUS: &str = "CASE WHEN result IN ('withheld', 'interrupted') THEN result
     WHEN result IN ('unsent', 'lost', 'timeout') THEN 'failed' ELSE outcome END";
 
 /// The condition of the index `audit_unusual`, which a query must repeat to use it.
 pub const UNUSUAL: &str = "(call IS NULL OR approval IS NOT NULL OR outcome = 'failed'
-    OR result = 'withheld' OR result = 'unsent' OR result = 'lost' OR result = 'timeout')";
+    OR result = 'withheld' OR result = 'interrupted'
+    OR result = 'unsent' OR result = 'lost' OR result = 'timeout')";
 
 /// The place of `outcome` in [`SEARCHABLE`].
 const OUTCOME: usize = 6;
@@ -48,7 +49,7 @@ impl Query {
         if let Some(status) = &filter.status {
             conditions.push(format!("{STATUS} = ?"));
             arguments.push(status.clone().into());
-            if matches!(&**status, "failed" | "withheld") {
+            if matches!(&**status, "failed" | "withheld" | "interrupted") {
                 conditions.push(UNUSUAL.into());
                 index = Some("INDEXED BY audit_unusual");
             } else {

@@ -41,6 +41,10 @@ async fn a_summary_counts_what_a_search_finds(state: State) {
             .note(Event { kind: "grant", outcome: "created", grant, ..Event::default() })
             .await
             .unwrap();
+        if round % 6 == 0 {
+            let outage = Event { kind: "outage", outcome: "failed", ..Event::default() };
+            store.note(outage).await.unwrap();
+        }
     }
     // The endings come after their blocks have been counted once.
     compare(store).await;
@@ -49,10 +53,13 @@ async fn a_summary_counts_what_a_search_finds(state: State) {
     }
     store.flush().await;
     let all = compare(store).await;
-    assert_eq!([all["allowed"], all["failed"], all["withheld"]], [300, 400, 100]);
+    assert_eq!([all["allowed"], all["failed"], all["withheld"]], [263, 362, 88]);
 }
 
-const RESULTS: [&str; 7] = ["ok", "withheld", "unsent", "tool_error", "lost", "timeout", "error"];
+const RESULTS: [&str; 8] =
+    ["ok", "withheld", "unsent", "tool_error", "lost", "timeout", "error", "interrupted"];
+
+const STATUSES: [&str; 5] = ["allowed", "held", "failed", "withheld", "interrupted"];
 
 /// Holds the summaries of many filters against the rows, and gives the counts of all calls.
 async fn compare(store: &Store) -> BTreeMap<String, u64> {
@@ -66,7 +73,8 @@ async fn compare(store: &Store) -> BTreeMap<String, u64> {
     }
     let middle = log[500].time.0;
     type Test<'a> = &'a dyn Fn(&Entry) -> bool;
-    let cases: [(Filter, Test); 9] = [
+    let cases: [(Filter, Test); 10] = [
+        (Filter { kind: some("outage"), ..base() }, &|it| it.kind == "outage"),
         (Filter { server: some("ci"), ..base() }, &|it| it.server == some("ci")),
         (Filter { grant: some("ci"), ..base() }, &|it| it.grant == some("ci")),
         (Filter { name: some("rare"), ..base() }, &|it| it.name == "rare"),
@@ -79,7 +87,7 @@ async fn compare(store: &Store) -> BTreeMap<String, u64> {
     ];
     let mut counted = BTreeMap::new();
     for (filter, test) in cases {
-        for status in [some("allowed"), some("held"), some("failed"), some("withheld"), None] {
+        for status in STATUSES.map(some).into_iter().chain([None]) {
             let is_wanted =
                 |it: &&Entry| test(it) && status.as_deref().is_none_or(|s| s == it.status());
             let rows: Vec<_> = log.iter().filter(is_wanted).collect();

@@ -9,7 +9,8 @@ ALTER TABLE audit ADD COLUMN rule_text TEXT;
 
 -- The rows of which a block's tally says too little. An ordinary call is not among them.
 CREATE INDEX audit_unusual ON audit (id) WHERE call IS NULL OR approval IS NOT NULL OR outcome = 'failed'
-    OR result = 'withheld' OR result = 'unsent' OR result = 'lost' OR result = 'timeout';
+    OR result = 'withheld' OR result = 'interrupted'
+    OR result = 'unsent' OR result = 'lost' OR result = 'timeout';
 
 -- Once the log is three quarters full, its oldest rows are listed by grant, through this id.
 ALTER TABLE audit_floor ADD COLUMN listed INTEGER NOT NULL DEFAULT 0;
