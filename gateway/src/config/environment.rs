@@ -2,6 +2,14 @@
 
 use std::env::VarError;
 
+use serde_json::Value;
+use wicket_host::{Hidden, Secrets};
+
+/// A shorter value would match ordinary words, so it is hidden only where a plugin quotes it.
+const MIN_UNQUOTED_BYTES: usize = 8;
+/// In a plugin's configuration, the keys of texts that are written for agents to read.
+const MESSAGE_KEYS: [&str; 3] = ["reason", "on_deny", "message"];
+
 /// Reads one environment variable.
 pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Result<String, VarError>;
 
@@ -17,13 +25,22 @@ pub(super) enum ExpandError {
 
 /// The values that were put in, so that they can be taken out of messages again.
 #[derive(Clone, Default)]
-pub(super) struct Expansions(Vec<(String, String)>);
+pub(super) struct Expansions(Vec<Expansion>);
+
+#[derive(Clone)]
+struct Expansion {
+    written: String,
+    value: String,
+    /// It is a whole string, not one variable in it.
+    is_whole: bool,
+}
 
 impl Expansions {
     /// Values are not expanded in turn. `$${` gives a literal `${`.
     pub fn expand(&mut self, text: &str, environment: Environment) -> Result<String, ExpandError> {
         let mut expanded = String::new();
         let mut rest = text;
+        let earlier = self.0.len();
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {
                 expanded.extend([before, "${"]);
@@ -41,54 +58,57 @@ impl Expansions {
                 VarError::NotUnicode(_) => ExpandError::NotUnicode(name.to_owned()),
             })?;
             expanded.extend([before, &value]);
-            self.remember(name, &value);
+            self.0.push(Expansion { written: format!("${{{name}}}"), value, is_whole: false });
             rest = after;
         }
-        Ok(expanded + rest)
-    }
-
-    /// A plugin may quote a value as it is, as JSON, or as Rust prints it.
-    fn remember(&mut self, name: &str, value: &str) {
-        let inside = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
-        for form in [
-            value.to_owned(),
-            inside(serde_json::Value::from(value).to_string()),
-            inside(format!("{value:?}")),
-        ] {
-            if !form.is_empty() && self.0.iter().all(|(_, known)| *known != form) {
-                self.0.push((name.to_owned(), form));
-            }
+        expanded.push_str(rest);
+        if self.0.len() > earlier {
+            self.0.push(Expansion {
+                written: text.into(),
+                value: expanded.clone(),
+                is_whole: true,
+            });
         }
-    }
-
-    /// Those of `all` that are long enough to be secrets. A short one would match ordinary words.
-    pub fn secrets_among<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
-        const MIN_SECRET_BYTES: usize = 8;
-        let values = all.flat_map(|each| &each.0);
-        Self(values.filter(|(_, value)| value.len() >= MIN_SECRET_BYTES).cloned().collect())
+        Ok(expanded)
     }
 
     /// Puts `${NAME}` back wherever its value appears.
     pub fn conceal(&self, text: &str) -> String {
-        let mut concealed = String::new();
-        let mut rest = text;
-        while let Some(first) = rest.chars().next() {
-            match self
-                .0
-                .iter()
-                .filter(|(_, value)| rest.starts_with(value))
-                .max_by_key(|(_, value)| value.len())
-            {
-                Some((name, value)) => {
-                    concealed.extend(["${", name, "}"]);
-                    rest = &rest[value.len()..];
-                }
-                None => {
-                    concealed.push(first);
-                    rest = &rest[first.len_utf8()..];
-                }
+        let mut secrets = Secrets::default();
+        for Expansion { written, value, .. } in self.0.iter().filter(|it| !it.is_whole) {
+            secrets.add(value, written, Hidden::Anywhere);
+        }
+        secrets.conceal(text)
+    }
+
+    /// What a plugin with this expanded `config` must not repeat.
+    pub fn secrets(&self, config: &str) -> Secrets {
+        let mut secrets = Secrets::default();
+        if self.0.is_empty() {
+            return secrets;
+        }
+        let config = serde_json::from_str(config).unwrap_or_default();
+        for Expansion { written, value, is_whole } in &self.0 {
+            if is_in_a_message(&config, value) {
+                continue;
+            }
+            if *is_whole {
+                secrets.add(value, written, Hidden::WhereQuoted);
+            } else if value.len() >= MIN_UNQUOTED_BYTES {
+                secrets.add(value, written, Hidden::Anywhere);
             }
         }
-        concealed
+        secrets
+    }
+}
+
+fn is_in_a_message(config: &Value, text: &str) -> bool {
+    match config {
+        Value::Array(items) => items.iter().any(|item| is_in_a_message(item, text)),
+        Value::Object(members) => members.iter().any(|(key, member)| match member.as_str() {
+            Some(message) => MESSAGE_KEYS.contains(&&**key) && message.contains(text),
+            None => is_in_a_message(member, text),
+        }),
+        _ => false,
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wicket_decision::Concealer;
 use wicket_document::{Document, Node, Span};
 use wicket_host::LoadError;
 
@@ -60,12 +59,6 @@ impl PluginOrigin {
 }
 
 impl PluginConfig {
-    /// Takes the values of these plugins' variables out of a message that one of them gave.
-    pub fn concealer<'a>(plugins: impl Iterator<Item = &'a Self>) -> Concealer {
-        let secrets = Expansions::secrets_among(plugins.map(|it| &it.origin.expansions));
-        Arc::new(move |message| secrets.conceal(message))
-    }
-
     pub fn load_error(&self, error: LoadError) -> ConfigError {
         match error {
             LoadError::Rejected(rejection) => self.explain(&rejection),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wicket_base::digest::sha256;
 use wicket_document::{ConfigError, Document, Node, Value, nearest, suggestion};
 use wicket_host::{
-    BUILT_INS, Code, Destination, Isolation, Mode, Permissions, PluginLimits, PluginSpec,
+    BUILT_INS, Code, Destination, Isolation, Mode, Permissions, PluginLimits, PluginSpec, Secrets,
 };
 use wicket_protocol::Object;
 
@@ -149,6 +149,7 @@ fn entry(item: Field, files: &mut Snapshot) -> Result<PluginConfig, ConfigError>
         })?;
         plugin.origin.config = Some(root.clone());
         plugin.origin.policy = policy.map(|policy| Arc::new(policy.with_variables()));
+        plugin.spec.secrets = expansions.secrets(&plugin.spec.config);
         plugin.origin.expansions = expansions;
         super::policy_text::read(&mut plugin, config, files)?;
     }
@@ -287,6 +288,7 @@ fn spec(name: String, code: Code) -> PluginSpec {
         code,
         mode: Mode::Enforce,
         config: "{}".to_owned(),
+        secrets: Secrets::default(),
         limits: PluginLimits::default(),
         isolation: Isolation::default(),
     }

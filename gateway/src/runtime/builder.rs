@@ -75,7 +75,6 @@ impl Builder {
                 records_values: audit.values,
                 records_claims: audit.claims,
                 rule_texts: texts.chain(shared_texts.iter().cloned()).collect(),
-                conceal: PluginConfig::concealer(plugins.iter().chain(&config.plugins)),
             });
             let evaluator = Evaluator {
                 chain: Chain::new(&policy, &top_level, &own),

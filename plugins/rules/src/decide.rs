@@ -100,7 +100,9 @@ fn objection(rule: &Rule, facts: &Facts) -> Result<Option<String>, JsonError> {
             for condition in &rule.conditions {
                 let mut doubt = None;
                 if !condition.holds(Certainty::Surely, facts, &mut doubt)? {
-                    let demand = format!("{:.MAX_DEMAND_CHARS$}.", condition.demand(false));
+                    let demand = condition.demand(false);
+                    let end = if demand.chars().count() > MAX_DEMAND_CHARS { '…' } else { '.' };
+                    let demand = format!("{demand:.MAX_DEMAND_CHARS$}{end}");
                     return Ok(Some(message(rule, &demand, doubt)));
                 }
             }

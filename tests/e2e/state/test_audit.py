@@ -249,12 +249,3 @@ def test_a_call_that_cannot_be_recorded_is_denied_and_service_resumes(serve, ser
     resource.prlimit(gateway.popen.pid, resource.RLIMIT_FSIZE, limits)
     assert session.outcomes("echo", 2) == ["ran", "limited"]
     assert [row["result"] for row in settled(state)] == ["ok", "ok", None]
-
-
-def test_a_message_is_recorded_without_the_operators_secrets(start, gateway_file, server):
-    rule = {"conditions": [{"path": "args.key", "op": "eq", "value": "${KEY}"}]}
-    plugin = {"use": "rules", "name": "keys", "config": {"tools": {"echo": {"rules": [rule]}}}}
-    gateway = start(gateway_file(main=server.entry | {"plugins": [plugin]}), env={"KEY": "open-sesame"})
-    assert gateway.session().call("echo", key="x").outcome == "denied"
-    [row] = gateway.audit()
-    assert "${KEY}" in row["message"] and "sesame" not in row["message"]

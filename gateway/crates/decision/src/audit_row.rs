@@ -65,8 +65,7 @@ impl Committer {
     pub(crate) fn to_record(&self, message: &str, arguments: &[&str]) -> String {
         // Cut after the masking, which might not know the start of a value.
         let start = &message[..message.floor_char_boundary(2 * MAX_MESSAGE_BYTES)];
-        let start = (self.conceal)(start);
-        let kept = if self.records_values { start } else { redact(&start, arguments) };
+        let kept = if self.records_values { start.into() } else { redact(start, arguments) };
         shorten(kept, MAX_MESSAGE_BYTES)
     }
 

@@ -18,11 +18,7 @@ pub struct Committer {
     pub records_claims: bool,
     /// By plugin, for the rows of calls that are stopped.
     pub rule_texts: Vec<(Arc<str>, Arc<dyn RuleTexts>)>,
-    pub conceal: Concealer,
 }
-
-/// Takes the operator's secrets out of a message that is to be recorded.
-pub type Concealer = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 impl Committer {
     /// In one transaction: takes the call's quota, spends its approval and writes its row. A denial

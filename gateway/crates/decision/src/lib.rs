@@ -23,7 +23,7 @@ pub use approval::{ApprovalTerms, PendingApproval, pending_message};
 pub use audit_row::RuleTexts;
 pub use category::Categories;
 pub use chain::Chain;
-pub use commit::{Committer, Concealer};
+pub use commit::Committer;
 pub use denial::{Denial, DenialKind, MAY_HAVE_ACTED};
 pub use dry_run::{DryRunOutcome, DryRunReport};
 pub use evaluate::{Evaluation, Evaluator, Lookup, Purpose, Veto};

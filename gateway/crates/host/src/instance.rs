@@ -117,7 +117,9 @@ impl Instance {
         check::verdict(&verdict)?;
         let (charges, members) = (turn.charges, turn.members);
         let (arguments, basis, approvers) = (turn.arguments, turn.basis, turn.approvers);
-        Ok(Answer { verdict, charges, members, arguments, basis, approvers })
+        let mut answer = Answer { verdict, charges, members, arguments, basis, approvers };
+        template.spec.secrets.conceal_in_answer(&mut answer);
+        Ok(answer)
     }
 
     pub async fn on_result(
@@ -128,7 +130,7 @@ impl Instance {
     ) -> Result<Review, Fault> {
         Sandbox::begin(&mut self.store, Hook::OnResult, Some(call), response.len());
         self.meter.allow_for_reading(response.len());
-        let (review,) = {
+        let (mut review,) = {
             // The generated method takes a `&String`, which would cost a copy of the response.
             let untyped = *self.guest.wicket_policy_hooks().func_on_result().func();
             let typed = untyped.typed::<(&str,), (Review,)>(&self.store);
@@ -138,6 +140,7 @@ impl Instance {
         };
         self.store.data_mut().end()?;
         check::review(&review)?;
+        template.spec.secrets.conceal_in_review(&mut review);
         Ok(review)
     }
 }

@@ -15,6 +15,7 @@ mod instance;
 mod offline;
 mod pool;
 mod sandbox;
+mod secrets;
 mod spec;
 mod stats;
 
@@ -30,6 +31,7 @@ pub use host::Host;
 pub use inspect::Inspection;
 pub use offline::Offline;
 pub use pool::Plugin;
+pub use secrets::{Hidden, Secrets};
 pub use spec::*;
 pub use stats::Stats;
 pub use wicket_risk::Category;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use strum::IntoStaticStr;
 
-use super::Destination;
+use super::{Destination, Secrets};
 
 /// Equal blueprints make interchangeable plugins, so a reload can keep the warm one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct PluginSpec {
     pub code: Code,
     /// The JSON text given to `configure`.
     pub config: String,
+    /// The parts of `config` that its messages and its output must not show.
+    pub secrets: Secrets,
     pub permissions: Permissions,
     pub limits: PluginLimits,
     pub isolation: Isolation,

@@ -71,7 +71,6 @@ impl Runner {
             records_values: false,
             records_claims: false,
             rule_texts: Vec::new(),
-            conceal: Arc::new(str::to_owned),
         });
         Ok(Self { generation, committer, clock })
     }

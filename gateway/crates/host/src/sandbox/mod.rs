@@ -83,7 +83,7 @@ impl Sandbox {
         client: &Arc<HttpClient>,
         meter: &Arc<Meter>,
     ) -> Self {
-        let output = Output::new(name.clone());
+        let output = Output::new(name.clone(), spec.secrets.clone());
         let wasi = WasiCtx::builder()
             .stdout(output.stdout())
             .stderr(output.stderr())

@@ -9,6 +9,8 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use wicket_base::text;
 
+use crate::Secrets;
+
 /// For one hook. Both leave room for a Python traceback; the rest is dropped.
 const MAX_BYTES: usize = 16 << 10;
 const MAX_LINES: usize = 100;
@@ -20,8 +22,8 @@ const STREAM_NAMES: [&str; 2] = ["stdout", "stderr"];
 pub struct Output(Arc<Mutex<Log>>);
 
 impl Output {
-    pub fn new(plugin: Arc<str>) -> Self {
-        Self(Arc::new(Mutex::new(Log { plugin, ..Log::default() })))
+    pub fn new(plugin: Arc<str>, secrets: Secrets) -> Self {
+        Self(Arc::new(Mutex::new(Log { plugin, secrets, ..Log::default() })))
     }
 
     pub fn stdout(&self) -> Stream {
@@ -34,7 +36,8 @@ impl Output {
 
     /// The last lines that this hook wrote to standard error.
     pub fn tail(&self) -> String {
-        let tail = String::from_utf8_lossy(&self.0.lock().tail).into_owned();
+        let log = self.0.lock();
+        let tail = log.secrets.conceal(&String::from_utf8_lossy(&log.tail));
         // Rust's advice to set a variable, which a plugin does not have.
         let lines =
             tail.lines().filter(|it| !it.trim().is_empty() && !it.contains("RUST_BACKTRACE"));
@@ -57,6 +60,7 @@ impl Drop for Output {
 #[derive(Default)]
 struct Log {
     plugin: Arc<str>,
+    secrets: Secrets,
     unfinished: [Vec<u8>; 2],
     tail: Vec<u8>,
     bytes: usize,
@@ -91,7 +95,7 @@ impl Log {
         let line = line.trim_ascii_end();
         if !line.is_empty() {
             self.lines += 1;
-            let line = text::visible(&String::from_utf8_lossy(line));
+            let line = text::visible(&self.secrets.conceal(&String::from_utf8_lossy(line)));
             tracing::info!(plugin = &*self.plugin, stream = STREAM_NAMES[stream], "{line}");
         }
     }

@@ -38,6 +38,7 @@ pub fn spec(wasm: impl Into<Bytes>) -> PluginSpec {
         name: "probe".into(),
         code: Code::Component(wasm.into()),
         config: "{}".into(),
+        secrets: Default::default(),
         permissions: Permissions { store: true, rewrite: true, http: Vec::new() },
         isolation: Isolation::Pooled,
         limits: PluginLimits::default(),
