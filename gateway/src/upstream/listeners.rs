@@ -11,15 +11,15 @@ use wicket_base::shares::Account;
 use wicket_decision::Chain;
 use wicket_host::{Call, Kind};
 use wicket_protocol::{
-    Json, Listing, Message, Notification, Object, Request, Response, RpcError, bridge, meta,
+    Json, Listing, Message, Notification, Object, Response, RpcError, bridge, meta,
 };
 
 use super::multiplexer::UNROUTABLE_REQUEST;
 use super::muting::mute;
 use super::people::Wallet;
-use super::roots::{Inquiry, Roots};
+use super::roots::Roots;
 use super::transport::Transport;
-use super::{Health, Server};
+use super::{Health, Server, ServerRequest};
 
 /// Requests outside any call that may wait for the result hooks at once. A further one is refused.
 static REVIEWS: Semaphore = Semaphore::const_new(1024);
@@ -52,68 +52,6 @@ pub struct Source {
 pub enum ServerMessage {
     Notification(Notification),
     ServerRequest(ServerRequest),
-}
-
-/// A request from a server to a client. Dropping it answers with an error, so that no server waits for ever.
-pub struct ServerRequest {
-    pub request: Request,
-    transport: Option<Transport>,
-    /// Present if it asks for roots.
-    inquiry: Option<Inquiry>,
-}
-
-impl ServerRequest {
-    pub fn answer(mut self, response: Response) {
-        if let Some(inquiry) = &mut self.inquiry {
-            inquiry.note_answer(&response);
-        }
-        self.send(response);
-    }
-
-    /// As the result hooks leave it. If one withholds it, the server is told so.
-    pub async fn reviewed(mut self, chain: &Chain, call: &Arc<Call>) -> Option<Self> {
-        const KEY: &str = "request";
-        if !self.needs_review(chain) {
-            return Some(self);
-        }
-        let question = Object::default().with("method", self.request.method());
-        let question = question.with("params", self.request.params.clone());
-        match chain.review_questions(call, Object::default().with(KEY, question)).await {
-            Ok(left) => {
-                self.request.params = left.object(KEY)?.object("params").unwrap_or_default();
-                Some(self)
-            }
-            Err(denial) => {
-                self.answer(denial.to_error().into());
-                None
-            }
-        }
-    }
-
-    fn needs_review(&self, chain: &Chain) -> bool {
-        self.request.method() != "roots/list" && chain.reviews_questions()
-    }
-
-    /// For a request that the server has cancelled, and wants no answer to.
-    pub fn withdraw(mut self) {
-        self.transport = None;
-    }
-
-    fn send(&mut self, response: Response) {
-        if let Some(transport) = self.transport.take() {
-            transport.post_holding(response.encode(self.request.id()), self.inquiry.take());
-        }
-    }
-}
-
-impl Drop for ServerRequest {
-    fn drop(&mut self) {
-        if self.transport.is_some() {
-            self.send(
-                RpcError::internal("The gateway has no client that can answer this request").into(),
-            );
-        }
-    }
 }
 
 pub(super) struct Listeners {
