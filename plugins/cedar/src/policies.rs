@@ -9,7 +9,7 @@ use cedar_policy::{
     Response,
 };
 use miette::Diagnostic;
-use wicket_request::{Answer, Ask, text};
+use wicket_request::{Answer, Ask, by_default, text};
 use wicket_sdk::{ConfigError, Reason};
 
 use crate::approvers;
@@ -104,7 +104,7 @@ impl Policies {
         if deciding.decision() == Decision::Deny {
             return Err(match self.matches(&deciding).min_by_key(|notes| notes.order) {
                 Some(forbid) => forbid.reason.clone(),
-                None => Reason::new("default", "No policy permits this call."),
+                None => by_default(),
             });
         }
         let mut matches: Vec<_> = self.matches(&deciding).chain(self.matches(&asking)).collect();

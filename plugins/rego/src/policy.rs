@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use regorus::{Engine, PolicyLengthConfig, Value};
-use wicket_request::{Answer, Ask, Decision, text};
+use wicket_request::{Answer, Ask, Decision, by_default, text};
 use wicket_sdk::{ConfigError, Reason};
 
 use crate::answers;
@@ -70,7 +70,7 @@ impl Policy {
         let asked = self.rule(engine, "ask")?;
         let asks = answers::reasons(&asked, &fallback)?;
         if !answers::is_allowed(&self.rule(engine, "allow")?)? && asks.is_empty() {
-            return Ok(Err(Reason::new("default", "No rule allows this call.")));
+            return Ok(Err(by_default()));
         }
         let ask =
             |(reason, approvers)| Ask { reason, source: self.uses.ask_source.clone(), approvers };

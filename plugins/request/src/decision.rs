@@ -40,6 +40,11 @@ impl Answer {
     }
 }
 
+/// The denial of a call that nothing in the policy is about.
+pub fn by_default() -> Reason {
+    Reason::new("default", "No rule of the policy allows this call.")
+}
+
 pub(crate) fn unreadable(error: JsonError) -> Reason {
     Reason::new("arguments", error.to_string())
 }

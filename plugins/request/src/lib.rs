@@ -7,7 +7,7 @@ mod spellings;
 pub mod text;
 mod value;
 
-pub use decision::{Answer, Ask, Decision};
+pub use decision::{Answer, Ask, Decision, by_default};
 pub use spellings::Words;
 pub use value::{Reads, Value};
 use wicket_sdk::{Call, Category};

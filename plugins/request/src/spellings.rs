@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use wicket_names::Uri;
 use wicket_sdk::{Call, JsonError, Kind, Reason, Verdict, fold_case};
 
-use crate::decision::{Decision, unreadable, verdict};
+use crate::decision::{Decision, by_default, unreadable, verdict};
 use crate::{Reads, Value};
 
 /// A server may ignore case in some keys and not in others, so each choice of them is judged.
@@ -52,7 +52,7 @@ impl Words {
             for other in self.other_names(call.kind(), &name, is_spelt_out)? {
                 match decide_alike(&other, &arguments, &lookalikes, decide) {
                     // The other word need not be a name at all, so only a rule about it counts.
-                    Err(reason) if is_spelt_out && reason.rule == "default" => {}
+                    Err(reason) if is_spelt_out && reason == by_default() => {}
                     decision => answer.join(decision?),
                 }
             }

@@ -250,6 +250,19 @@ def test_another_spelling_gets_nothing_past_a_denial(check, language):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
+def test_a_rule_named_default_also_binds_another_spelling(check, language):
+    policy = {
+        "cedar": """permit(principal, action, resource == Tool::"Wipe");
+        @id("default") forbid(principal, action, resource == Tool::"wipe");""",
+        "rego": """package wicket
+        allow if input.tool == "Wipe"
+        deny contains {"rule": "default", "message": "Never."} if input.tool == "wipe"
+        """,
+    }[language]
+    check(language, policy, tool("Wipe", "denied"))
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
 def test_an_error_shows_its_line(run, folder, language):
     text = BROKEN[language]
     (folder / "broken").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
