@@ -1,6 +1,6 @@
 //! Who a request to the API is from.
 
-use wicket_store::admins::{Admin, Role};
+use wicket_store::admins::{ACTOR_PREFIX, Admin, Role};
 
 use crate::auth::sign_in::Person;
 use crate::config::sign_in::SignInConfig;
@@ -21,7 +21,7 @@ impl User {
     pub fn admin(Admin { name, role, .. }: Admin) -> Self {
         let sees_all_calls = role != Role::Approver;
         Self {
-            actor: format!("admin:{name}"),
+            actor: format!("{ACTOR_PREFIX}{name}"),
             name,
             role: Some(role),
             sees_all_calls,

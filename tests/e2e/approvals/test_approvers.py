@@ -74,6 +74,8 @@ def test_people_who_sign_in_see_and_decide_what_is_theirs(write, start_console, 
         assert server.calls() == []
         assert decide("dee", pay) == "approved"
         assert agents["ann"].call("pay").outcome == "ran"
+        operator.run("grant", "revoke", "oauth:dee")
+        assert hold(agents["cy"], "echo") != own
     events = operator.audit("--approval", pay, "--kind", "approval")
     assert [(it["outcome"], it["actor"]) for it in events] == [
         ("voted", "oauth:eve"),
@@ -106,6 +108,27 @@ def test_two_gateways_count_each_person_once(request, store, monkeypatch, write,
 
     write({"pay": rules({"names": ["admin:ann", "bob", "cy"], "count": 3})})
     wait_until(lambda: client.call("pay").outcome == "pending", "the changed rule")
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_nothing_runs_on_the_vote_of_a_revoked_admin(request, store, monkeypatch, write, start_console, operator):
+    if store == "redis":
+        monkeypatch.setenv("WICKET_STATE_DSN", request.getfixturevalue("redis").dsn)
+    console = start_console(write({"pay": rules({"count": 2}), "echo": rules(None), "wipe": rules(None)}))
+    client, ann, bob = console.gateway.stateless(), console.api("approver", "ann"), console.api("approver", "bob")
+    half, once, standing = (hold(client, tool) for tool in ["pay", "echo", "wipe"])
+    others = hold(client, "echo", text="bob's")
+    for api, approval, terms in [(ann, half, {}), (ann, once, {}), (ann, standing, {"for": "1h"}), (bob, others, {})]:
+        api.post(f"approvals/{approval}/approve", **terms)
+    assert client.call("wipe").outcome == "ran"
+
+    console.admins.run("revoke", "ann")
+    assert bob.get("queue") == bob.get("standing-approvals") == []
+    assert bob.request("POST", f"approvals/{half}/approve").status == 409
+    assert {hold(client, tool) for tool in ["pay", "echo", "wipe"]}.isdisjoint([half, once, standing])
+    assert client.call("echo", text="bob's").outcome == "ran"
+    ended = {it["approval"]: it["detail"] for it in operator.audit("--outcome", "withdrawn")}
+    assert ended == dict.fromkeys([half, once, standing], "its approver admin:ann was revoked")
 
 
 def test_the_terminal_and_the_client_count_as_nobody_in_particular(write, start_console, operator):

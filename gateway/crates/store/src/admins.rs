@@ -19,6 +19,9 @@ pub(super) const MAX_SIGN_INS: i64 = 20;
 /// The same for all whom a provider vouches for together, since nothing bounds their number.
 pub(super) const MAX_PERSON_SIGN_INS: i64 = 10_000;
 
+/// What stands before an admin's name in votes and in the audit log.
+pub const ACTOR_PREFIX: &str = "admin:";
+
 /// A working day.
 pub const SIGN_IN_LASTS: Duration = Duration::from_secs(12 * 3600);
 
@@ -111,7 +114,9 @@ impl Store {
             }
             (revoked, _) => revoked?,
         };
+        let voter = format!("{ACTOR_PREFIX}{name}");
         self.remember([Entry::RevokedAdmin { name }]).await;
+        self.end_approvals_by(&voter).await;
         self.sync_revocation().await?;
         Ok(is_news)
     }

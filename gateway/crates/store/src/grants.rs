@@ -96,6 +96,8 @@ pub enum ChangeError {
     Revoked(String),
     #[error("the grant {0:?} has expired; give it a new expiry to renew it")]
     Expired(String),
+    #[error("the grant {0:?} has been changed since that revision; look at it again")]
+    Changed(String),
     #[error("the limit of {MAX_ACTIVE} active grants is reached; revoke one")]
     TooManyActive,
     #[error("the limit of {MAX_EVER} grants in one state is reached")]
@@ -107,6 +109,11 @@ pub enum ChangeError {
 impl Grant {
     pub fn has_expired(&self, now: u64) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
+    }
+
+    /// Differs after each update and rotation.
+    pub fn revision(&self) -> String {
+        self.rotated.max(self.updated).unwrap_or_default().to_string()
     }
 }
 
@@ -164,6 +171,9 @@ impl Store {
                 let is_news = revoked?;
                 if let Some(revocations) = revocations {
                     revocations.note_revoked(&name, &actor).await;
+                }
+                if names_a_subject(&name) {
+                    self.end_approvals_by(&name).await;
                 }
                 (is_news, self.sync_revocation().await)
             }

@@ -3,6 +3,7 @@
 mod approvers;
 mod json;
 mod model;
+mod revoked;
 mod standing;
 mod votes;
 
@@ -40,20 +41,19 @@ impl Store {
     ) -> Result<ApprovalLookup, StoreError> {
         Charge::check_windows(&charges)?;
         let request = self.seal_request(request, &row).await?;
-        let lookup =
-            self.0.backend.request_approval(request.clone(), row.clone(), charges.clone()).await?;
-        let lookup = match &lookup {
-            ApprovalLookup::Found(found) if self.review_approval(found).await? => {
-                self.0.backend.request_approval(request, row, charges).await?
+        // Each further turn follows the closing of an approval, of which there are only so many.
+        for _ in 0..=MAX_STANDING_PER_GRANT + 2 {
+            let (request, row, charges) = (request.clone(), row.clone(), charges.clone());
+            let found = match self.0.backend.request_approval(request, row, charges).await? {
+                ApprovalLookup::Found(found) => found,
+                other => return Ok(other),
+            };
+            if !self.review_approval(&found).await? && !self.end_if_voter_is_revoked(&found).await?
+            {
+                return Ok(ApprovalLookup::Found(self.unseal_approval(*found)?.into()));
             }
-            _ => lookup,
-        };
-        match lookup {
-            ApprovalLookup::Found(it) => {
-                Ok(ApprovalLookup::Found(self.unseal_approval(*it)?.into()))
-            }
-            other => Ok(other),
         }
+        Ok(ApprovalLookup::Crowded)
     }
 
     /// Oldest first, without those of revoked or expired grants, which cannot run.
@@ -86,7 +86,7 @@ impl Store {
             return Ok(Err(Undecidable::InvalidStanding));
         }
         self.close_again(&id).await?;
-        // What cannot be read can be refused, but not approved.
+        // What cannot be read can be refused, but not approved. Reading also reviews its votes.
         if decision.approves {
             self.approval(id.clone()).await?;
         }

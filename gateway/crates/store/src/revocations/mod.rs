@@ -28,6 +28,9 @@ use super::grants::{Grant, Rotation, names_a_subject};
 use super::redis::Dsn;
 use super::text::escape_prefix;
 
+/// The actor in the audit row of a change that follows from a revocation, or is made again.
+pub(crate) const ACTOR: &str = "wicket";
+
 /// The file is written afresh once it has this many lines more than twice those that count.
 const SPARE_LINES: usize = 1000;
 

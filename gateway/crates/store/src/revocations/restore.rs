@@ -7,14 +7,11 @@ use std::time::Duration;
 
 use wicket_base::clock;
 
-use super::{Entry, Revocations};
+use super::{ACTOR, Entry, Revocations};
 use crate::admins::{Admin, AdminError};
 use crate::approvals::{Approval, Closing, State};
 use crate::grants::{ChangeError, TokenDigest};
 use crate::{Moment, Store, StoreError};
-
-/// The actor in the audit row of a change that is made again.
-const ACTOR: &str = "wicket";
 
 /// How often a gateway looks for something to write back, and for admins revoked elsewhere.
 const RESTORE_EVERY: Duration = Duration::from_millis(250);

@@ -78,7 +78,13 @@ pub fn room_for(stored: &str, limit: i64) -> i64 {
 
 impl Store {
     pub async fn approval(&self, id: String) -> Result<Option<Approval>, StoreError> {
-        self.0.backend.approval(id).await?.map(|it| self.unseal_approval(it)).transpose()
+        let mut found = self.0.backend.approval(id.clone()).await?;
+        if let Some(approval) = &found
+            && self.end_if_voter_is_revoked(approval).await?
+        {
+            found = self.0.backend.approval(id).await?;
+        }
+        found.map(|it| self.unseal_approval(it)).transpose()
     }
 
     /// Up to `limit` that are due, each with the number of this attempt. Other gateways leave
