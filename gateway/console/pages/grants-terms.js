@@ -107,26 +107,55 @@ function serverChoice(running, had) {
   return { fields, read, allowsUnknown: () => sure.checked };
 }
 
+/** @typedef {{servers?: string[] | null, expires?: string | null, policy?: string | null}} Edits */
+
 /**
- * `changes` gives only what differs from `grant`, so that it undoes nobody else's change.
+ * Carries what was ticked and unticked over to a list that someone else has changed meanwhile.
+ * @param {Edits} edits
+ * @param {GrantDetail} read what they were made on
+ * @param {GrantDetail} latest
+ * @returns {Edits}
+ */
+export function rebase(edits, { servers: old }, { servers: theirs }) {
+  const ours = edits.servers;
+  if (!ours || !theirs) return edits;
+  const kept = theirs.filter((name) => ours.includes(name) || (old && !old.includes(name)));
+  const added = ours.filter((name) => old && !old.includes(name));
+  return { ...edits, servers: Array.from(new Set([...kept, ...added])) };
+}
+
+/**
+ * `changes` gives only what differs from `grant`.
  * @param {string[]} running the servers to choose from
  * @param {GrantDetail} [grant] absent for a new one
+ * @param {Edits} [edits] what the fields start with in place of the grant's own
  */
-export function termsToEdit(running, grant) {
-  const servers = serverChoice(running, grant?.servers ?? null);
-  const expires = input({ placeholder: "Never", value: grant?.expires });
-  const policy = el("textarea", { rows: grant?.policy ? 10 : 4, spellcheck: "false", placeholder: "None" });
-  policy.value = grant?.policy ?? "";
-  const read = () => ({
-    servers: servers.read(),
-    expires: expires.value.trim().replace(/^never$/i, "") || null,
-    policy: policy.value.trim() ? policy.value : null,
-  });
-  const before = new Map(Object.entries(read()).map(([key, value]) => [key, JSON.stringify(value)]));
+export function termsToEdit(running, grant, edits) {
+  /** @type {Required<Edits>} */
+  const had = {
+    servers: grant?.servers ?? null,
+    expires: grant?.expires ?? null,
+    // As a text area gives it back.
+    policy: grant?.policy?.replace(/\r\n?/g, "\n") ?? null,
+  };
+  const shown = { ...had, ...edits };
+  const servers = serverChoice(running, shown.servers);
+  const expires = input({ placeholder: "Never", value: shown.expires });
+  const policy = el("textarea", { rows: shown.policy ? 10 : 4, spellcheck: "false", placeholder: "None" });
+  policy.value = shown.policy ?? "";
 
   function changes() {
-    const changed = Object.entries(read()).filter(([key, value]) => JSON.stringify(value) !== before.get(key));
-    return { ...Object.fromEntries(changed), allow_unknown_servers: servers.allowsUnknown() };
+    const entered = {
+      servers: servers.read(),
+      expires: expires.value.trim().replace(/^never$/i, "") || null,
+      policy: policy.value.trim() ? policy.value : null,
+    };
+    const before = new Map(Object.entries(had).map(([key, value]) => [key, JSON.stringify(value)]));
+    /** @type {Edits} */
+    const changed = Object.fromEntries(
+      Object.entries(entered).filter(([key, value]) => JSON.stringify(value) !== before.get(key)),
+    );
+    return { ...changed, allow_unknown_servers: servers.allowsUnknown() };
   }
 
   const renewal = grant?.status === "expired" ? " A new one makes the old token work again." : "";

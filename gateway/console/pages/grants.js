@@ -1,11 +1,11 @@
 // The callers, and their tokens.
 
-import { explain, hasRole, request } from "../lib/api.js";
+import { ApiError, explain, hasRole, request } from "../lib/api.js";
 import { el, patch } from "../lib/dom.js";
 import { date } from "../lib/format.js";
 import { badge, dialog, empty, field, form, heading, input, muted, table } from "../lib/parts.js";
 import { poll } from "../lib/poll.js";
-import { serversOf, termsToEdit, termsToRead } from "./grants-terms.js";
+import { rebase, serversOf, termsToEdit, termsToRead } from "./grants-terms.js";
 import { showToken, showUnclosedToken } from "./grants-token.js";
 
 const EVERY_MS = 3000;
@@ -160,12 +160,32 @@ async function view(name) {
  * @param {string} name
  * @param {Page} page
  */
-async function edit(name, page) {
-  const [{ servers }, grant] = await Promise.all([findEndpoint(), findGrant(name)]);
-  const { fields, changes } = termsToEdit(servers, grant);
-  const content = [el("p", "", "The token stays. A change holds within a second, in open sessions too."), fields];
-  const button = el("button", "primary", "Save");
-  confirm({ title: `Edit ${name}`, content, button, path: `${pathOf(name)}/update`, body: changes }, page);
+async function edit(name, { refresh }) {
+  let [{ servers }, grant] = await Promise.all([findEndpoint(), findGrant(name)]);
+  let terms = termsToEdit(servers, grant);
+  const fields = el("div", "form", terms.fields);
+
+  async function save() {
+    const edits = terms.changes();
+    try {
+      await request("POST", `${pathOf(name)}/update`, { ...edits, if_revision: grant.revision });
+    } catch (error) {
+      const latest = error instanceof ApiError && error.status === 409 ? await findGrant(name) : grant;
+      if (latest.revision === grant.revision) throw error;
+      terms = termsToEdit(servers, latest, rebase(edits, grant, latest));
+      grant = latest;
+      const theirs = el("details", "", el("summary", "", "The grant as it is now"), termsToRead(latest));
+      fields.replaceChildren(el("div", "form", theirs, terms.fields));
+      throw new Error(
+        "Not saved: someone else has changed this grant. Your edits are now on top of theirs. Check them, and save again.",
+      );
+    }
+  }
+
+  dialog(`Edit ${name}`, (close) => {
+    const note = el("p", "", "The token stays. A change holds within a second, in open sessions too.");
+    return form(() => save().then(close).then(refresh), [note, fields], el("button", "primary", "Save"));
+  });
 }
 
 /**

@@ -31,6 +31,7 @@ struct Update {
     expires: Option<Option<String>>,
     #[serde(deserialize_with = "given")]
     policy: Option<Option<String>>,
+    if_revision: Option<String>,
     allow_unknown_servers: bool,
 }
 
@@ -75,9 +76,10 @@ pub async fn create(request: &ApiRequest) -> Answer {
 }
 
 pub async fn update(request: &ApiRequest, name: &str) -> Answer {
-    let Update { servers, expires, policy, allow_unknown_servers } = request.body()?;
+    let Update { servers, expires, policy, if_revision, allow_unknown_servers } = request.body()?;
     let (expires, policy) = (expires.map(expiry).transpose()?, policy.map(parse).transpose()?);
-    let (changes, endpoint) = (Changes { servers, expires, policy }, find_endpoint(request).await?);
+    let changes = Changes { servers, expires, policy, if_revision };
+    let endpoint = find_endpoint(request).await?;
     let check = ServerCheck { endpoint: &endpoint, allows_unknown: allow_unknown_servers };
     let (store, host) = (request.store(), &request.console.gateway.auth.host);
     Ok(Json::of(&grants::update(store, host, name, changes, check, request.actor()).await?))

@@ -39,6 +39,7 @@ pub struct Changes {
     pub servers: Option<Option<Vec<String>>>,
     pub expires: Option<Option<u64>>,
     pub policy: Option<Option<GrantPolicy>>,
+    pub if_revision: Option<String>,
 }
 
 pub struct GrantOptions {
@@ -74,6 +75,7 @@ pub struct Shown {
     #[serde(flatten)]
     pub listed: Listed,
     pub updated: Option<String>,
+    pub revision: String,
     /// As it was written, or else as JSON. None with `has_policy` if the store has lost it.
     pub policy: Option<String>,
     /// Those of its servers that no running gateway has.
@@ -130,7 +132,7 @@ pub async fn update(
     store: &Store,
     host: &Host,
     name: &str,
-    Changes { servers, expires, policy }: Changes,
+    Changes { servers, expires, policy, if_revision }: Changes,
     check: ServerCheck<'_>,
     actor: String,
 ) -> Result<Shown, GrantError> {
@@ -147,7 +149,7 @@ pub async fn update(
         Some(policy) => Some(check_policy(store, host, name, policy).await?),
         None => None,
     };
-    let edit = GrantEdit { servers, expires, policy };
+    let edit = GrantEdit { servers, expires, policy, if_revision };
     describe(store, store.update_grant(name.into(), edit, actor).await?, check.endpoint).await
 }
 
@@ -167,6 +169,7 @@ async fn describe(store: &Store, grant: Grant, endpoint: &Endpoint) -> Result<Sh
     let unknown = grant.servers.iter().flatten().filter(|name| endpoint.lacks(name));
     Ok(Shown {
         updated: grant.updated.map(clock::rfc3339),
+        revision: grant.revision(),
         policy: store.policy_of(&grant).await.map_err(ChangeError::Store)?.map(readable),
         unknown_servers: unknown.cloned().collect(),
         listed: Listed::of(grant, clock::now()),

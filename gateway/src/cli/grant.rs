@@ -73,6 +73,9 @@ pub struct Update {
     /// Remove its policy
     #[arg(long, conflicts_with = "policy")]
     no_policy: bool,
+    /// Change nothing unless the grant still has this `revision`, from `show --json`
+    #[arg(long, value_name = "REVISION")]
+    if_revision: Option<String>,
     /// Take a server's name even if it looks like a misspelling of a running one
     #[arg(long)]
     allow_unknown_servers: bool,
@@ -130,6 +133,7 @@ async fn update(store: &Store, flags: Update) -> anyhow::Result<Shown> {
         servers: (servers.is_some() || flags.all_servers).then_some(servers),
         expires: flags.expires.map(|it| it.0),
         policy: (policy.is_some() || flags.no_policy).then_some(policy),
+        if_revision: flags.if_revision,
     };
     let endpoint = Endpoint::of(store).await?;
     let check = ServerCheck { endpoint: &endpoint, allows_unknown: flags.allow_unknown_servers };
@@ -153,7 +157,7 @@ fn warn_of_unknown(grant: &str, servers: &[String], endpoint: &Endpoint) {
     for server in servers.iter().filter(|name| endpoint.lacks(name)) {
         eprintln!(
             "warning: no running gateway has a server named {server:?}; they have {known}. \
-             If it is a slip, run `wicket grant update {grant} --server NAME`."
+             If it is misspelt, run `wicket grant update {grant} --server NAME`."
         );
     }
 }
@@ -183,7 +187,7 @@ fn show(grant: &Shown, json: bool) -> anyhow::Result<()> {
     if json {
         return Ok(output::print_json(grant)?);
     }
-    let Shown { listed, updated, policy, unknown_servers } = grant;
+    let Shown { listed, updated, policy, unknown_servers, .. } = grant;
     let servers = listed.servers.as_ref().map_or("all".into(), |names| names.join(", "));
     let unknown = format!("{} (no running gateway has this)", unknown_servers.join(", "));
     let about_policy = match policy {

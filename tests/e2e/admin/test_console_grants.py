@@ -19,7 +19,7 @@ def console(start_console, gateway_file, named):
 
 @pytest.fixture
 def expected_statuses():
-    return {400, 401}
+    return {400, 401, 409}
 
 
 def test_a_grant_is_made_from_the_servers_on_offer_and_its_token_is_ready_to_use(visit, console):
@@ -78,6 +78,8 @@ def test_a_grants_terms_are_seen_and_changed(visit, console):
     expires = grants.run("update", "ci", "--expires", "30d")["expires"]
     policy.fill("hide: [echo] # <b>mine</b>")
     button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("someone else has changed this grant")
+    button(page, "Save").click()
     wait_until(lambda: "mail__wipe" in client.tools(), "the update")
     assert client.call("mail__echo").outcome == "denied" and grants.by_name()["ci"]["expires"] == expires
 
@@ -87,3 +89,19 @@ def test_a_grants_terms_are_seen_and_changed(visit, console):
     for text in ["mail", "hide: [echo] # <b>mine</b>"]:
         expect(viewer.get_by_role("dialog")).to_contain_text(text)
     assert button(viewer, "Edit").count() == 0
+
+
+def test_an_edit_does_not_undo_another_admins_change_of_servers(visit, console):
+    grants = Grants(console.gateway.state)
+    grants.create("ci", "--server", "shop", "--server", "payments")
+    page = visit("admin")
+    go(page, "Grants")
+    button(page, "Edit").click()
+    page.get_by_label("mail", exact=True).check()
+    grants.run("update", "ci", "--server", "shop", "--server", "later")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Not saved")
+    assert grants.by_name()["ci"]["servers"] == ["later", "shop"]
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert grants.by_name()["ci"]["servers"] == ["later", "mail", "shop"]

@@ -116,3 +116,13 @@ def test_a_misspelt_server_is_caught_while_a_gateway_runs(start, gateway_file, s
     assert 'did you mean "shop"' in grants.refusal("update", "ci", "--server", "Shop")
     assert grants.run("update", "ci", "--server", "shops", "--allow-unknown-servers")["servers"] == ["shops"]
     assert grants.run("update", "early", "--server", "shop")["unknown_servers"] == []
+
+
+def test_an_update_of_an_old_revision_changes_nothing(each_store, grants):
+    grants.create("ci", "--server", "a")
+    first = grants.run("show", "ci")["revision"]
+    second = grants.run("update", "ci", "--server", "b", "--if-revision", first)["revision"]
+    assert "has been changed" in grants.refusal("update", "ci", "--server", "c", "--if-revision", first)
+    grants.run("rotate", "ci")
+    assert "has been changed" in grants.refusal("update", "ci", "--server", "c", "--if-revision", second)
+    assert grants.by_name()["ci"]["servers"] == ["b"]

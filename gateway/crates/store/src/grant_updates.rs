@@ -16,6 +16,8 @@ pub struct GrantEdit {
     pub servers: Option<Option<Vec<String>>>,
     pub expires: Option<Option<u64>>,
     pub policy: Option<Option<GrantPolicy>>,
+    /// The [revision](Grant::revision) that it was worked out from.
+    pub if_revision: Option<String>,
 }
 
 /// What an update left a grant with.
@@ -39,6 +41,9 @@ impl GrantEdit {
     pub(super) fn applied_to(&self, grant: &Grant, now: u64) -> Result<Grant, ChangeError> {
         if grant.revoked.is_some() {
             return Err(ChangeError::Revoked(grant.name.clone()));
+        }
+        if self.if_revision.as_ref().is_some_and(|it| *it != grant.revision()) {
+            return Err(ChangeError::Changed(grant.name.clone()));
         }
         if grant.has_expired(now) && self.expires.is_none() {
             return Err(ChangeError::Expired(grant.name.clone()));
