@@ -72,11 +72,11 @@ impl Expansions {
         Ok(expanded)
     }
 
-    /// Puts `${NAME}` back wherever its value appears.
+    /// Puts `${NAME}` back wherever its value appears in an error about the configuration.
     pub fn conceal(&self, text: &str) -> String {
         let mut secrets = Secrets::default();
         for Expansion { written, value, .. } in self.0.iter().filter(|it| !it.is_whole) {
-            secrets.add(value, written, Hidden::Anywhere);
+            secrets.add(value, written, Hidden::EvenIfCut);
         }
         secrets.conceal(text)
     }
@@ -88,8 +88,10 @@ impl Expansions {
             return secrets;
         }
         let config = serde_json::from_str(config).unwrap_or_default();
+        let messages: Vec<_> =
+            self.0.iter().filter(|it| it.is_whole && is_a_message(&config, &it.value)).collect();
         for Expansion { written, value, is_whole } in &self.0 {
-            if is_in_a_message(&config, value) {
+            if messages.iter().any(|message| message.written.contains(written)) {
                 continue;
             }
             if *is_whole {
@@ -102,12 +104,12 @@ impl Expansions {
     }
 }
 
-fn is_in_a_message(config: &Value, text: &str) -> bool {
+fn is_a_message(config: &Value, text: &str) -> bool {
     match config {
-        Value::Array(items) => items.iter().any(|item| is_in_a_message(item, text)),
+        Value::Array(items) => items.iter().any(|item| is_a_message(item, text)),
         Value::Object(members) => members.iter().any(|(key, member)| match member.as_str() {
-            Some(message) => MESSAGE_KEYS.contains(&&**key) && message.contains(text),
-            None => is_in_a_message(member, text),
+            Some(message) => MESSAGE_KEYS.contains(&&**key) && message == text,
+            None => is_a_message(member, text),
         }),
         _ => false,
     }

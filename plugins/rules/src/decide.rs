@@ -7,8 +7,10 @@ use crate::matching::{Matches, Table};
 use crate::policy::{Effect, Entry, Policy, Rule};
 use crate::quota;
 
-/// A demand that is longer helps no agent.
+/// A demand that is longer helps no agent. It is left out and not cut, since the gateway can
+/// conceal a secret in it only if that is whole.
 const MAX_DEMAND_CHARS: usize = 2000;
+const UNMET: &str = "The call does not meet a condition of the policy.";
 
 /// The error is a denial.
 pub fn decide(policy: &Policy, call: &dyn Call) -> Result<Verdict, Reason> {
@@ -100,9 +102,10 @@ fn objection(rule: &Rule, facts: &Facts) -> Result<Option<String>, JsonError> {
             for condition in &rule.conditions {
                 let mut doubt = None;
                 if !condition.holds(Certainty::Surely, facts, &mut doubt)? {
-                    let demand = condition.demand(false);
-                    let end = if demand.chars().count() > MAX_DEMAND_CHARS { '…' } else { '.' };
-                    let demand = format!("{demand:.MAX_DEMAND_CHARS$}{end}");
+                    let demand = match condition.demand(false) {
+                        demand if demand.chars().count() > MAX_DEMAND_CHARS => UNMET.into(),
+                        demand => demand + ".",
+                    };
                     return Ok(Some(message(rule, &demand, doubt)));
                 }
             }

@@ -4,7 +4,13 @@ import json
 
 pytest_plugins = ["harness.console"]
 
-SECRETS = {"KEY": "open-sesame", "PIN": "q7z", "LONG": "abracadabra" * 20}
+SECRETS = {
+    "KEY": "open-sesame",
+    "PIN": "q7z",
+    "LONG": "abracadabra" * 20,
+    "HUGE": "hocus-pocus" * 200,
+    "PEM": "first-line\nnext-line\n",
+}
 
 
 def requires(op, value, **more):
@@ -16,7 +22,8 @@ def test_a_message_names_the_variable_and_not_its_value(start_console, gateway_f
         "echo": requires("eq", "${KEY}"),
         "pay": requires("in", ["pin-${PIN}", "${PIN}"]),
         "log": requires("contains", "${LONG}"),
-        "wipe": requires("eq", "${TEAM}", reason="Ask ${TEAM}."),
+        "reply": requires("eq", "${HUGE}"),
+        "wipe": requires("eq", "${TEAM}", reason="Ask ${TEAM} about q7z1."),
     }
     plugin = {"use": "rules", "name": "keys", "config": {"tools": tools}}
     file = gateway_file(main=server.entry | {"plugins": [plugin]})
@@ -25,8 +32,9 @@ def test_a_message_names_the_variable_and_not_its_value(start_console, gateway_f
     for tool, message in {
         "echo": "`args.key` must be `${KEY}`.",
         "pay": '`args.key` must be one of `["pin-${PIN}","${PIN}"]`.',
-        "log": "`args.key` must contain `${LONG}…`.",
-        "wipe": "Ask the platform team.",
+        "log": "`args.key` must contain `${LONG}`.",
+        "reply": "The call does not meet a condition of the policy.",
+        "wipe": "Ask the platform team about q7z1.",
     }.items():
         assert agent.call(tool, key="x").text == f"[POLICY DENIED] {message}"
         assert api.post("try", tool=tool, arguments={"key": "x"})["message"] == message
@@ -35,19 +43,20 @@ def test_a_message_names_the_variable_and_not_its_value(start_console, gateway_f
 
     api.post("servers/main/check")
     shown = json.dumps([api.get(route) for route in ["activity", "plugins", "servers/main"]]) + console.gateway.log
+    shown = shown.replace("q7z1", "")
     assert [name for name, value in SECRETS.items() if value[:11] in shown] == []
 
 
 def test_output_and_a_crash_name_the_variable_too(start_console, gateway_file, server, probe):
     steps = [
-        {"do": "print", "text": "using ${KEY}"},
+        {"do": "print", "text": "using ${KEY} and ${PEM}"},
         {"do": "print", "stderr": True, "text": "refused ${KEY}\n"},
         "panic",
     ]
     plugin = {"use": str(probe), "config": {"tools": {"echo": steps}}}
     console = start_console(gateway_file(main=server.entry | {"plugins": [plugin]}), env=SECRETS)
     assert console.gateway.session().call("echo").outcome == "failed"
-    console.gateway.wait_for("using ${KEY}")
+    console.gateway.wait_for("using ${KEY} and ${PEM}")
     plugins = json.dumps(console.api().get("plugins"))
     assert "refused ${KEY}" in plugins
-    assert SECRETS["KEY"] not in plugins + console.gateway.log
+    assert [it for it in [SECRETS["KEY"], *SECRETS["PEM"].split()] if it in plugins + console.gateway.log] == []

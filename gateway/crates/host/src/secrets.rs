@@ -2,7 +2,8 @@
 
 use super::{Answer, Reason, Review, Verdict};
 
-/// A shorter beginning of a secret could be any text, and tells little.
+/// A shorter line of a secret, or a shorter beginning, could be any text and tells little.
+const MIN_LINE_BYTES: usize = 8;
 const MIN_CUT_BYTES: usize = 4;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
@@ -21,14 +22,20 @@ pub enum Hidden {
     Anywhere,
     /// Only between quotation marks, so that a short one leaves ordinary words alone.
     WhereQuoted,
+    /// Also its beginning, before a `…`. Never for a text that a caller can shape: they could
+    /// find the secret by trying one letter after another.
+    EvenIfCut,
 }
 
 impl Secrets {
-    /// A plugin may quote a secret as it is, as JSON, or as Rust prints it.
+    /// A plugin may quote a secret as it is, as JSON, or as Rust prints it. Its output is logged
+    /// line by line.
     pub fn add(&mut self, secret: &str, shown: &str, hidden: Hidden) {
         let inside = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
         let as_json = inside(serde_json::Value::from(secret).to_string());
-        for text in [secret.to_owned(), as_json, inside(format!("{secret:?}"))] {
+        let forms = [secret.to_owned(), as_json, inside(format!("{secret:?}"))];
+        let lines = secret.lines().map(str::trim).filter(|it| it.len() >= MIN_LINE_BYTES);
+        for text in forms.into_iter().chain(lines.map(Into::into)) {
             let secret = Secret { text, shown: shown.into(), hidden };
             if !secret.text.is_empty() && !self.0.contains(&secret) {
                 self.0.push(secret);
@@ -77,16 +84,20 @@ impl Secrets {
 }
 
 impl Secret {
-    /// How many of its bytes stand there, if that is all of them or the message was cut in it.
+    /// How many of its bytes stand there, if they are to be hidden.
     fn length_at(&self, message: &str, at: usize) -> Option<usize> {
         let (before, rest) = message.split_at(at);
         let shared = rest.chars().zip(self.text.chars()).take_while(|(one, other)| one == other);
         let length = shared.map(|(letter, _)| letter.len_utf8()).sum();
-        let after = &rest[length..];
-        let is_cut = length >= MIN_CUT_BYTES && after.starts_with('…');
-        let is_quoted = before.ends_with(QUOTES) && (is_cut || after.starts_with(QUOTES));
-        let counts = self.hidden == Hidden::Anywhere || is_quoted;
-        (counts && (is_cut || length == self.text.len())).then_some(length)
+        let (is_whole, after) = (length == self.text.len(), &rest[length..]);
+        let is_hidden = match self.hidden {
+            Hidden::Anywhere => is_whole,
+            Hidden::WhereQuoted => {
+                is_whole && before.ends_with(QUOTES) && after.starts_with(QUOTES)
+            }
+            Hidden::EvenIfCut => is_whole || (length >= MIN_CUT_BYTES && after.starts_with('…')),
+        };
+        is_hidden.then_some(length)
     }
 }
 
@@ -95,16 +106,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_is_hidden_whole_escaped_or_cut() {
+    fn a_secret_is_hidden_in_each_form_and_a_guess_at_its_start_is_not() {
         let mut secrets = Secrets::default();
         secrets.add("opén \"sesame\"", "${KEY}", Hidden::Anywhere);
+        secrets.add("first line\r\nsecond line\n", "${PEM}", Hidden::Anywhere);
         secrets.add("be", "${PIN}", Hidden::WhereQuoted);
+        secrets.add("abracadabra", "${LONG}", Hidden::EvenIfCut);
         for (said, shown) in [
             ("must be opén \"sesame\"!", "must be ${KEY}!"),
             (r#"["opén \"sesame\"","be"]"#, r#"["${KEY}","${PIN}"]"#),
-            ("must be `opén \"se…`", "must be `${KEY}…`"),
+            ("using second line", "using ${PEM}"),
             ("must be `be`", "must be `${PIN}`"),
-            ("opén doors, op…", "opén doors, op…"),
+            ("`opén \"se…` is refused", "`opén \"se…` is refused"),
+            ("`abraca…` is no number", "`${LONG}…` is no number"),
         ] {
             assert_eq!(secrets.conceal(said), shown);
         }

@@ -70,16 +70,25 @@ fn every_key_of_a_gateway_file_is_read() {
         name: "late".into(),
         code: Code::Component("code".into()),
         config: r#"{"key":"hunter2","n":1.0}"#.into(),
+        secrets: remote.plugins[0].spec.secrets.clone(),
         permissions: Permissions { store: true, ..Permissions::default() },
         isolation: Isolation::Pooled,
         mode: Default::default(),
         limits: PluginLimits { time: Duration::from_millis(20), memory: 1_048_576 },
     };
     assert_eq!(remote.plugins[0].spec, late);
+    assert!(!late.secrets.conceal(&late.config).contains("hunter2"));
     let (permissions, limits) = Default::default();
     assert_eq!(
         config.plugins[0].spec,
-        PluginSpec { name: "hours".into(), config: "{}".into(), permissions, limits, ..late }
+        PluginSpec {
+            name: "hours".into(),
+            config: "{}".into(),
+            permissions,
+            limits,
+            secrets: Default::default(),
+            ..late
+        }
     );
     assert_eq!(
         config.limits,

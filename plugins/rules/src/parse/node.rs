@@ -182,12 +182,18 @@ impl<'a> Fields<'a> {
 pub fn quoted(text: &str) -> String {
     /// Enough to recognise a value by.
     const MAX_CHARS: usize = 120;
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => quoted_whole(&format!("{}…", &text[..end])),
+        None => quoted_whole(text),
+    }
+}
+
+pub fn quoted_whole(text: &str) -> String {
     let mut shown = String::from("`");
-    for (position, letter) in text.chars().enumerate() {
-        match letter {
-            _ if position == MAX_CHARS => return shown + "…`",
-            _ if letter.is_control() => shown.extend(letter.escape_default()),
-            _ => shown.push(letter),
+    for letter in text.chars() {
+        match letter.is_control() {
+            true => shown.extend(letter.escape_default()),
+            false => shown.push(letter),
         }
     }
     shown + "`"

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wicket_sdk::{Json, JsonType, fold_case};
 
-use super::node::{Fields, Node, Result, quoted};
+use super::node::{Fields, Node, Result, quoted, quoted_whole};
 use crate::condition::{
     Command, Commands, Folder, Globs, Number, Operand, Operator, Path, Regexes, Root, Scalar, Test,
     is_date, is_set,
@@ -60,7 +60,7 @@ pub fn given(
         _ => None,
     };
     let shown = value.text().unwrap_or_else(|_| value.json.text().to_owned());
-    let phrase = format!("{} {}", phrase(operator), quoted(&shown));
+    let phrase = format!("{} {}", phrase(operator), quoted_whole(&shown));
     Ok((Operand::Given(test, folded.map(Box::new)), phrase))
 }
 
