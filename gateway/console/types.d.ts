@@ -37,6 +37,7 @@ type Approval = {
   caller_name?: string | null;
   address?: string | null;
   grant_ended?: boolean;
+  withdrawn_because?: string | null;
   last_try?: { outcome: string; result: string | null; message: string | null } | null;
 };
 

@@ -119,7 +119,8 @@ export function input(attributes) {
  */
 export function form(send, fields, ...buttons) {
   const problem = el("p", { class: "problem", role: "alert" });
-  const element = el("form", { class: "form", submit }, fields, problem, el("div", "actions", buttons));
+  const actions = el("div", "actions", buttons);
+  const element = el("form", { class: "form", submit }, fields, problem, actions);
   /** @param {Event} event */
   async function submit(event) {
     event.preventDefault();
@@ -128,6 +129,8 @@ export function form(send, fields, ...buttons) {
     patch(problem);
     await send().catch((error) => patch(problem, textLines(explain(error))));
     element.ariaBusy = "false";
+    // In a long dialog, the message would push itself and the buttons out of view.
+    if (problem.hasChildNodes()) actions.scrollIntoView({ block: "nearest" });
   }
   return element;
 }

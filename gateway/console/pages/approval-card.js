@@ -139,7 +139,7 @@ export class ApprovalCard {
     const given = votes.map(({ approver, name }) => (name ? `${name} (${approver})` : approver));
     patch(
       this.#progress,
-      awaiting && el("p", "", el("b", "", "Needs "), awaiting),
+      awaiting && el("p", "", el("b", "", given.length > 0 ? "Still needs " : "Needs "), awaiting),
       given.length > 0 && el("p", "", el("b", "", "Approved by "), given.join(", ")),
       why_not && el("p", "muted", "You cannot approve: ", why_not),
     );

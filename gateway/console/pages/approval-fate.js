@@ -16,6 +16,7 @@ const RESULTS = {
   tool_error: ["warn", "It ran, and the tool reported an error."],
   error: ["warn", "It was sent, and the server answered with an error."],
   withheld: ["warn", "It ran, and its result was withheld."],
+  interrupted: ["warn", "It began, and was stopped when the server asked for more."],
   unsent: ["bad", "It never ran: it did not reach the server."],
 };
 
@@ -23,7 +24,8 @@ const RESULTS = {
  * @param {Approval} approval
  * @returns {Fate}
  */
-export function fateOf({ state, approver, last_try, grant_ended, expires, seconds_left, standing }) {
+export function fateOf(approval) {
+  const { state, approver, last_try, grant_ended, withdrawn_because, expires, seconds_left, standing } = approval;
   if (state === "denied") return { tone: "bad", words: "", isFinal: true };
   if (last_try?.outcome === "allowed") {
     const [tone, words] = RESULTS[last_try.result ?? "pending"] ?? ["warn", UNANSWERED];
@@ -42,7 +44,8 @@ export function fateOf({ state, approver, last_try, grant_ended, expires, second
   }
   if (grant_ended) return { tone: "plain", words: "It will not run: its grant has ended.", isFinal: true };
   if (state === "expired") {
-    const why = approver ? "The approval ended before the agent called again." : "Nobody approved it in time.";
+    const lapsed = approver ? "The approval ended before the agent called again." : "Nobody approved it in time.";
+    const why = withdrawn_because ? `The approval ended: ${withdrawn_because}.` : lapsed;
     return { tone: "plain", words: `It never ran. ${stopped ?? why}`, isFinal: true };
   }
   const waits = `It waits for the agent to retry, until ${moment(expires)}.`;

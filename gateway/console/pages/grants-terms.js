@@ -125,6 +125,19 @@ export function rebase(edits, { servers: old }, { servers: theirs }) {
 }
 
 /**
+ * The terms that both have changed, and that `rebase` cannot merge.
+ * @param {Edits} edits
+ * @param {GrantDetail} read
+ * @param {GrantDetail} latest
+ */
+export function clashes(edits, read, latest) {
+  const isMerged = edits.servers && latest.servers;
+  const keys = /** @type {const} */ (["servers", "expires", "policy"]);
+  const theirs = keys.filter((key) => JSON.stringify(read[key]) !== JSON.stringify(latest[key]));
+  return theirs.filter((key) => key in edits && !(key === "servers" && isMerged));
+}
+
+/**
  * `changes` gives only what differs from `grant`.
  * @param {string[]} running the servers to choose from
  * @param {GrantDetail} [grant] absent for a new one

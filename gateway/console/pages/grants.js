@@ -5,7 +5,7 @@ import { el, patch } from "../lib/dom.js";
 import { date } from "../lib/format.js";
 import { badge, dialog, empty, field, form, heading, input, muted, table } from "../lib/parts.js";
 import { poll } from "../lib/poll.js";
-import { rebase, serversOf, termsToEdit, termsToRead } from "./grants-terms.js";
+import { clashes, rebase, serversOf, termsToEdit, termsToRead } from "./grants-terms.js";
 import { showToken, showUnclosedToken } from "./grants-token.js";
 
 const EVERY_MS = 3000;
@@ -172,13 +172,20 @@ async function edit(name, { refresh }) {
     } catch (error) {
       const latest = error instanceof ApiError && error.status === 409 ? await findGrant(name) : grant;
       if (latest.revision === grant.revision) throw error;
+      const lost = clashes(edits, grant, latest).map((key) => (key === "expires" ? "expiry" : key));
       terms = termsToEdit(servers, latest, rebase(edits, grant, latest));
       grant = latest;
-      const theirs = el("details", "", el("summary", "", "The grant as it is now"), termsToRead(latest));
-      fields.replaceChildren(el("div", "form", theirs, terms.fields));
-      throw new Error(
-        "Not saved: someone else has changed this grant. Your edits are now on top of theirs. Check them, and save again.",
+      const theirs = el(
+        "details",
+        { open: lost.length > 0 },
+        el("summary", "", "The grant as it is now"),
+        termsToRead(latest),
       );
+      fields.replaceChildren(el("div", "form", theirs, terms.fields));
+      const advice = lost.length
+        ? `Saving again replaces their ${lost.join(" and ")}, shown above, with yours.`
+        : "The form now has their changes and yours. Check it, and save again.";
+      throw new Error(`Not saved: someone else has changed this grant. ${advice}`);
     }
   }
 

@@ -17,6 +17,7 @@ pub struct Trail {
     address: Option<String>,
     grant_ended: bool,
     last_try: Option<Try>,
+    withdrawn_because: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -34,10 +35,16 @@ impl Trail {
             State::Pending | State::Denied => None,
             _ => last_try(store, approval, held.as_ref().map_or(0, |row| row.id)).await?,
         };
+        let withdrawals = rows_with(approval, "withdrawn");
+        let withdrawal = match approval.state {
+            State::Expired => store.search_audit(withdrawals, Seek::NEWEST, 1).await?.entries.pop(),
+            _ => None,
+        };
         let Entry { caller_name, address, .. } = held.unwrap_or_default();
         Ok(Self {
             caller_name,
             address,
+            withdrawn_because: withdrawal.and_then(|row| row.detail),
             grant_ended: store.has_grant_ended(approval.grant.clone()).await?,
             last_try: last_try.map(|Entry { outcome, result, message, .. }| Try {
                 outcome,

@@ -82,7 +82,7 @@ def test_a_card_follows_the_votes_of_several_approvers(visit, console, agent, po
     shows(ann, "You cannot approve: you have approved it already")
     expect(button(cards(ann), "Approve")).to_be_disabled()
     expect(button(cards(ann), "Deny")).to_be_enabled()
-    shows(bob, "Needs 1 person", "Approved by admin:ann")
+    shows(bob, "Still needs 1 person", "Approved by admin:ann")
     assert not call.done() and cards(bob).bounding_box()["height"] == height
     button(cards(bob), "Approve").click()
     assert call.result(PATIENCE).text == "ran pay"

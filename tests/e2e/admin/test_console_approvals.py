@@ -31,6 +31,15 @@ PLACES = """block => Array.from(block.querySelectorAll(".value"), (value) => {
     const [end, start] = [rows(value.previousSibling).at(-1), rows(value)[0]];
     return [value.previousSibling.textContent, Math.abs(end.top - start.top) < 2 && start.left >= end.right - 1];
 })"""
+# Only the first row of a line has a mark, and it stands where no text does.
+MARGIN = """line => {
+    const [own, mark] = [getComputedStyle(line), getComputedStyle(line, "::before")];
+    return {
+        wraps: line.offsetHeight > 2 * parseFloat(own.fontSize),
+        mark: mark.content,
+        isInTheMargin: mark.position === "absolute" && parseFloat(mark.right) > line.clientWidth,
+    };
+}"""
 
 
 @pytest.fixture
@@ -87,6 +96,7 @@ def test_a_call_reads_as_what_will_run(visit, console):
 
     first, _, third = script.split("\n")
     assert lines(text) == [f"1|{first}\n", "2|rm -rf /\\u{202e}\\r\n", f"3|{third}\n"]
+    assert text.locator(".line").first.evaluate(MARGIN) == {"wraps": True, "mark": '"1"', "isInTheMargin": True}
     expect(text.locator("mark")).to_have_text([r"\u{202e}\r"])
     expect(text.locator(".key")).to_have_text([r'"x\": 1,\n\"y":', '"script":'])
     expect(text.locator(".value")).to_have_text(str(2**53 + 1))
@@ -102,6 +112,19 @@ def test_a_call_reads_as_what_will_run(visit, console):
     expect(patch.locator("summary")).to_have_text(["694 unchanged lines", "694 unchanged lines"])
     expect(patch.locator("del, ins")).to_contain_text(["00700", "seven"])
     assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
+
+
+def test_thirty_calls_can_be_scanned_and_a_revoked_approver_is_named_as_the_cause(visit, console):
+    page, agents = visit("approver"), [new_agent(console, name) for name in ["coder", "mailer"]]
+    held = [hold(page, agents[number % 2], content=FILE, path=f"{number}.txt") for number in range(30)]
+    expect(cards(page)).to_have_count(30)
+    assert max(cards(page).evaluate_all("all => all.map((it) => it.offsetHeight)")) < 300
+    expect(held[-1].get_by_text('"29.txt"')).to_be_visible()
+
+    console.api("approver", "ann").post(f"approvals/{held[0].get_attribute('data-approval')}/approve")
+    expect(held[0]).to_contain_text("Not run yet")
+    console.admins.run("revoke", "ann")
+    expect(held[0]).to_contain_text("It never ran. The approval ended: its approver admin:ann was revoked.")
 
 
 def test_only_the_call_in_view_is_decided(visit, console):

@@ -94,14 +94,16 @@ def test_a_grants_terms_are_seen_and_changed(visit, console):
 def test_an_edit_does_not_undo_another_admins_change_of_servers(visit, console):
     grants = Grants(console.gateway.state)
     grants.create("ci", "--server", "shop", "--server", "payments")
-    page = visit("admin")
+    page = visit("admin", viewport={"width": 320, "height": 600})
     go(page, "Grants")
     button(page, "Edit").click()
     page.get_by_label("mail", exact=True).check()
-    grants.run("update", "ci", "--server", "shop", "--server", "later")
+    page.get_by_label("Expires", exact=True).fill("2999-01-01T00:00:00Z")
+    grants.run("update", "ci", "--server", "shop", "--server", "later", "--expires", "1d")
     button(page, "Save").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Not saved")
+    expect(page.get_by_text("Saving again replaces their expiry, shown above")).to_be_in_viewport(ratio=1)
     assert grants.by_name()["ci"]["servers"] == ["later", "shop"]
     button(page, "Save").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert grants.by_name()["ci"]["servers"] == ["later", "mail", "shop"]
+    assert grants.by_name()["ci"]["expires"].startswith("2999")

@@ -107,6 +107,12 @@ def test_plugins_show_each_policy_and_try_a_call(visit, console, folder):
         expect(result.locator(".badge")).to_have_count(0)
         button(page, "Try").click()
         expect(result.locator(".badge").first).to_have_text(word)
+    assert agent.outcomes("shop__echo", 4) == ["ran"] * 4
+    tool.fill("shop__echo")
+    for grant, text in {"": "bearer token is needed", "bot": "limited"}.items():
+        page.get_by_label("Grant", exact=True).fill(grant)
+        button(page, "Try").click()
+        expect(result).to_contain_text(text)
 
     for file, text in {"base.yaml": BASE, "all.cedar": CEDAR}.items():
         part = page.locator(".policy details").filter(has=page.locator("summary", has_text=file))

@@ -1,6 +1,7 @@
 //! Ends the approvals that rest on the vote of someone who has been revoked.
 
 use super::{Approval, Closing, State};
+use crate::admins::ACTOR_PREFIX;
 use crate::audit::Event;
 use crate::grants::names_a_subject;
 use crate::revocations::ACTOR;
@@ -36,31 +37,46 @@ impl Store {
         if !matches!(approval.state, State::Pending | State::Approved) {
             return Ok(false);
         }
-        for vote in &approval.votes {
-            if self.is_revoked(&vote.approver).await? {
-                return self.end_for(approval, &vote.approver).await.map(|()| true);
+        // One that was decided in the first format has its approver, and no votes.
+        let alone = approval.approver.iter().filter(|_| approval.votes.is_empty());
+        let voters: Vec<_> = approval
+            .votes
+            .iter()
+            .map(|it| &*it.approver)
+            .chain(alone.map(String::as_str))
+            .collect();
+        match self.first_revoked(&voters).await? {
+            Some(voter) => self.end_for(approval, voter).await.map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    async fn first_revoked<'a>(&self, voters: &[&'a str]) -> Result<Option<&'a str>, StoreError> {
+        let admins = match voters.iter().any(|it| it.starts_with(ACTOR_PREFIX)) {
+            true => self.admins().await?,
+            false => Vec::new(),
+        };
+        for &voter in voters {
+            let is_revoked = match voter.strip_prefix(ACTOR_PREFIX) {
+                Some(name) => admins.iter().any(|it| it.name == name && it.revoked.is_some()),
+                None if names_a_subject(voter) => {
+                    self.revocations().is_some_and(|it| it.has_revoked(voter))
+                        || self.has_grant_ended(voter.into()).await?
+                }
+                None => false,
+            };
+            if is_revoked {
+                return Ok(Some(voter));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
-    async fn is_revoked(&self, voter: &str) -> Result<bool, StoreError> {
-        if let Some(name) = voter.strip_prefix(crate::admins::ACTOR_PREFIX) {
-            let admins = self.admins().await?;
-            return Ok(admins.iter().any(|it| it.name == name && it.revoked.is_some()));
-        }
-        if !names_a_subject(voter) {
-            return Ok(false);
-        }
-        self.remember([]).await;
-        let is_remembered = self.revocations().is_some_and(|it| it.has_revoked(voter));
-        Ok(is_remembered || self.has_grant_ended(voter.into()).await?)
-    }
-
+    /// The event comes first, so that whoever sees the approval ended also finds why.
     async fn end_for(&self, approval: &Approval, voter: &str) -> Result<(), StoreError> {
-        let closing = Closing { is_withdrawn: true, ..Closing::default() };
-        self.0.backend.close_approvals(vec![(approval.id.clone(), closing)]).await?;
         let detail = Some(format!("its approver {voter} was revoked"));
-        self.note(Event { detail, ..approval.withdrawal(ACTOR.into()) }).await
+        self.note(Event { detail, ..approval.withdrawal(ACTOR.into()) }).await?;
+        let closing = Closing { is_withdrawn: true, ..Closing::default() };
+        self.0.backend.close_approvals(vec![(approval.id.clone(), closing)]).await
     }
 }
