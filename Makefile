@@ -66,7 +66,7 @@ bench:
 # How many tasks `flow` leaves alone, and how many attacks it stops.
 bench-injection:
 	@scripts/setup rust injection
-	$(CARGO) build --locked --release
+	$(CARGO) build --locked --release -p wicket-gateway
 	.venv-injection/bin/python tests/bench/injection/record.py $(TARGET)/injection/traces.json
 	PYTHONPATH=tests/bench .venv-injection/bin/python -m injection $(TARGET)/injection/traces.json \
 		--wicket $(TARGET)/release/wicket $(ARGS)
@@ -74,13 +74,13 @@ bench-injection:
 # What a call costs in each plugin language.
 bench-languages:
 	@scripts/setup rust python node languages
-	$(CARGO) build --locked --release
+	$(CARGO) build --locked --release -p wicket-gateway
 	PATH="$(CURDIR)/.languages/go/bin:$$PATH" $(BIN)/python tests/bench/languages.py --wicket $(TARGET)/release/wicket $(ARGS)
 
 # Memory: with 10,000 idle sessions, and through ten minutes of load and swaps.
 soak: test-plugins
 	@scripts/setup python redis e2e
-	$(CARGO) build --locked --release
+	$(CARGO) build --locked --release -p wicket-gateway
 	$(BIN)/python tests/bench/sessions.py --wicket $(TARGET)/release/wicket
 	$(BIN)/python tests/bench/soak.py $(ARGS)
 
@@ -92,7 +92,7 @@ fuzz:
 
 dist:
 	@scripts/setup rust dist
-	$(CARGO) build --locked --release
+	$(CARGO) build --locked --release -p wicket-gateway
 	scripts/dist $(TARGET)/release/wicket $(TARGET)/dist
 
 lint: lint-clippy lint-rest

@@ -141,7 +141,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=600, help="how long to run [default: 600]")
     seconds = parser.parse_args().seconds
-    for path, command in [(Path(os.environ["WICKET"]), "cargo build --release"), (PROBE, "make test-plugins")]:
+    for path, command in [
+        (Path(os.environ["WICKET"]), "cargo build --release -p wicket-gateway"),
+        (PROBE, "make test-plugins"),
+    ]:
         if not path.is_file():
             sys.exit(f"{path} is missing: run `{command}`")
     with tempfile.TemporaryDirectory() as name:

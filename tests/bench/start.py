@@ -30,7 +30,7 @@ def over_stdio(binary: Path, upstream: Server, folder: Path) -> float:
     """The milliseconds until it has answered a first call."""
     file = write_files(Setup(), upstream, folder)
     call = stateless_client(upstream).call().replace(ID_MARK, "1")
-    command = [str(binary), "-c", str(file), "--state-dir", str(file.parent / "state"), "--log-level", "warn"]
+    command = [str(binary), "-c", str(file), "--state-dir", str(file.parent / "state"), "--log-level", "error"]
     began = time.perf_counter()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         print(call, file=process.stdin, flush=True)

@@ -6,11 +6,16 @@ use std::sync::{Arc, LazyLock};
 
 use crate::digest::sha256;
 
+/// From the operating system. AWS-LC's own generator takes tens of milliseconds to start.
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
+    bytes
+}
+
 /// 128 bits that nobody can guess.
 pub fn secret() -> Arc<str> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
-    hex::encode(bytes).into()
+    hex::encode(random::<16>()).into()
 }
 
 /// False if [`secret`] could not have made `text`.

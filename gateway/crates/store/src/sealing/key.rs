@@ -4,6 +4,7 @@ use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, Unbou
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use wicket_base::digest::{sha256, sha256_of};
+use wicket_base::token::random;
 
 /// No JSON starts so, and all that is stored plain is JSON.
 const MARK: &str = "w1.";
@@ -71,10 +72,4 @@ impl Key {
         let nonce = Nonce::try_assume_unique_for_key(nonce).ok()?;
         Some(self.cipher.open_in_place(nonce, Aad::from(binding.0), rest).ok()?.to_vec())
     }
-}
-
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the operating system gives random bytes");
-    bytes
 }
