@@ -91,7 +91,7 @@ impl Expansions {
         let messages: Vec<_> =
             self.0.iter().filter(|it| it.is_whole && is_a_message(&config, &it.value)).collect();
         for Expansion { written, value, is_whole } in &self.0 {
-            if messages.iter().any(|message| message.written.contains(written)) {
+            if messages.iter().any(|it| it.written.replace("$${", "").contains(written)) {
                 continue;
             }
             if *is_whole {

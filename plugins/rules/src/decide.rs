@@ -7,8 +7,7 @@ use crate::matching::{Matches, Table};
 use crate::policy::{Effect, Entry, Policy, Rule};
 use crate::quota;
 
-/// A demand that is longer helps no agent. It is left out and not cut, since the gateway can
-/// conceal a secret in it only if that is whole.
+/// A demand that is longer helps no agent. Cutting it could show a part of a secret.
 const MAX_DEMAND_CHARS: usize = 2000;
 const UNMET: &str = "The call does not meet a condition of the policy.";
 

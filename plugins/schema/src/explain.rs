@@ -31,12 +31,21 @@ pub fn problems(validator: &Validator, arguments: &Document) -> Option<String> {
     let mut lines = String::new();
     for error in errors.iter().take(MAX_PROBLEMS) {
         lines += "\n- ";
-        lines += &clipped(describe(error), PROBLEM_BYTES);
+        lines += &line(error);
     }
     if errors.len() > MAX_PROBLEMS {
         lines += &format!("\n- and {} more", errors.len() - MAX_PROBLEMS);
     }
     Some(lines)
+}
+
+/// Not cut within a quoted value, since the gateway can conceal a secret only if it is whole.
+fn line(error: &ValidationError) -> String {
+    let line = clipped(describe(error), PROBLEM_BYTES);
+    match line.strip_suffix('…').and_then(|start| start.rfind('"')) {
+        Some(quote) => format!("{}…", &line[..=quote]),
+        None => line,
+    }
 }
 
 fn describe(error: &ValidationError) -> String {

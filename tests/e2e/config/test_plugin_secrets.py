@@ -23,7 +23,7 @@ def test_a_message_names_the_variable_and_not_its_value(start_console, gateway_f
         "pay": requires("in", ["pin-${PIN}", "${PIN}"]),
         "log": requires("contains", "${LONG}"),
         "reply": requires("eq", "${HUGE}"),
-        "wipe": requires("eq", "${TEAM}", reason="Ask ${TEAM} about q7z1."),
+        "wipe": requires("eq", "${TEAM}", reason="Ask ${TEAM} about q7z1 and $${KEY}."),
     }
     plugin = {"use": "rules", "name": "keys", "config": {"tools": tools}}
     file = gateway_file(main=server.entry | {"plugins": [plugin]})
@@ -33,8 +33,8 @@ def test_a_message_names_the_variable_and_not_its_value(start_console, gateway_f
         "echo": "`args.key` must be `${KEY}`.",
         "pay": '`args.key` must be one of `["pin-${PIN}","${PIN}"]`.',
         "log": "`args.key` must contain `${LONG}`.",
-        "reply": "The call does not meet a condition of the policy.",
-        "wipe": "Ask the platform team about q7z1.",
+        "reply": "`args.key` must be what the policy gives.",
+        "wipe": "Ask the platform team about q7z1 and ${KEY}.",
     }.items():
         assert agent.call(tool, key="x").text == f"[POLICY DENIED] {message}"
         assert api.post("try", tool=tool, arguments={"key": "x"})["message"] == message
@@ -60,3 +60,10 @@ def test_output_and_a_crash_name_the_variable_too(start_console, gateway_file, s
     plugins = json.dumps(console.api().get("plugins"))
     assert "refused ${KEY}" in plugins
     assert [it for it in [SECRETS["KEY"], *SECRETS["PEM"].split()] if it in plugins + console.gateway.log] == []
+
+
+def test_a_schemas_message_is_not_cut_within_a_secret(start, gateway_file, server):
+    schema = {"properties": {"key": {"enum": ["${KEY}", "${HUGE}"]}}}
+    plugin = {"use": "schema", "config": {"tools": {"echo": schema}}}
+    gateway = start(gateway_file(main=server.entry | {"plugins": [plugin]}), env=SECRETS)
+    assert 'arguments/key must be one of ["${KEY}","…' in gateway.session().call("echo", key="x").text

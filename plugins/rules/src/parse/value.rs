@@ -10,6 +10,9 @@ use crate::condition::{
 };
 use crate::policy::CATEGORIES;
 
+/// A longer value is left out and not cut, since the gateway can conceal a secret only if it is whole.
+const MAX_SHOWN_CHARS: usize = 500;
+
 const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
@@ -60,7 +63,9 @@ pub fn given(
         _ => None,
     };
     let shown = value.text().unwrap_or_else(|_| value.json.text().to_owned());
-    let phrase = format!("{} {}", phrase(operator), quoted_whole(&shown));
+    let is_short = shown.chars().count() <= MAX_SHOWN_CHARS;
+    let shown = if is_short { quoted_whole(&shown) } else { "what the policy gives".into() };
+    let phrase = format!("{} {shown}", phrase(operator));
     Ok((Operand::Given(test, folded.map(Box::new)), phrase))
 }
 

@@ -60,6 +60,7 @@ impl Store {
             let is_revoked = match voter.strip_prefix(ACTOR_PREFIX) {
                 Some(name) => admins.iter().any(|it| it.name == name && it.revoked.is_some()),
                 None if names_a_subject(voter) => {
+                    self.remember([]).await;
                     self.revocations().is_some_and(|it| it.has_revoked(voter))
                         || self.has_grant_ended(voter.into()).await?
                 }
